@@ -1,0 +1,7 @@
+//! What a device can do, as benchmarks that use only gpu-timing's public API.
+
+mod check;
+mod copy;
+mod spin;
+
+gpu_timing::main!();

@@ -1,0 +1,154 @@
+//! CUDA work that is awkward to measure, or wrong.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gpu_timing::cudarc::driver::{CudaFunction, CudaStream, LaunchConfig, PushKernelArg};
+use gpu_timing::{Bench, Cuda, Outcome, Target, gpu_benchmark};
+
+const SOURCE: &str = r#"
+extern "C" __global__ void spin(unsigned long long ns) {
+    unsigned long long start, now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+    do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); while (now - start < ns);
+}
+extern "C" __global__ void trap() { __trap(); }
+extern "C" __global__ void increment(unsigned *count) { ++*count; }
+"#;
+
+const ONE_THREAD: LaunchConfig = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+
+struct Spin(CudaFunction);
+
+impl Spin {
+    fn new(gpu: &Cuda) -> Outcome<Self> {
+        Ok(Self(gpu.compile(SOURCE)?.load_function("spin")?))
+    }
+
+    fn launch(&self, stream: &Arc<CudaStream>, micros: u64) -> Outcome {
+        // SAFETY: the argument is the kernel's.
+        unsafe { stream.launch_builder(&self.0).arg(&(micros * 1000)).launch(ONE_THREAD) }?;
+        Ok(())
+    }
+}
+
+/// Each is 50 µs of device time, beside whatever it does on the host.
+#[gpu_benchmark(axes = (how = ["plain", "sync", "download", "allocate", "allocate-async", "slow-host", "fork-join", "5000", "200"]))]
+fn awkward(bench: &mut Bench<Cuda>, how: &str) -> Outcome {
+    let gpu = bench.device();
+    let (stream, spin, other) = (gpu.stream(), Spin::new(&gpu)?, gpu.context().new_stream()?);
+    let words = stream.alloc_zeros::<u32>(1024)?;
+    bench.run(|| {
+        spin.launch(stream, 50)?;
+        match how {
+            "sync" => stream.synchronize()?,
+            "download" => drop(stream.clone_dtoh(&words)?),
+            // SAFETY: the memory is freed at once, unused.
+            "allocate" => unsafe {
+                use gpu_timing::cudarc::driver::result::{free_sync, malloc_sync};
+                free_sync(malloc_sync(1 << 20)?)?;
+            },
+            "allocate-async" => return Ok(Some(stream.alloc_zeros::<u8>(1 << 20)?)),
+            "slow-host" => std::thread::sleep(Duration::from_millis(40)),
+            "fork-join" => {
+                other.join(stream)?;
+                spin.launch(&other, 10)?;
+                stream.join(&other)?;
+            }
+            "5000" | "200" => (1..how.parse()?).try_for_each(|_: u32| spin.launch(stream, 0))?,
+            _ => {}
+        }
+        Ok(None)
+    })
+}
+
+#[gpu_benchmark(axes = ((own, other) = [(0, 0), (0, 50), (0, 1), (5, 50), (50, 50), (50, 10)], legacy = [false, true]))]
+fn astray(bench: &mut Bench<Cuda>, own: u64, other: u64, legacy: bool) -> Outcome {
+    let gpu = bench.device();
+    let spin = Spin::new(&gpu)?;
+    let elsewhere = if legacy { gpu.context().default_stream() } else { gpu.context().new_stream()? };
+    bench.run(|| {
+        for (stream, micros) in [(gpu.stream(), own), (&elsewhere, other)] {
+            if micros > 0 {
+                spin.launch(stream, micros)?;
+            }
+        }
+        Ok(())
+    })
+}
+
+#[gpu_benchmark(axes = (stream = ["own", "raw", "legacy", "per-thread"]))]
+fn moved(bench: &mut Bench<Cuda>, stream: &str) -> Outcome {
+    let gpu = bench.device();
+    let (spin, context) = (Spin::new(&gpu)?, gpu.context());
+    let chosen = match stream {
+        "legacy" => context.default_stream(),
+        "per-thread" => context.per_thread_stream(),
+        _ => context.new_stream()?,
+    };
+    bench.on(if stream == "raw" {
+        // SAFETY: the stream outlives the measurement.
+        unsafe { Target::from_raw_cuda_stream(chosen.cu_stream()) }?
+    } else {
+        Target::from(&chosen)
+    });
+    bench.run(|| spin.launch(&chosen, 50))
+}
+
+/// Its kernel lasts as long as the reset says, and next to no time if the reset was not just before it.
+#[gpu_benchmark]
+fn reset(bench: &mut Bench<Cuda>) -> Outcome {
+    let gpu = bench.device();
+    let spin = Spin::new(&gpu)?;
+    let restore = |micros: &mut u64| {
+        *micros = 50;
+        spin.launch(gpu.stream(), 2000)
+    };
+    bench.run_with_reset(&mut 0, restore, |micros| spin.launch(gpu.stream(), std::mem::take(micros)))
+}
+
+/// Every call must really run, whatever the sampler does with it.
+#[gpu_benchmark]
+fn counted(bench: &mut Bench<Cuda>) -> Outcome {
+    let gpu = bench.device();
+    let kernel = gpu.compile(SOURCE)?.load_function("increment")?;
+    let (mut count, mut calls) = (gpu.stream().alloc_zeros::<u32>(1)?, 0);
+    bench.run(|| {
+        calls += 1;
+        // SAFETY: the argument is the kernel's.
+        Ok(unsafe { gpu.stream().launch_builder(&kernel).arg(&mut count).launch(ONE_THREAD) }?)
+    })?;
+    bench.column("calls", calls).column("ran", gpu.stream().clone_dtoh(&count)?[0]);
+    Ok(())
+}
+
+#[gpu_benchmark(axes = (how = ["error", "fine", "panic", "trap", "fine again", "syntax", "memory"]))]
+fn broken(bench: &mut Bench<Cuda>, how: &str) -> Outcome {
+    let gpu = bench.device();
+    let (spin, trap) = (Spin::new(&gpu)?, gpu.compile(SOURCE)?.load_function("trap")?);
+    match how {
+        "syntax" => drop(gpu.compile("__global__ void k() { undeclared_name = 1; }")?),
+        "memory" => drop(gpu.stream().alloc_zeros::<u8>(1 << 44)?),
+        _ => {}
+    }
+    let mut calls = 0;
+    bench.run(|| {
+        calls += 1;
+        match (how, calls) {
+            ("error", 10) => Err("the tenth call failed".into()),
+            ("panic", 10) => panic!("the tenth call panicked"),
+            // SAFETY: the kernel has no arguments.
+            ("trap", 10) => Ok(unsafe { gpu.stream().launch_builder(&trap).launch(ONE_THREAD) }.map(drop)?),
+            _ => spin.launch(gpu.stream(), 10),
+        }
+    })
+}
+
+#[gpu_benchmark]
+fn long(bench: &mut Bench<Cuda>) -> Outcome {
+    let gpu = bench.device();
+    let spin = Spin::new(&gpu)?;
+    bench.run(|| spin.launch(gpu.stream(), 300_000))
+}
+
+gpu_timing::main!();

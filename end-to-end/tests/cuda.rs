@@ -1,0 +1,103 @@
+//! The measurement method on a real CUDA device. The kernels spin on the device's own clock, so their
+//! true lengths are known.
+
+use std::process::Command;
+
+use end_to_end::{State, measure, program};
+use gpu_timing::{Cuda, gpu_test};
+
+fn scenario(gpu: &Cuda, name: &str) -> Command {
+    let mut command = program!("cuda-scenarios");
+    command.args(["--devices", &gpu.ordinal().to_string(), "-b", name]);
+    command
+}
+
+fn one(gpu: &Cuda, name: &str, flags: &[&str]) -> State {
+    measure(scenario(gpu, name).args(flags), 0).remove(0)
+}
+
+#[track_caller]
+fn assert_holds_the_spin(state: &State, micros: f64) {
+    assert!(state.cold_s() >= micros * 1e-6, "{}: {}", state.point(), state.cold_s());
+}
+
+#[gpu_test]
+fn work_that_blocks_is_measured_and_marked(gpu: &Cuda) {
+    for state in measure(&mut scenario(gpu, "awkward"), 0) {
+        let blocks = ["how=sync", "how=download", "how=allocate", "how=5000"].contains(&state.point());
+        assert_holds_the_spin(&state, 50.0);
+        assert_eq!(state.doubts("includes-host-time"), blocks, "{}", state.point());
+        assert_eq!(state.has_hot_time(), !blocks, "{}", state.point());
+        assert!(!state.doubts("waits-for-another-stream"), "{}", state.point());
+        assert!(state.number("nv/cold/sm_clock_rate/mean").is_some());
+        // This test's own process has the device open.
+        assert!(state.doubts("shared-device"));
+        if state.point() == "how=slow-host" {
+            assert!(state.cold_s() < 0.04, "the host's sleep is in the time");
+        }
+    }
+}
+
+#[gpu_test]
+fn work_on_another_stream_gives_no_time(gpu: &Cuda) {
+    for state in measure(&mut scenario(gpu, "astray"), 1) {
+        let is_all_astray = state.point().starts_with("own=0 ");
+        state.assert_failed(if is_all_astray { "no work reached the timed stream" } else { "runs on another stream" });
+    }
+}
+
+#[gpu_test]
+fn the_measurement_moves_to_any_stream(gpu: &Cuda) {
+    measure(&mut scenario(gpu, "moved"), 0).iter().for_each(|state| assert_holds_the_spin(state, 50.0));
+}
+
+#[gpu_test]
+fn a_reset_precedes_each_call_and_is_not_timed(gpu: &Cuda) {
+    let state = one(gpu, "reset", &[]);
+    assert!(state.number("nv/cold/time/gpu/min").unwrap() >= 50e-6);
+    assert!(state.cold_s() < 2000e-6, "the reset's kernel is in the time");
+    assert!(!state.has_hot_time());
+}
+
+#[gpu_test]
+fn every_call_runs_and_a_profiler_gets_one(gpu: &Cuda) {
+    let counts =
+        |state: State| ["calls", "ran"].map(|name| state.number(&format!("gpu_timing/column/{name}")).unwrap());
+    let [calls, ran] = counts(one(gpu, "counted", &[]));
+    assert!(calls == ran && calls > 6.0);
+    assert_eq!(counts(one(gpu, "counted", &["--profile"])), [1.0, 1.0]);
+}
+
+#[gpu_test]
+fn a_graph_is_timed_where_it_can_be_captured(gpu: &Cuda) {
+    const GRAPH: &str = "gpu_timing/graph/time/gpu/median";
+    assert!(one(gpu, "counted", &["--graph"]).number(GRAPH).is_some());
+    for state in measure(scenario(gpu, "awkward").args(["--graph", "-a", "how=plain,sync,fork-join,allocate-async"]), 0)
+    {
+        assert_eq!(state.doubts("no-graph"), state.point() == "how=sync", "{}", state.json["gpu_timing"]["doubts"]);
+        assert!(state.point() == "how=sync" || state.number(GRAPH).unwrap() >= 50e-6);
+    }
+}
+
+#[gpu_test]
+fn a_failure_costs_one_state(gpu: &Cuda) {
+    let [error, fine, panic, trap, fine_again, syntax, memory] = &measure(&mut scenario(gpu, "broken"), 1)[..] else {
+        panic!("a state is missing");
+    };
+    error.assert_failed("the tenth call failed");
+    panic.assert_failed("the tenth call panicked");
+    trap.assert_failed("A kernel faulted");
+    syntax.assert_failed("undeclared_name");
+    memory.assert_failed("too little memory");
+    assert_holds_the_spin(fine, 10.0);
+    assert_holds_the_spin(fine_again, 10.0);
+}
+
+#[gpu_test]
+fn long_work_gets_a_handful_of_samples(gpu: &Cuda) {
+    let state = one(gpu, "long", &[]);
+    assert_holds_the_spin(&state, 300_000.0);
+    assert_eq!(state.number("nv/cold/sample_size"), Some(6.0));
+}
+
+gpu_timing::main!();

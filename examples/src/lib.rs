@@ -1,0 +1,1 @@
+//! One short program for each topic is in `src/bin`.

@@ -1,0 +1,82 @@
+//! What the backends' `compile` methods share.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use crate::error::{Result, bail, lock};
+
+/// A compiler's flags: one string with spaces between them, or a list of strings. It is sealed.
+pub trait CompilerOptions: Sealed {}
+
+impl<T: Sealed + ?Sized> CompilerOptions for T {}
+
+/// The crate's side of [`CompilerOptions`]. Users cannot name it.
+pub trait Sealed {
+    fn words(&self) -> Vec<String>;
+}
+
+impl Sealed for str {
+    fn words(&self) -> Vec<String> {
+        self.split_whitespace().map(String::from).collect()
+    }
+}
+
+impl Sealed for String {
+    fn words(&self) -> Vec<String> {
+        self.as_str().words()
+    }
+}
+
+impl<S: AsRef<str>> Sealed for [S] {
+    fn words(&self) -> Vec<String> {
+        self.iter().map(|word| word.as_ref().to_owned()).collect()
+    }
+}
+
+impl<S: AsRef<str>, const N: usize> Sealed for [S; N] {
+    fn words(&self) -> Vec<String> {
+        self.as_slice().words()
+    }
+}
+
+impl<S: AsRef<str>> Sealed for Vec<S> {
+    fn words(&self) -> Vec<String> {
+        self.as_slice().words()
+    }
+}
+
+impl<T: Sealed + ?Sized> Sealed for &T {
+    fn words(&self) -> Vec<String> {
+        (**self).words()
+    }
+}
+
+type SourceAndOptions = (String, Vec<String>);
+
+/// One device's compiled programs.
+pub(super) struct Programs<P>(Mutex<HashMap<SourceAndOptions, Arc<P>>>);
+
+impl<P> Programs<P> {
+    pub fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub fn get_or_compile(
+        &self,
+        source: &str,
+        options: &impl CompilerOptions,
+        compile: impl FnOnce(&[String]) -> Result<Arc<P>>,
+    ) -> Result<Arc<P>> {
+        let key = (source.to_owned(), options.words());
+        if key.1.iter().chain([&key.0]).any(|text| text.contains('\0')) {
+            bail!("the kernel's source or options hold a NUL character: remove it");
+        }
+        let mut programs = lock(&self.0);
+        if let Some(program) = programs.get(&key) {
+            return Ok(program.clone());
+        }
+        let program = compile(&key.1)?;
+        programs.insert(key, program.clone());
+        Ok(program)
+    }
+}

@@ -1,0 +1,114 @@
+//! The CUDA driver's entry points.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::LazyLock;
+
+use super::library::{self, Handle, MISSING, bind};
+use crate::error::{Error, Result, error};
+
+pub(super) const OUT_OF_MEMORY: c_int = 2;
+pub(super) const NOT_READY: c_int = 600;
+const NO_DEVICE: c_int = 100;
+
+bind!(Driver, Fault {
+    fn cuInit(flags: c_uint);
+    fn cuGetErrorName(status: c_int, name: *mut *const c_char);
+    fn cuGetErrorString(status: c_int, text: *mut *const c_char);
+    fn cuDriverGetVersion(version: *mut c_int);
+    fn cuDeviceGetCount(count: *mut c_int);
+    fn cuDeviceGet(device: *mut c_int, ordinal: c_int);
+    fn cuDeviceGetName(name: *mut c_char, length: c_int, device: c_int);
+    fn cuDeviceGetPCIBusId(id: *mut c_char, length: c_int, device: c_int);
+    fn cuDeviceGetUuid(uuid: *mut [u8; 16], device: c_int);
+    fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, device: c_int);
+    fn cuDeviceTotalMem_v2(bytes: *mut usize, device: c_int);
+    fn cuCtxGetCurrent(context: *mut Handle);
+    fn cuCtxPushCurrent_v2(context: Handle);
+    fn cuCtxPopCurrent_v2(context: *mut Handle);
+    fn cuCtxGetDevice(device: *mut c_int);
+    fn cuCtxSynchronize();
+    fn cuCtxRecordEvent(context: Handle, event: Handle);
+    fn cuCtxWaitEvent(context: Handle, event: Handle);
+    fn cuStreamCreate(stream: *mut Handle, flags: c_uint);
+    fn cuStreamDestroy_v2(stream: Handle);
+    fn cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    fn cuStreamSynchronize(stream: Handle);
+    fn cuStreamIsCapturing(stream: Handle, status: *mut c_int);
+    fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, flags: c_uint);
+    fn cuStreamBeginCapture_v2(stream: Handle, mode: c_int);
+    fn cuStreamEndCapture(stream: Handle, graph: *mut Handle);
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut c_int);
+    fn cuEventCreate(event: *mut Handle, flags: c_uint);
+    fn cuEventDestroy_v2(event: Handle);
+    fn cuEventRecord(event: Handle, stream: Handle);
+    fn cuEventQuery(event: Handle);
+    fn cuEventSynchronize(event: Handle);
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
+    fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
+    fn cuMemFree_v2(address: u64);
+    fn cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Handle);
+    fn cuMemHostAlloc(pointer: *mut Handle, bytes: usize, flags: c_uint);
+    fn cuMemHostGetDevicePointer_v2(address: *mut u64, pointer: Handle, flags: c_uint);
+    fn cuMemFreeHost(pointer: Handle);
+    fn cuPointerGetAttribute(value: *mut c_void, attribute: c_int, address: u64);
+    fn cuModuleLoadData(module: *mut Handle, image: *const c_char);
+    fn cuModuleUnload(module: Handle);
+    fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+    fn cuLaunchKernel(
+        function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint,
+        shared_bytes: c_uint, stream: Handle, arguments: *const *const u64, extra: *const c_void,
+    );
+    fn cuLaunchCooperativeKernel(
+        function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint,
+        shared_bytes: c_uint, stream: Handle, arguments: *const *const u64,
+    );
+    fn cuGraphGetNodes(graph: Handle, nodes: *mut Handle, count: *mut usize);
+    fn cuGraphNodeGetType(node: Handle, kind: *mut c_int);
+    fn cuGraphMemcpyNodeGetParams(node: Handle, copy: *mut cudarc::driver::sys::CUDA_MEMCPY3D);
+    fn cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64);
+    fn cuGraphLaunch(executable: Handle, stream: Handle);
+    fn cuGraphExecDestroy(executable: Handle);
+    fn cuGraphDestroy(graph: Handle);
+    fn cuProfilerStart();
+    fn cuProfilerStop();
+});
+
+static LOADED: LazyLock<Option<Driver>> =
+    LazyLock::new(|| library::load(["libcuda.so.1", "libcuda.so", "nvcuda.dll"]).map(Driver::bind));
+
+/// The driver, loaded and initialised.
+pub(super) fn driver() -> Result<&'static Driver> {
+    static READY: LazyLock<Result<&Driver>> = LazyLock::new(|| {
+        let driver = LOADED.as_ref().ok_or_else(|| {
+            error!("no NVIDIA driver was found (libcuda): install it, or start the container with `--gpus all`")
+        })?;
+        // SAFETY: the flags must be zero, and are.
+        match unsafe { driver.cuInit(0) } {
+            Ok(()) => Ok(driver),
+            Err(fault) if fault.status == NO_DEVICE => {
+                Err(error!("the NVIDIA driver sees no GPU: check `nvidia-smi` and CUDA_VISIBLE_DEVICES"))
+            }
+            Err(fault) => Err(error!("the NVIDIA driver did not start: {}; check `nvidia-smi`", Error::from(fault))),
+        }
+    });
+    READY.clone()
+}
+
+impl From<Fault> for Error {
+    fn from(Fault { call, status }: Fault) -> Self {
+        let Some(driver) = LOADED.as_ref().filter(|_| status != MISSING) else {
+            return error!("the NVIDIA driver has no {call}: update it");
+        };
+        let (mut name, mut text) = (std::ptr::null(), std::ptr::null());
+        // SAFETY: on success the driver points both at static strings.
+        unsafe {
+            if driver.cuGetErrorName(status, &mut name).and(driver.cuGetErrorString(status, &mut text)).is_err() {
+                return error!("{call} failed with status {status}");
+            }
+            let [name, text] = [name, text].map(|string| CStr::from_ptr(string).to_string_lossy());
+            error!("{call} failed with {name} ({text})")
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The CUDA backend.
+
+mod discover;
+mod driver;
+#[cfg(feature = "harness")]
+mod gate;
+#[cfg(feature = "harness")]
+mod graph;
+mod library;
+mod nvml;
+mod nvrtc;
+#[cfg(feature = "harness")]
+mod sampler;
+#[cfg(feature = "harness")]
+mod strays;
+mod stream;
+#[cfg(feature = "harness")]
+mod tools;
+#[cfg(feature = "harness")]
+mod watchdog;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::{CudaContext, CudaEvent, CudaModule, CudaStream};
+use cudarc::nvrtc::Ptx;
+
+use self::discover::Device;
+#[cfg(feature = "opencl")]
+pub(super) use self::discover::info_by_uuid;
+use super::compile::Programs;
+use super::{Backend, CompilerOptions, DeviceInfo, Discovery, Sealed, Target};
+use crate::error::{Result, bail, error, lock};
+
+/// A CUDA device, with its primary context and one stream. Clones are cheap and share them.
+#[derive(Clone)]
+pub struct Cuda(Arc<Shared>);
+
+struct Shared {
+    device: Device,
+    info: DeviceInfo,
+    stream: Arc<CudaStream>,
+    target: Target,
+    modules: Programs<CudaModule>,
+}
+
+impl Cuda {
+    /// Opens the device at `ordinal`. Every call for one ordinal gives the same context and stream.
+    ///
+    /// # Errors
+    /// If there is no driver or no such device. It does not panic, as cudarc would.
+    pub fn open(ordinal: usize) -> Result<Self> {
+        static OPEN: Mutex<BTreeMap<usize, Cuda>> = Mutex::new(BTreeMap::new());
+        let mut open = lock(&OPEN);
+        if let Some(cuda) = open.get(&ordinal) {
+            return Ok(cuda.clone());
+        }
+        let devices = Device::all()?;
+        let Some(&device) = devices.get(ordinal) else {
+            bail!("there is no CUDA device {ordinal}: the driver sees {}", devices.len());
+        };
+        let info = device.info()?;
+        let stream = CudaContext::new(ordinal).and_then(|context| context.new_stream()).map_err(|error| {
+            error!("{} could not be opened: {error}; see whether `nvidia-smi` shows it full or in use", info.name)
+        })?;
+        let target = Target::from(&stream);
+        let cuda = Self(Arc::new(Shared { device, info, stream, target, modules: Programs::new() }));
+        open.insert(ordinal, cuda.clone());
+        Ok(cuda)
+    }
+
+    /// CUDA's own number for the device.
+    #[must_use]
+    pub fn ordinal(&self) -> usize {
+        self.0.info.index
+    }
+
+    /// Facts about the device.
+    #[must_use]
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    /// The device's primary context.
+    #[must_use]
+    pub fn context(&self) -> &Arc<CudaContext> {
+        self.0.stream.context()
+    }
+
+    /// The stream on which a benchmark's work is timed.
+    #[must_use]
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.0.stream
+    }
+
+    /// Compiles CUDA C++ for this device with NVRTC, and loads it. A given source is compiled once.
+    ///
+    /// # Errors
+    /// If NVRTC is missing, or with the compiler's log if the source does not compile.
+    pub fn compile(&self, source: &str) -> Result<Arc<CudaModule>> {
+        self.compile_with(source, "")
+    }
+
+    /// Like [`Cuda::compile`], with NVRTC's options, such as `"-DTILE=16 --use_fast_math"`.
+    ///
+    /// # Errors
+    /// As for [`Cuda::compile`].
+    pub fn compile_with(&self, source: &str, options: impl CompilerOptions) -> Result<Arc<CudaModule>> {
+        self.0.modules.get_or_compile(source, &options, |options| {
+            let image = nvrtc::compile(source, options, self.0.device.architecture()?)?;
+            let loaded = self.context().load_module(Ptx::from_binary(image));
+            loaded.map_err(|error| error!("the kernel compiled, but {} did not load it: {error}", self.0.info.name))
+        })
+    }
+}
+
+impl fmt::Debug for Cuda {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Cuda({}, {:?})", self.ordinal(), self.0.info.name)
+    }
+}
+
+impl From<&Cuda> for Target {
+    fn from(cuda: &Cuda) -> Self {
+        cuda.target()
+    }
+}
+
+impl Backend for Cuda {}
+
+impl Sealed for Cuda {
+    const NAME: &'static str = "cuda";
+
+    fn discover() -> Discovery {
+        discover::discover()
+    }
+
+    fn open_at(index: usize) -> Result<Self> {
+        let cuda = Self::open(index)?;
+        // Libraries on the runtime API use whichever device is current.
+        cuda.context().bind_to_thread().map_err(|error| error!("{error}"))?;
+        Ok(cuda)
+    }
+
+    fn facts(&self) -> &DeviceInfo {
+        self.info()
+    }
+
+    fn target(&self) -> Target {
+        self.0.target.clone()
+    }
+
+    fn settle(&self) -> Result<()> {
+        self.context().synchronize().map_err(|error| error!("{error}"))
+    }
+}
+
+impl<W> super::command::Sealed<Cuda> for W {
+    fn has_costly_drop() -> bool {
+        // cudarc's `launch` returns this, and it is `None` unless the user asked for events.
+        let is_launch = std::any::type_name::<W>() == std::any::type_name::<Option<(CudaEvent, CudaEvent)>>();
+        std::mem::needs_drop::<W>() && !is_launch
+    }
+}

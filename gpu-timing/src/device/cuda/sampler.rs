@@ -1,0 +1,188 @@
+//! Samples on a CUDA stream: event pairs queued behind a gate.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use super::graph::Graph;
+use super::stream::{Event, Stream};
+use super::tools::Tools;
+use super::{nvml, strays};
+use crate::device::Command;
+use crate::device::sampler::{Cache, Clock, Probe, Replay, Round, Sampler, Strays, Traits};
+use crate::error::{Outcome, Result, lock};
+
+pub(super) struct CudaSampler<'a> {
+    stream: &'a Stream,
+    /// Where the tools go back to, for the next measurement.
+    shelf: &'a Mutex<Option<Box<Tools>>>,
+    tools: Option<Box<Tools>>,
+    /// Starts and stops in turn. The first `recorded` belong to the current round.
+    events: Vec<Event>,
+    recorded: usize,
+    gate: GateState,
+    empty_kernel_s: Option<f64>,
+}
+
+#[derive(PartialEq)]
+enum GateState {
+    Unused,
+    Shut,
+    Refused,
+}
+
+impl<'a> CudaSampler<'a> {
+    pub fn new(stream: &'a Stream, shelf: &'a Mutex<Option<Box<Tools>>>) -> Result<Self> {
+        let shelved = lock(shelf).take();
+        let tools = match shelved {
+            Some(tools) => tools,
+            None => Box::new(Tools::new(&stream.context)?),
+        };
+        // A kernel loads at its first launch, which would block behind a gate.
+        tools.launch_empty(stream)?;
+        let tools = Some(tools);
+        Ok(Self {
+            stream,
+            shelf,
+            tools,
+            events: Vec::new(),
+            recorded: 0,
+            gate: GateState::Unused,
+            empty_kernel_s: None,
+        })
+    }
+
+    fn tools(&mut self) -> &mut Tools {
+        self.tools.as_mut().expect("the tools are only given back on drop")
+    }
+
+    fn record(&mut self) -> Result<()> {
+        if self.recorded == self.events.len() {
+            self.events.push(Event::new(&self.stream.context)?);
+        }
+        self.recorded += 1;
+        self.events[self.recorded - 1].record(self.stream)
+    }
+}
+
+impl Drop for CudaSampler<'_> {
+    fn drop(&mut self) {
+        self.abandon();
+        *lock(self.shelf) = self.tools.take();
+    }
+}
+
+impl Sampler for CudaSampler<'_> {
+    fn traits(&self) -> Traits {
+        // A shut gate costs nothing, so the slack can cover a descheduled thread.
+        Traits { clock: Clock::Events, tick_s: 32e-9, gate_slack: Duration::from_millis(25) }
+    }
+
+    fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
+        let stream = self.stream;
+        self.recorded = 0;
+        self.gate = match gate.map(|deadline| self.tools().gate.hold(stream, deadline)) {
+            None => GateState::Unused,
+            Some(Ok(_)) => GateState::Shut,
+            Some(Err(_)) => GateState::Refused,
+        };
+        self.tools().read_clocks(stream, false)
+    }
+
+    fn gate_lapsed(&mut self) -> bool {
+        self.gate == GateState::Refused || (self.gate == GateState::Shut && self.tools().gate.lapsed())
+    }
+
+    fn flush(&mut self, cache: Cache) -> Result<()> {
+        let stream = self.stream;
+        self.tools().flush(stream, cache)
+    }
+
+    fn start(&mut self, _: bool) -> Result<()> {
+        self.record()
+    }
+
+    fn stop(&mut self, _: Vec<Command>) -> Result<()> {
+        self.record()
+    }
+
+    fn end(&mut self) -> Result<Round> {
+        let stream = self.stream;
+        self.tools().read_clocks(stream, true)?;
+        self.tools().gate.open();
+        // SAFETY: the stream is valid.
+        stream.context.with(|driver| unsafe { driver.cuStreamSynchronize(stream.raw) })?;
+        let pairs = self.events[..self.recorded].chunks_exact(2);
+        let times_s = pairs.map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<_>>()?;
+        Ok(Round { times_s, clock_hz: self.tools().take_clock_hz() })
+    }
+
+    fn abandon(&mut self) {
+        self.tools().gate.open();
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        // SAFETY: it takes no arguments.
+        self.stream.context.with(|driver| unsafe { driver.cuCtxSynchronize() })
+    }
+
+    fn launch_empty(&mut self) -> Result<()> {
+        let stream = self.stream;
+        self.tools().launch_empty(stream)
+    }
+
+    fn empty_kernel_s(&mut self) -> Result<f64> {
+        let time = match self.empty_kernel_s {
+            Some(time) => time,
+            None => self.tools().empty_kernel_s()?,
+        };
+        Ok(*self.empty_kernel_s.insert(time))
+    }
+
+    fn find_strays(&mut self, work: &mut dyn Probe, gate: Option<Duration>) -> Outcome<Strays> {
+        let stream = self.stream;
+        strays::find(self.tools(), stream, work, gate)
+    }
+
+    fn other_processes(&mut self) -> usize {
+        let processes = self.tools().device.pci_bus_id().ok().and_then(|id| nvml::processes(&id));
+        processes.map_or(0, |count| count.saturating_sub(1))
+    }
+
+    fn capture(&mut self, work: &mut dyn FnMut() -> Outcome) -> Outcome<Replay> {
+        self.finish()?;
+        let stream = self.stream.clone();
+        let _untracked = stream.context.owner.clone().filter(|context| context.is_event_tracking()).map(Untracked::new);
+        let (graph, queued) = Graph::capture(&stream, work)?;
+        queued?;
+        let graph = graph?;
+        Ok(Box::new(move || graph.launch(&stream)))
+    }
+
+    fn set_profiler(&mut self, on: bool) -> Result<()> {
+        // SAFETY: neither takes arguments.
+        self.stream
+            .context
+            .with(|driver| unsafe { if on { driver.cuProfilerStart() } else { driver.cuProfilerStop() } })
+    }
+}
+
+/// Suspends cudarc's event tracking. It makes each launch wait for events from before the capture,
+/// which the driver refuses.
+struct Untracked(std::sync::Arc<cudarc::driver::CudaContext>);
+
+impl Untracked {
+    fn new(context: std::sync::Arc<cudarc::driver::CudaContext>) -> Self {
+        // SAFETY: the device is idle, and nothing that is captured runs until tracking is back.
+        unsafe { context.disable_event_tracking() };
+        Self(context)
+    }
+}
+
+impl Drop for Untracked {
+    fn drop(&mut self) {
+        // SAFETY: this restores the user's setting.
+        unsafe { self.0.enable_event_tracking() };
+        // A failed capture leaves errors of its own making in cudarc.
+        let _ = self.0.check_err();
+    }
+}

@@ -1,0 +1,89 @@
+//! Samples on the host: two reads of the clock around the work.
+
+use std::hint::black_box;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use super::Host;
+use crate::device::Command;
+use crate::device::sampler::{Cache, Clock, Round, Sampler, Traits};
+use crate::error::Result;
+
+const UNKNOWN_CACHE_BYTES: u64 = 64 << 20;
+const WORDS_A_LINE: usize = 8;
+
+/// The clock's step, as the greatest common divisor of the steps seen. It is 1 ns on most Linux
+/// machines and 100 ns on Windows.
+static TICK: LazyLock<Duration> = LazyLock::new(|| {
+    let origin = Instant::now();
+    let mut divisor = 0;
+    for _ in 0..200 {
+        let mut rest = origin.elapsed().subsec_nanos();
+        while rest != 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+    }
+    Duration::from_nanos(divisor.max(1).into())
+});
+
+pub(super) struct HostSampler {
+    started: Instant,
+    times_s: Vec<f64>,
+    flush_words: Vec<u64>,
+}
+
+impl HostSampler {
+    pub fn new() -> Self {
+        Self { started: Instant::now(), times_s: Vec::new(), flush_words: Vec::new() }
+    }
+}
+
+impl Sampler for HostSampler {
+    fn traits(&self) -> Traits {
+        Traits { clock: Clock::Host, tick_s: TICK.as_secs_f64(), gate_slack: Duration::ZERO }
+    }
+
+    fn begin(&mut self, _: Option<Duration>) -> Result<()> {
+        Ok(())
+    }
+
+    fn flush(&mut self, cache: Cache) -> Result<()> {
+        if cache == Cache::Warm {
+            return Ok(());
+        }
+        // Not zeros: untouched zero pages are all one page, and would evict nothing.
+        let bytes = 2 * Host.info().cache_bytes.unwrap_or(UNKNOWN_CACHE_BYTES);
+        self.flush_words.resize(bytes as usize / size_of::<u64>(), 1);
+        for word in self.flush_words.iter_mut().step_by(WORDS_A_LINE) {
+            let value = black_box(*word);
+            if cache == Cache::Dirty {
+                *word = value;
+            }
+        }
+        black_box(&self.flush_words);
+        Ok(())
+    }
+
+    fn start(&mut self, _: bool) -> Result<()> {
+        self.started = Instant::now();
+        Ok(())
+    }
+
+    fn stop(&mut self, _: Vec<Command>) -> Result<()> {
+        let elapsed = self.started.elapsed();
+        self.times_s.push(elapsed.as_secs_f64());
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<Round> {
+        Ok(Round { times_s: std::mem::take(&mut self.times_s), clock_hz: None })
+    }
+
+    fn abandon(&mut self) {
+        self.times_s.clear();
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! The backends. Nothing outside this module calls a driver.
+//!
+//! A backend is a folder with a [`Backend`] handle for users, a [`Queue`] that puts timestamps on a
+//! stream, and a sampler that the measurement drives.
+
+pub(crate) mod command;
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+mod compile;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod host;
+mod info;
+#[cfg(feature = "opencl")]
+mod opencl;
+#[cfg(feature = "harness")]
+pub(crate) mod sampler;
+#[cfg(all(test, feature = "harness"))]
+pub(crate) mod simulated;
+mod target;
+
+pub use command::{Command, WorkOutput};
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+pub use compile::CompilerOptions;
+#[cfg(feature = "cuda")]
+pub use cuda::Cuda;
+pub use host::Host;
+pub use info::{Capability, DeviceInfo, DeviceKind};
+#[cfg(feature = "opencl")]
+pub use opencl::OpenCl;
+pub use target::Target;
+pub(crate) use target::{Mark, Queue, QueueId};
+
+use crate::error::Result;
+
+/// A kind of device that work can be timed on: [`Cuda`], [`OpenCl`] or [`Host`]. It is sealed.
+pub trait Backend: Sealed + Clone + Send + Sync + 'static {}
+
+/// The crate's side of [`Backend`]. Users cannot name it.
+pub trait Sealed: Sized {
+    /// The name in flags and files.
+    const NAME: &'static str;
+    fn discover() -> Discovery;
+    /// Opens the device at `index` in [`Sealed::discover`]'s list, once for the process.
+    fn open_at(index: usize) -> Result<Self>;
+    fn facts(&self) -> &DeviceInfo;
+    fn target(&self) -> Target;
+    /// Waits for all of the device's work, and takes any error that it left behind.
+    fn settle(&self) -> Result<()>;
+}
+
+/// The devices that a backend found, and why it found no more.
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct Discovery {
+    pub(crate) devices: Vec<DeviceInfo>,
+    pub(crate) problems: Vec<String>,
+}
+
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "harness"))]
+impl Discovery {
+    pub(crate) fn none(problem: impl ToString) -> Self {
+        Self { devices: Vec::new(), problems: vec![problem.to_string()] }
+    }
+}
+
+/// The backends' names, in the order of device ids.
+#[cfg(feature = "harness")]
+pub(crate) const BACKENDS: [&str; 3] = ["cuda", "opencl", "host"];
+
+#[cfg(feature = "harness")]
+pub(crate) fn discover(backend: &str) -> Discovery {
+    match backend {
+        #[cfg(feature = "cuda")]
+        Cuda::NAME => Cuda::discover(),
+        #[cfg(feature = "opencl")]
+        OpenCl::NAME => OpenCl::discover(),
+        Host::NAME => Host::discover(),
+        _ => Discovery::none(format!("gpu-timing was built without its `{backend}` feature")),
+    }
+}

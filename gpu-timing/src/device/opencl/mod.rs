@@ -1,0 +1,156 @@
+//! The OpenCL backend.
+
+mod discover;
+mod event;
+mod queue;
+#[cfg(feature = "harness")]
+mod sampler;
+#[cfg(feature = "harness")]
+mod tools;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
+use opencl3::context::Context;
+use opencl3::device::Device;
+use opencl3::error_codes::ClError;
+use opencl3::program::Program;
+
+use super::compile::Programs;
+use super::{Backend, CompilerOptions, DeviceInfo, Discovery, Sealed, Target};
+use crate::error::{Error, Result, bail, error, lock};
+
+/// An OpenCL device, with a context and one in-order queue that has profiling. Clones are cheap and
+/// share them.
+#[derive(Clone)]
+pub struct OpenCl(Arc<Shared>);
+
+struct Shared {
+    info: DeviceInfo,
+    queue: CommandQueue,
+    target: Target,
+    programs: Programs<Program>,
+    context: Context,
+}
+
+impl OpenCl {
+    /// Opens a device, counting through every platform's devices in turn. Every call for one index
+    /// gives the same context and queue.
+    ///
+    /// # Errors
+    /// If there is no loader, no platform or no such device.
+    pub fn open(index: usize) -> Result<Self> {
+        static OPEN: Mutex<BTreeMap<usize, OpenCl>> = Mutex::new(BTreeMap::new());
+        let mut open = lock(&OPEN);
+        if let Some(opencl) = open.get(&index) {
+            return Ok(opencl.clone());
+        }
+        let (devices, found) = &*discover::FOUND;
+        let (Some(device), Some(info)) = (devices.get(index), found.devices.get(index)) else {
+            match found.problems.first() {
+                Some(problem) if devices.is_empty() => bail!("{problem}"),
+                _ => bail!("there is no OpenCL device {index}: the platforms have {}", devices.len()),
+            }
+        };
+        let context = Context::from_device(device).map_err(failed("clCreateContext"))?;
+        // The call that replaces this one is missing from OpenCL 1.2.
+        #[allow(deprecated)]
+        let queue = CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)
+            .map_err(failed("clCreateCommandQueue"))?;
+        let target = Target::from(&queue);
+        let opencl = Self(Arc::new(Shared { info: info.clone(), queue, target, programs: Programs::new(), context }));
+        open.insert(index, opencl.clone());
+        Ok(opencl)
+    }
+
+    /// Facts about the device.
+    #[must_use]
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    /// A context that holds this device alone.
+    #[must_use]
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// The queue on which a benchmark's work is timed.
+    #[must_use]
+    pub fn queue(&self) -> &CommandQueue {
+        &self.0.queue
+    }
+
+    /// Builds OpenCL C for this device. A given source is built once.
+    ///
+    /// # Errors
+    /// With the compiler's log, if the source does not compile.
+    pub fn compile(&self, source: &str) -> Result<Arc<Program>> {
+        self.compile_with(source, "")
+    }
+
+    /// Like [`OpenCl::compile`], with build options, such as `"-DTILE=16 -cl-std=CL3.0"`.
+    ///
+    /// # Errors
+    /// As for [`OpenCl::compile`].
+    pub fn compile_with(&self, source: &str, options: impl CompilerOptions) -> Result<Arc<Program>> {
+        self.0.programs.get_or_compile(source, &options, |options| {
+            build(self.context(), Device::new(self.context().default_device()), source, &options.join(" "))
+                .map(Arc::new)
+        })
+    }
+}
+
+fn build(context: &Context, device: Device, source: &str, options: &str) -> Result<Program> {
+    let mut program = Program::create_from_source(context, source).map_err(failed("clCreateProgramWithSource"))?;
+    if let Err(error) = program.build(&[device.id()], options) {
+        let log = program.get_build_log(device.id()).unwrap_or_default();
+        bail!("the kernel did not compile ({error}). The compiler says:\n{}", log.trim());
+    }
+    Ok(program)
+}
+
+/// Names the call that gave an error.
+fn failed<E: Into<ClError>>(call: &'static str) -> impl Fn(E) -> Error {
+    move |error| error!("{call} failed with {}", error.into())
+}
+
+impl fmt::Debug for OpenCl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "OpenCl({}, {:?})", self.0.info.index, self.0.info.name)
+    }
+}
+
+impl From<&OpenCl> for Target {
+    fn from(opencl: &OpenCl) -> Self {
+        opencl.target()
+    }
+}
+
+impl Backend for OpenCl {}
+
+impl Sealed for OpenCl {
+    const NAME: &'static str = "opencl";
+
+    fn discover() -> Discovery {
+        discover::FOUND.1.clone()
+    }
+
+    fn open_at(index: usize) -> Result<Self> {
+        Self::open(index)
+    }
+
+    fn facts(&self) -> &DeviceInfo {
+        self.info()
+    }
+
+    fn target(&self) -> Target {
+        self.0.target.clone()
+    }
+
+    fn settle(&self) -> Result<()> {
+        self.queue().finish().map_err(failed("clFinish"))
+    }
+}

@@ -1,0 +1,142 @@
+//! Samples on an OpenCL queue: the commands' own timestamps, or markers around work that has none.
+
+use std::time::Duration;
+
+use opencl3::event::Event;
+
+use super::event::between;
+use super::failed;
+use super::queue::OpenClQueue;
+use super::tools::Tools;
+use crate::device::sampler::{Cache, Clock, Round, Sampler, Traits};
+use crate::device::{Command, Mark};
+use crate::error::{Result, bail, lock};
+
+enum Sample {
+    Commands(Vec<Command>),
+    Markers(Event, Event),
+}
+
+pub(super) struct OpenClSampler<'a> {
+    target: &'a OpenClQueue,
+    tools: Option<Box<Tools>>,
+    out_of_order: bool,
+    /// The gate. A user event would hold work just as well, but releasing a buffer while one is
+    /// pending is undefined behaviour.
+    delay: Option<Event>,
+    start_marker: Option<Event>,
+    samples: Vec<Sample>,
+}
+
+impl<'a> OpenClSampler<'a> {
+    pub fn new(target: &'a OpenClQueue) -> Result<Self> {
+        let out_of_order = target.is_out_of_order()?;
+        let shelved = lock(&target.tools).take();
+        let tools = match shelved {
+            Some(tools) => tools,
+            None => Box::new(Tools::new(target)?),
+        };
+        Ok(Self { target, tools: Some(tools), out_of_order, delay: None, start_marker: None, samples: Vec::new() })
+    }
+
+    fn tools(&self) -> &Tools {
+        self.tools.as_ref().expect("the tools are only given back on drop")
+    }
+
+    /// Keeps what follows behind what came before, on a queue that would not.
+    fn order(&self) -> Result<()> {
+        if self.out_of_order {
+            // SAFETY: the wait list is empty.
+            unsafe { self.target.queue.enqueue_barrier_with_wait_list(&[]) }
+                .map_err(failed("clEnqueueBarrierWithWaitList"))?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for OpenClSampler<'_> {
+    fn drop(&mut self) {
+        *lock(&self.target.tools) = self.tools.take();
+    }
+}
+
+impl Sample {
+    fn time(&self) -> Result<Duration> {
+        match self {
+            Self::Markers(start, stop) => stop.since(start),
+            Self::Commands(commands) => {
+                let (mut first, mut last) = (u64::MAX, 0);
+                for command in commands {
+                    let (start, complete) = command.span_ns()?;
+                    (first, last) = (first.min(start), last.max(complete));
+                }
+                between(first, last)
+            }
+        }
+    }
+}
+
+impl Sampler for OpenClSampler<'_> {
+    fn traits(&self) -> Traits {
+        // The delay runs to its end, so all slack is paid for.
+        Traits { clock: Clock::Commands, tick_s: self.tools().tick_s, gate_slack: Duration::from_micros(500) }
+    }
+
+    fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
+        self.delay = gate.map(|time| self.tools().delay(&self.target.queue, time)).transpose()?;
+        self.order()
+    }
+
+    fn gate_lapsed(&mut self) -> bool {
+        self.delay.as_ref().is_some_and(|delay| delay.is_reached() != Ok(false))
+    }
+
+    fn flush(&mut self, cache: Cache) -> Result<()> {
+        if let Some(tools) = &mut self.tools {
+            tools.flush(&self.target.queue, cache)?;
+        }
+        self.order()
+    }
+
+    fn start(&mut self, has_commands: bool) -> Result<()> {
+        self.start_marker = if has_commands { None } else { Some(self.target.marker()?) };
+        self.order()
+    }
+
+    fn stop(&mut self, commands: Vec<Command>) -> Result<()> {
+        for command in &commands {
+            if command.0.command_queue().map_err(failed("clGetEventInfo"))? != self.target.queue.get() {
+                bail!(
+                    "the work went to another queue than the one being timed: enqueue it on the device's \
+                     `queue()`, or call `bench.on(&queue)` first"
+                );
+            }
+        }
+        self.samples.push(match self.start_marker.take() {
+            _ if !commands.is_empty() => Sample::Commands(commands),
+            Some(start) => Sample::Markers(start, self.target.marker()?),
+            None => bail!("the work returned events from some calls and none from others: return them every time"),
+        });
+        self.order()
+    }
+
+    fn end(&mut self) -> Result<Round> {
+        self.finish()?;
+        let times = self.samples.drain(..).map(|sample| Ok(sample.time()?.as_secs_f64()));
+        Ok(Round { times_s: times.collect::<Result<_>>()?, clock_hz: None })
+    }
+
+    fn abandon(&mut self) {
+        // Commands still queued may use memory that the caller is about to free.
+        let _ = self.finish();
+        self.samples.clear();
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.target.queue.finish().map_err(failed("clFinish"))
+    }
+
+    fn launch_empty(&mut self) -> Result<()> {
+        self.tools().delay(&self.target.queue, Duration::ZERO).map(drop)
+    }
+}

@@ -1,0 +1,87 @@
+//! Where work is timed, and the timestamps that are put there.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+use std::thread::ThreadId;
+use std::time::Duration;
+
+use super::Host;
+use crate::error::{Result, error};
+
+/// A CUDA stream, an OpenCL queue or the host: the place where work is timed.
+///
+/// It converts from `&Arc<CudaStream>`, `&CommandQueue`, [`Host`] and the device handles, and keeps
+/// the stream or queue alive. Streams and queues of other bindings come in through
+/// [`Target::from_raw_cuda_stream`] and [`Target::from_raw_opencl_queue`].
+#[derive(Clone)]
+pub struct Target(Option<Arc<dyn Queue>>);
+
+impl Target {
+    pub(crate) const HOST: Self = Self(None);
+
+    #[cfg(any(feature = "cuda", feature = "opencl"))]
+    pub(crate) fn new(queue: impl Queue + 'static) -> Self {
+        Self(Some(Arc::new(queue)))
+    }
+
+    pub(crate) fn queue(&self) -> &dyn Queue {
+        self.0.as_deref().unwrap_or(&Host)
+    }
+}
+
+impl From<&Target> for Target {
+    fn from(target: &Target) -> Self {
+        target.clone()
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Target({})", self.queue().id().backend)
+    }
+}
+
+/// Equal for two targets exactly when their work goes in one line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct QueueId {
+    pub backend: &'static str,
+    pub context: usize,
+    pub queue: usize,
+    /// Set for CUDA's per-thread stream, whose one handle is a different stream on each thread.
+    pub thread: Option<ThreadId>,
+}
+
+/// A backend's stream or queue.
+pub(crate) trait Queue: Send + Sync {
+    fn id(&self) -> QueueId;
+
+    /// Says why marks on this queue would give no time or a wrong one, if they would.
+    fn check_marks(&self) -> Result<()>;
+
+    /// Queues a timestamp behind the work so far, without waiting.
+    fn mark(&self) -> Result<Box<dyn Mark>>;
+
+    /// The device that the queue feeds.
+    #[cfg(feature = "harness")]
+    fn device(&self) -> Result<super::DeviceInfo>;
+
+    #[cfg(feature = "harness")]
+    fn sampler(&self) -> Result<Box<dyn super::sampler::Sampler + '_>>;
+}
+
+/// A timestamp that a device takes when it gets that far.
+pub(crate) trait Mark: Any + Send + Sync {
+    fn is_reached(&self) -> Result<bool>;
+
+    fn wait(&self) -> Result<()>;
+
+    /// The time from `earlier` to this mark. Both have been reached, on one device.
+    fn since(&self, earlier: &dyn Mark) -> Result<Duration>;
+}
+
+impl dyn Mark {
+    pub(super) fn downcast<M: Mark>(&self) -> Result<&M> {
+        (self as &dyn Any).downcast_ref().ok_or_else(|| error!("the two timestamps are from different backends"))
+    }
+}

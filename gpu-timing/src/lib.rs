@@ -1,0 +1,90 @@
+//! How long your GPU work really takes, on CUDA and OpenCL, by one attribute.
+//!
+//! ```no_run
+//! use gpu_timing::{Bench, Host, Outcome, gpu_benchmark};
+//!
+//! #[gpu_benchmark(axes = (n = pow2(10..=12)))]
+//! fn sum(bench: &mut Bench<Host>, n: usize) -> Outcome {
+//!     let values = vec![1.0f32; n];
+//!     bench.items(n).reads::<f32>(n);
+//!     bench.run(|| Ok(values.iter().sum::<f32>()))
+//! }
+//!
+//! gpu_timing::main!();
+//! ```
+//!
+//! - [`gpu_benchmark`] measures work over a sweep of parameters, and [`main!`] runs the benchmarks.
+//! - [`gpu_test`] runs a test on every device that can support it.
+//! - [`Timer`] is a plain stopwatch on a stream or queue.
+//!
+//! # Features
+//!
+//! All are on by default. `cuda` and `opencl` are the backends, whose drivers load at run time.
+//! `harness` is benchmarks and tests. `regions` is timing inside an application.
+
+// The docs link to items of every feature.
+#![cfg_attr(
+    not(all(feature = "cuda", feature = "opencl", feature = "harness", feature = "regions")),
+    allow(rustdoc::broken_intra_doc_links, dead_code)
+)]
+
+#[cfg(feature = "harness")]
+mod attributes;
+mod device;
+mod error;
+#[cfg(feature = "harness")]
+mod measure;
+#[cfg(feature = "harness")]
+mod registry;
+#[cfg(feature = "harness")]
+mod render;
+#[cfg(feature = "harness")]
+mod results;
+#[cfg(feature = "harness")]
+mod runner;
+mod timer;
+
+#[cfg(feature = "cuda")]
+pub use cudarc;
+#[cfg(feature = "opencl")]
+pub use opencl3;
+
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+pub use self::device::CompilerOptions;
+#[cfg(feature = "cuda")]
+pub use self::device::Cuda;
+pub use self::device::{Backend, Capability, DeviceInfo, DeviceKind, Host, Target};
+#[cfg(feature = "opencl")]
+pub use self::device::{Command, OpenCl};
+pub use self::error::{Error, Outcome};
+pub use self::timer::{Timer, TimerGroup};
+#[cfg(feature = "harness")]
+pub use {
+    self::attributes::{gpu_benchmark, gpu_test},
+    self::device::{WorkOutput, sampler::Cache},
+    self::measure::Bench,
+    self::measure::stopping::{Parameter, Parameters, StoppingCriterion},
+    self::results::{AxisValue, Doubt, DoubtKind, Interval, Measurement, Method, Settings, Spread, Times, Value},
+    gpu_timing_macros::AxisValue,
+};
+
+/// What generated code calls. It is not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use inventory;
+
+    #[cfg(feature = "harness")]
+    pub use crate::{
+        measure::stopping::Criterion,
+        registry::{Dimension, Entry, Kind, Returned, Subject, Typed, is_optimised},
+        results::settings::Assign,
+        runner::{main, run_benchmarks_in_libtest, run_in_libtest},
+    };
+
+    /// The names that an attribute's settings may use without an import.
+    #[cfg(feature = "harness")]
+    pub mod setting_values {
+        pub use crate::Cache::*;
+        pub use crate::Method::*;
+    }
+}

@@ -1,0 +1,73 @@
+//! Measures the timer itself, by sampling known work just as the real work is sampled.
+
+use std::time::Duration;
+
+use super::round::{self, Attempt, Patience, Shape, Subject};
+use super::work::Plain;
+use crate::device::sampler::{Clock, Sampler};
+use crate::error::Outcome;
+use crate::results::statistics::{MIN_ROUNDS, Samples};
+
+const ENOUGH_SAMPLES: usize = 96;
+const ENOUGH_TIME: Duration = Duration::from_millis(10);
+
+/// The median reading of known work.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Reading {
+    pub median_s: f64,
+    /// Half the width of the median's interval, beyond the timer's tick.
+    pub error_s: f64,
+}
+
+/// `None` if even this work cannot be queued behind a gate, as under a debugger or a profiler.
+fn read(
+    sampler: &mut dyn Sampler,
+    mut subject: Subject,
+    shape: Shape,
+    mut patience: Patience,
+) -> Outcome<Option<Reading>> {
+    let shape = Shape { calls: 1, has_commands: false, ..shape };
+    let (began, mut samples) = (sampler.now(), Samples::default());
+    while samples.rounds() < MIN_ROUNDS
+        || (samples.values().len() < ENOUGH_SAMPLES && sampler.now() - began < ENOUGH_TIME)
+    {
+        match round::take(sampler, &mut subject, shape, &mut patience, &mut 0)? {
+            Attempt::Taken(taken) => samples.push_round(taken.round.times_s),
+            Attempt::Lapsed { .. } => return Ok(None),
+        }
+    }
+    let (median_s, interval) = samples.median(0.0);
+    Ok(Some(Reading { median_s, error_s: interval.map_or(0.0, |interval| (interval.high_s - interval.low_s) / 2.0) }))
+}
+
+fn read_nothing(sampler: &mut dyn Sampler, shape: Shape, patience: Patience) -> Outcome<Option<Reading>> {
+    read(sampler, Subject::Work(&mut Plain(|| Ok(()))), shape, patience)
+}
+
+/// How much too high a sample of this shape reads.
+///
+/// On CUDA that is not the gap between two events with nothing between them. It is what the events
+/// read for an empty kernel, less the time that the kernel really takes.
+pub(super) fn overhead(sampler: &mut dyn Sampler, shape: Shape, patience: Patience) -> Outcome<Option<Reading>> {
+    match sampler.traits().clock {
+        Clock::Commands => Ok(Some(Reading::default())),
+        Clock::Host => read_nothing(sampler, shape, patience),
+        Clock::Events => {
+            let kernel_s = sampler.empty_kernel_s()?;
+            let reading = read(sampler, Subject::EmptyKernel, shape, patience)?;
+            Ok(reading.map(|reading| Reading { median_s: (reading.median_s - kernel_s).max(0.0), ..reading }))
+        }
+    }
+}
+
+/// Whether samples whose uncorrected median is `median_s` look like samples of nothing at all.
+pub(super) fn is_nothing(sampler: &mut dyn Sampler, median_s: f64, shape: Shape, patience: Patience) -> Outcome<bool> {
+    let Some(kernel) =
+        read(sampler, Subject::EmptyKernel, shape, patience)?.filter(|kernel| median_s < kernel.median_s)
+    else {
+        return Ok(false);
+    };
+    // The bar is low, because a small copy or fill can be quicker than any kernel.
+    let nothing = read_nothing(sampler, shape, patience)?;
+    Ok(nothing.is_some_and(|nothing| median_s < nothing.median_s + 0.25 * (kernel.median_s - nothing.median_s)))
+}

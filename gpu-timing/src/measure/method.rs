@@ -1,0 +1,302 @@
+//! The method, from warm-up to doubts.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use super::calibration;
+use super::round::{Patience, Shape};
+use super::series::Series;
+use super::stopping::Rule;
+use super::throttle::Throttle;
+use super::warm_up::{Pace, warm_up};
+use super::work::{self, Plain, Work};
+use crate::device::sampler::{Cache, Clock, Sampler, Strays};
+use crate::device::{DeviceInfo, DeviceKind};
+use crate::error::{Outcome, bail};
+use crate::results::statistics::{drifts, has_two_modes};
+use crate::results::{Doubt, DoubtKind, Measurement, Method, Settings, Status, Times};
+
+/// Rounds are as deep as fits in this time, so long work gets few samples.
+const ROUND_TIME: Duration = Duration::from_millis(3);
+const MAX_DEPTH: usize = 32;
+const MAX_HOST_DEPTH: usize = 16;
+
+/// A hot sample is as many calls as fit in this time. Two such samples make a round, which stays
+/// well inside the thousand or so launches that a driver queues.
+const BATCH_S: f64 = 0.5e-3;
+const MAX_BATCH: usize = 32;
+/// Beyond this, neither the cache nor the launch matters, and hot samples would only cost time.
+const LONGEST_HOT_CALL_S: f64 = 0.25;
+
+/// Far above what any timer reads for nothing.
+const SURELY_WORK_S: f64 = 500e-6;
+
+const USE_THE_TIMED_STREAM: &str = "put it on the device's own stream or queue, or call `bench.on(&stream)` first";
+
+pub(super) fn cache_for(settings: &Settings, device: &DeviceInfo) -> Cache {
+    settings.cache.unwrap_or(match (device.kind, settings.method) {
+        (DeviceKind::Cpu, _) => Cache::Warm,
+        (_, Method::Nvbench) => Cache::Dirty,
+        (_, Method::Corrected) => Cache::Clean,
+    })
+}
+
+/// Gives a measurement, or a skip if the settings ask for one.
+pub(super) fn measure(
+    sampler: &mut dyn Sampler,
+    work: &mut dyn Work,
+    settings: &Settings,
+    device: &DeviceInfo,
+) -> Outcome<Status> {
+    let (began, traits, cache) = (sampler.now(), sampler.traits(), cache_for(settings, device));
+    let is_ours = settings.method == Method::Corrected;
+    let others_before = sampler.other_processes();
+    let pace = warm_up(sampler, work, settings, cache, device.clock_hz, is_ours)?;
+    if let Some(limit) = settings.skip_time.filter(|&limit| pace.sample_s / (pace.calls as f64) < limit) {
+        return Ok(Status::Skipped(format!("its warm-up took less than the skip time of {limit} s")));
+    }
+
+    let max_depth = if traits.clock == Clock::Host { MAX_HOST_DEPTH } else { MAX_DEPTH };
+    let shape = Shape {
+        depth: if is_ours && !work.has_reset() {
+            fitting(ROUND_TIME.div_duration_f64(pace.wall), max_depth)
+        } else {
+            1
+        },
+        calls: pace.calls,
+        cache,
+        flush_apart: !is_ours,
+        // One command's own timestamps cannot include the host.
+        gated: traits.clock != Clock::Host && pace.commands != 1,
+        has_commands: pace.commands > 0,
+    };
+    let patience = Patience::new(pace.queuing, traits.gate_slack);
+    let series = Series {
+        sampler,
+        settings,
+        patience,
+        throttle: Throttle::new(settings, device.clock_hz),
+        discarded_rounds: 0,
+        raw_median_s: 0.0,
+    };
+    let mut session = Session { series, work, device, pace, shape, most_calls_queued: usize::MAX, doubts: Vec::new() };
+
+    let mut cold = session.cold()?;
+    let throttled_samples = session.series.throttle.dropped_samples;
+    session.check_target(&cold)?;
+    cold.wall_s = (session.series.sampler.now() - began).as_secs_f64();
+    let hot = if settings.no_batch { None } else { session.hot(&cold)? };
+    let graph = if settings.graph && traits.clock == Clock::Events { session.graph(&cold)? } else { None };
+    if others_before.max(session.series.sampler.other_processes()) > 0 {
+        session.doubt(DoubtKind::SharedDevice);
+    }
+
+    let clocks = &cold.sample_clocks_hz;
+    let clock_hz =
+        (!clocks.is_empty()).then(|| clocks.iter().map(|&clock| f64::from(clock)).sum::<f64>() / clocks.len() as f64);
+    let on_host = traits.clock == Clock::Host;
+    Ok(Status::Measured(Box::new(Measurement {
+        cold,
+        hot,
+        graph,
+        on_host,
+        clock_hz,
+        throttled_samples,
+        doubts: session.doubts,
+    })))
+}
+
+/// The largest power of two within `room` and `most`. Coarse steps keep the shape of rounds the same
+/// from one run to the next.
+fn fitting(room: f64, most: usize) -> usize {
+    1 << (room as usize).clamp(1, most).ilog2()
+}
+
+struct Session<'a> {
+    series: Series<'a>,
+    work: &'a mut dyn Work,
+    device: &'a DeviceInfo,
+    pace: Pace,
+    /// The shape of the cold rounds.
+    shape: Shape,
+    /// How many calls are known to fit behind the gate, once the work has shown a limit.
+    most_calls_queued: usize,
+    doubts: Vec<Doubt>,
+}
+
+impl Session<'_> {
+    fn doubt(&mut self, kind: DoubtKind) {
+        self.doubts.push(kind.into());
+    }
+
+    fn cold(&mut self) -> Outcome<Times> {
+        let (settings, planned) = (self.series.settings, self.shape);
+        let times = loop {
+            if let Some(times) = self.series.sample(self.work, &mut self.shape, |_| Rule::cold(settings))? {
+                break times;
+            }
+            self.shape = Shape { gated: false, ..planned };
+            self.most_calls_queued = 0;
+        };
+        if self.shape.depth < planned.depth {
+            self.most_calls_queued = self.shape.depth;
+        }
+
+        let traits = self.series.sampler.traits();
+        let tick_s = traits.tick_s / times.calls_per_sample as f64;
+        let too_short_s = if traits.clock == Clock::Host { tick_s.max(1e-9) } else { tick_s };
+        let throttle = &self.series.throttle;
+        let drifted = drifts(&times.samples_s, tick_s);
+        let found = [
+            (DoubtKind::IncludesHostTime, self.most_calls_queued == 0),
+            (DoubtKind::SometimesBlocks, self.series.discarded_rounds >= 3 && traits.clock == Clock::Events),
+            (DoubtKind::Markers, traits.clock == Clock::Commands && !self.shape.has_commands),
+            (DoubtKind::SlowClock, throttle.is_lasting),
+            (DoubtKind::Throttled, throttle.dropped_samples > 0),
+            (DoubtKind::Drift, drifted),
+            (DoubtKind::TwoModes, !drifted && has_two_modes(&times.samples_s, tick_s)),
+            (DoubtKind::TooShort, times.median_s <= too_short_s),
+            (DoubtKind::NotConverged, !times.converged),
+        ];
+        self.doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| kind.into()));
+        Ok(times)
+    }
+
+    /// Refuses a time that is short only because the work, or part of it, went elsewhere.
+    fn check_target(&mut self, cold: &Times) -> Outcome {
+        let Series { sampler, patience, raw_median_s, .. } = &mut self.series;
+        let clock = sampler.traits().clock;
+        if clock == Clock::Host || self.shape.has_commands {
+            return Ok(());
+        }
+        // Several calls add up what each leaves running.
+        let can_repeat = self.work.can_batch() && self.shape.gated;
+        let calls = if can_repeat { fitting(200e-6 / cold.median_s, self.shape.depth.min(4)) } else { 1 };
+        let strays =
+            sampler.find_strays(&mut Calls(self.work, calls), self.shape.gated.then(|| patience.deadline(calls)));
+        let strays = strays.inspect_err(|_| sampler.abandon())?;
+
+        let raw_s = *raw_median_s;
+        // A corrected time above that of an empty kernel needs no second look.
+        let is_corrected = clock == Clock::Events && cold.overhead_s > 0.0;
+        let is_suspect = if is_corrected { cold.median_s < sampler.empty_kernel_s()? } else { raw_s < SURELY_WORK_S };
+        if is_suspect && calibration::is_nothing(*sampler, raw_s, self.shape, *patience)? {
+            match (clock, strays) {
+                (Clock::Commands, _) => {
+                    bail!(
+                        "no work reached the timed queue, or too little for markers to show: {USE_THE_TIMED_STREAM}, and return its event"
+                    )
+                }
+                (_, Strays::None) => {
+                    bail!("no work reached the timed stream, so it may have gone to another: {USE_THE_TIMED_STREAM}")
+                }
+                _ => bail!("no work reached the timed stream, and some went to another stream: {USE_THE_TIMED_STREAM}"),
+            }
+        }
+        match strays {
+            Strays::None => {}
+            Strays::Awaited => self.doubt(DoubtKind::WaitsForAnotherStream),
+            Strays::Running => bail!(
+                "part of the work runs on another stream, outside the timed span: make that stream wait for the \
+                 timed one first (`fork`), and the timed one wait for it last (`join`)"
+            ),
+        }
+        Ok(())
+    }
+
+    /// The shape of back-to-back rounds, for work that can have them.
+    fn hot_shape(&self, cold: &Times) -> Option<Shape> {
+        let is_host = self.series.sampler.traits().clock == Clock::Host;
+        if is_host || self.work.has_reset() || self.most_calls_queued == 0 || cold.median_s > LONGEST_HOT_CALL_S {
+            return None;
+        }
+        let call_s = cold.median_s.max(self.pace.queuing.as_secs_f64() / 4.0);
+        let most = if self.work.can_batch() { MAX_BATCH.min(self.most_calls_queued) } else { 1 };
+        let calls = fitting(BATCH_S / call_s, most);
+        let depth =
+            fitting(2.0 * BATCH_S / (call_s * calls as f64), (2 * MAX_BATCH).min(self.most_calls_queued) / calls);
+        Some(Shape {
+            depth: depth.min(MAX_DEPTH),
+            calls,
+            cache: Cache::Warm,
+            flush_apart: false,
+            gated: true,
+            ..self.shape
+        })
+    }
+
+    fn hot(&mut self, cold: &Times) -> Outcome<Option<Times>> {
+        match self.hot_shape(cold) {
+            Some(shape) => back_to_back(&mut self.series, self.work, shape, self.device),
+            None => Ok(None),
+        }
+    }
+
+    fn graph(&mut self, cold: &Times) -> Outcome<Option<Times>> {
+        let captured = match self.hot_shape(cold) {
+            None => Err("the work has a reset, blocks the host or is too long".to_owned()),
+            Some(shape) => {
+                let (sampler, work) = (&mut *self.series.sampler, &mut *self.work);
+                // Work may unwrap a call that only fails in a capture.
+                match catch_unwind(AssertUnwindSafe(|| sampler.capture(&mut || work::call(work, shape.calls)))) {
+                    Ok(Ok(replay)) => Ok((replay, shape)),
+                    Ok(Err(error)) => Err(format!("the work could not be captured: {error}")),
+                    Err(_) => Err("the work panicked while it was being captured".to_owned()),
+                }
+            }
+        };
+        match captured {
+            Ok((mut replay, shape)) => {
+                // The first launch uploads the graph.
+                replay()?;
+                self.series.sampler.finish()?;
+                back_to_back(&mut self.series, &mut Replayed(Plain(replay), shape.calls), shape, self.device)
+            }
+            Err(cause) => {
+                let doubt = Doubt::from(DoubtKind::NoGraph);
+                self.doubts.push(Doubt { message: format!("{doubt}: {cause}."), ..doubt });
+                Ok(None)
+            }
+        }
+    }
+}
+
+fn back_to_back(
+    series: &mut Series,
+    work: &mut dyn Work,
+    mut shape: Shape,
+    device: &DeviceInfo,
+) -> Outcome<Option<Times>> {
+    let (began, settings) = (series.sampler.now(), series.settings);
+    // A throttle that lasted through the cold samples is not waited out again.
+    let is_lasting = series.throttle.is_lasting;
+    series.throttle = Throttle::new(settings, device.clock_hz);
+    series.throttle.is_lasting = is_lasting;
+    let times = series.sample(work, &mut shape, |shape| Rule::hot(settings, shape.calls))?;
+    Ok(times.map(|times| Times { wall_s: (series.sampler.now() - began).as_secs_f64(), ..times }))
+}
+
+/// A graph that holds a whole sample's calls.
+struct Replayed<W>(W, usize);
+
+impl<W: Work> Work for Replayed<W> {
+    fn sample(&mut self, calls: usize, stop: work::Stop) -> Outcome {
+        if calls != self.1 {
+            bail!("the graph could not be queued behind the gate: measure without `--graph`");
+        }
+        self.0.sample(1, stop)
+    }
+}
+
+/// Some calls of the work, for a search for strays.
+struct Calls<'a>(&'a mut dyn Work, usize);
+
+impl crate::device::sampler::Probe for Calls<'_> {
+    fn prepare(&mut self) -> Outcome {
+        self.0.reset()
+    }
+
+    fn call(&mut self) -> Outcome {
+        work::call(self.0, self.1)
+    }
+}

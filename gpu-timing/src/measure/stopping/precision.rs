@@ -1,0 +1,60 @@
+//! Stops when the median is known well enough.
+
+use super::{Parameter, Parameters};
+use crate::results::statistics::{MIN_ROUNDS, Samples};
+
+pub(super) const PARAMETERS: &[Parameter] = &[
+    Parameter::new(
+        "max-error",
+        0.5,
+        "Stop when the median's 95 % interval is within this many percent of it, or one tick",
+    ),
+    Parameter::new(
+        "max-time",
+        1.0,
+        "Give up on that after this many seconds of cold samples, and a quarter as long of hot ones",
+    ),
+    Parameter::new("max-samples", 4096.0, "Give up on that after this many samples"),
+];
+
+/// A few samples can agree by chance, so this many are taken unless they are slow to come.
+const AMPLE_SAMPLES: usize = 32;
+const AMPLE_TIME_S: f64 = 0.01;
+
+pub(super) struct Precision {
+    max_error: f64,
+    max_time_s: f64,
+    max_samples: usize,
+    /// Each look is a chance to stop on a lucky interval, and sorts the samples, so looks thin out.
+    next_look: usize,
+}
+
+impl Precision {
+    pub fn new(parameters: &Parameters) -> Self {
+        Self {
+            max_error: parameters["max-error"] / 100.0,
+            max_time_s: parameters["max-time"],
+            max_samples: parameters["max-samples"] as usize,
+            next_look: MIN_ROUNDS,
+        }
+    }
+
+    pub fn for_hot_times(self) -> Self {
+        Self { max_time_s: self.max_time_s / 4.0, ..self }
+    }
+
+    pub fn verdict(&mut self, samples: &Samples, elapsed_s: f64, tick_s: f64, resolution_s: f64) -> Option<bool> {
+        let (count, rounds) = (samples.values().len(), samples.rounds());
+        let at_limit = elapsed_s >= self.max_time_s || count >= self.max_samples;
+        let is_due = rounds >= self.next_look && (count >= AMPLE_SAMPLES || elapsed_s >= AMPLE_TIME_S);
+        if !(is_due || at_limit) {
+            return None;
+        }
+        self.next_look = rounds + rounds.div_ceil(2);
+        let (median_s, interval) = samples.median(tick_s);
+        let half_width_s = interval.map(|interval| (interval.high_s - interval.low_s) / 2.0)?;
+        // An interval two ticks wide must pass, whatever floating point makes of it.
+        let is_precise = half_width_s <= (self.max_error * median_s).max(resolution_s * 1.001);
+        (is_precise || at_limit).then_some(is_precise)
+    }
+}

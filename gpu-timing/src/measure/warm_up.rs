@@ -1,0 +1,77 @@
+//! Runs the work with no gate, so that lazy loading and JIT cannot deadlock, and learns its pace.
+
+use std::time::Duration;
+
+use super::round::{self, Attempt, Shape, Subject};
+use super::work::Work;
+use crate::device::sampler::{Cache, Clock, Sampler};
+use crate::error::Outcome;
+use crate::results::Settings;
+
+/// A clock that is short of its rating is given this long to rise further.
+const CLOCK_PLATEAU: Duration = Duration::from_millis(30);
+const LONGEST_CLOCK_WAIT: Duration = Duration::from_millis(500);
+
+/// Calls on the host are batched until a sample takes this long, which dwarfs a read of the clock.
+const SHORTEST_HOST_SAMPLE_S: f64 = 2e-6;
+
+/// What one sample of the warm work costs.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Pace {
+    /// How many calls the sample held.
+    pub calls: usize,
+    /// The sample's uncorrected time.
+    pub sample_s: f64,
+    /// The host's time to queue it.
+    pub queuing: Duration,
+    /// The time for all of it, with its reset and flush.
+    pub wall: Duration,
+    /// How many commands it returned.
+    pub commands: usize,
+}
+
+pub(super) fn warm_up(
+    sampler: &mut dyn Sampler,
+    work: &mut dyn Work,
+    settings: &Settings,
+    cache: Cache,
+    rated_clock_hz: Option<u64>,
+    may_batch: bool,
+) -> Outcome<Pace> {
+    let traits = sampler.traits();
+    let may_batch = may_batch && traits.clock == Clock::Host && cache == Cache::Warm && work.can_batch();
+    let mut shape = Shape { depth: 1, calls: 1, cache, flush_apart: false, gated: false, has_commands: false };
+    let began = sampler.now();
+    let (mut runs, mut long_enough, mut best_clock, mut clock_rose) = (0, 0, 0.0, began);
+    loop {
+        let before = sampler.now();
+        let Attempt::Taken(taken) = round::attempt(sampler, &mut Subject::Work(work), shape, Duration::ZERO)? else {
+            unreachable!("only a gate can lapse");
+        };
+        let now = sampler.now();
+        let sample_s = taken.round.times_s[0];
+        let pace =
+            Pace { calls: shape.calls, sample_s, queuing: taken.queuing, wall: now - before, commands: taken.commands };
+        runs += 1;
+        shape.has_commands = taken.commands > 0;
+
+        let clock = taken.round.clock_hz.unwrap_or(0.0);
+        if clock > best_clock * 1.02 {
+            (best_clock, clock_rose) = (clock, now);
+        }
+        let clock_is_up = clock == 0.0
+            || rated_clock_hz.is_none_or(|rated| clock >= 0.98 * rated as f64)
+            || now - clock_rose >= CLOCK_PLATEAU
+            || now - began >= LONGEST_CLOCK_WAIT;
+
+        // Twice in a row, since an interrupt can make any one sample long.
+        long_enough += 1;
+        if may_batch && sample_s < SHORTEST_HOST_SAMPLE_S.max(100.0 * traits.tick_s) && shape.calls < 1 << 20 {
+            (shape.calls, long_enough) = (shape.calls * 2, 0);
+        }
+        let is_warm = runs >= settings.cold_warmup_runs && long_enough >= 2 && clock_is_up;
+        if is_warm || settings.cold_max_warmup_walltime.is_some_and(|limit| (now - began).as_secs_f64() >= limit) {
+            return Ok(pace);
+        }
+    }
+}

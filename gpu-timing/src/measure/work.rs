@@ -1,0 +1,86 @@
+//! The user's closures, behind one interface.
+
+use std::hint::black_box;
+use std::marker::PhantomData;
+
+use crate::device::Command;
+use crate::device::command::Sealed;
+use crate::error::{Outcome, Result};
+
+/// Ends a sample, given the commands that the work returned.
+pub(super) type Stop<'a> = &'a mut dyn FnMut(Vec<Command>) -> Result<()>;
+
+pub(super) trait Work {
+    /// Makes `calls` calls in a row, then calls `stop`, and only then drops the last result.
+    fn sample(&mut self, calls: usize, stop: Stop) -> Outcome;
+
+    fn reset(&mut self) -> Outcome {
+        Ok(())
+    }
+
+    fn has_reset(&self) -> bool {
+        false
+    }
+
+    /// Whether a sample may hold several calls. Results between them would be dropped inside it.
+    fn can_batch(&self) -> bool {
+        true
+    }
+}
+
+/// Makes `calls` calls outside any sample.
+pub(super) fn call(work: &mut dyn Work, calls: usize) -> Outcome {
+    work.sample(calls, &mut |_| Ok(()))
+}
+
+/// Work that consists of nothing but its calls.
+pub(super) struct Plain<F>(pub F);
+
+impl<F: FnMut() -> Result<()>> Work for Plain<F> {
+    fn sample(&mut self, calls: usize, stop: Stop) -> Outcome {
+        (0..calls).try_for_each(|_| self.0())?;
+        Ok(stop(Vec::new())?)
+    }
+}
+
+/// Work as a benchmark gives it. It is generic so that the loop is compiled, and optimised, with the
+/// user's code.
+pub(super) struct Closures<'a, B, D: ?Sized, R, F> {
+    pub data: &'a mut D,
+    pub reset: Option<R>,
+    pub work: F,
+    pub backend: PhantomData<B>,
+}
+
+impl<B, D, R, F, W> Work for Closures<'_, B, D, R, F>
+where
+    D: ?Sized,
+    R: FnMut(&mut D) -> Outcome,
+    F: FnMut(&mut D) -> Outcome<W>,
+    W: Sealed<B>,
+{
+    fn sample(&mut self, calls: usize, stop: Stop) -> Outcome {
+        let mut commands = Vec::new();
+        // The compiler must assume that each call's inputs changed, and that its result is used.
+        let mut call = || Outcome::Ok(black_box(black_box(&mut self.work)(self.data)?).split(&mut commands));
+        for _ in 1..calls {
+            call()?;
+        }
+        let last = call()?;
+        stop(commands)?;
+        drop(last);
+        Ok(())
+    }
+
+    fn reset(&mut self) -> Outcome {
+        self.reset.as_mut().map_or(Ok(()), |reset| reset(self.data))
+    }
+
+    fn has_reset(&self) -> bool {
+        self.reset.is_some()
+    }
+
+    fn can_batch(&self) -> bool {
+        self.reset.is_none() && !W::has_costly_drop()
+    }
+}

@@ -1,0 +1,15 @@
+//! What the attributes submit, and what their generated code calls.
+
+// Its `pub` items are for generated code, and hidden from users.
+#![allow(missing_docs)]
+
+mod catalog;
+mod dimension;
+mod entry;
+mod subject;
+
+pub(crate) use catalog::{Listed, catalog};
+pub(crate) use dimension::{AxisSpec, MAX_STATES};
+pub use dimension::{Dimension, Typed};
+pub use entry::{Call, Entry, Kind, is_optimised};
+pub use subject::{Returned, Subject};

@@ -1,0 +1,31 @@
+//! Devices and axes, for `--list`.
+
+use super::terminal::{BOLD, paragraph};
+use super::{escape, units};
+use crate::results::{Axis, Device};
+
+const VALUES_SHOWN: usize = 24;
+
+pub(crate) fn device(device: &Device) -> String {
+    let info = &device.info;
+    let facts = [
+        Some(info.driver.clone()),
+        info.compute_units.map(|count| units::count(count as usize, "compute unit")),
+        info.clock_hz.map(|hz| format!("{} MHz", hz / 1_000_000)),
+        info.memory_bytes.map(|bytes| format!("{} of memory", units::bytes(bytes))),
+        info.peak_bytes_per_second.map(|rate| format!("{} at peak", units::decimal(rate as f64, "B/s"))),
+        info.cache_bytes.map(|bytes| format!("{} of cache", units::bytes(bytes))),
+    ];
+    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let capabilities = info.capabilities.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let title = escape::terminal(&device.to_string());
+    format!("  {BOLD}{title}{BOLD:#}\n{}\n{}\n", paragraph("      ", &facts), paragraph("      ", &capabilities))
+}
+
+pub(crate) fn axis(axis: &Axis) -> String {
+    let mut values: Vec<_> = axis.values.iter().take(VALUES_SHOWN).map(|value| axis.kind.show(value)).collect();
+    if axis.values.len() > VALUES_SHOWN {
+        values.push(format!("and {} more", axis.values.len() - VALUES_SHOWN));
+    }
+    paragraph("      ", &escape::terminal(&format!("{}: {}", axis.name, values.join(", ")))) + "\n"
+}

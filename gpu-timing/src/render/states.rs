@@ -1,0 +1,104 @@
+//! One benchmark's states on one device, as a table with footnotes.
+
+use std::collections::HashMap;
+
+use super::table::{Column, Table};
+use super::units;
+use crate::results::{Benchmark, Measurement, Report, State, Status, Value};
+
+pub(super) struct Sheet {
+    pub table: Table,
+    pub notes: Vec<Note>,
+}
+
+/// A doubt, or the reason for a skip or a failure. The table refers to it by its position, from 1.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Note {
+    pub text: String,
+    pub is_failure: bool,
+}
+
+pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
+    let states: Vec<_> = benchmark.states.iter().filter(|state| state.device == device).collect();
+    let keys = benchmark.axes.iter().map(|axis| {
+        let cells = states.iter().map(|state| {
+            let at = state.point.iter().find(|at| at.axis == axis.name);
+            at.map(|at| at.kind.show(&at.value)).unwrap_or_default()
+        });
+        Column { is_numeric: !matches!(axis.values.first(), Some(Value::Text(_))), ..Column::text(&axis.name, cells) }
+    });
+
+    let column = |heading: &str, cell: &dyn Fn(&Report, &Measurement) -> Option<String>| {
+        let cell = |state: &&State| state.report.measurement().and_then(|measurement| cell(&state.report, measurement));
+        Column::numbers(heading, states.iter().map(|state| cell(state).unwrap_or_default()))
+    };
+    let all_on_host =
+        states.iter().all(|state| state.report.measurement().map_or(state.backend == "host", |times| times.on_host));
+    let medians = states.iter().map(|state| match &state.report.status {
+        Status::Measured(measurement) => units::time(measurement.cold.median_s),
+        Status::Skipped(_) => "skipped".into(),
+        Status::Failed(_) => "FAILED".into(),
+    });
+    let mut values = vec![
+        Column::numbers(if all_on_host { "Time" } else { "Cold" }, medians),
+        column("±", &|_, times| times.cold.relative_error().map(units::percent)),
+        column("Noise", &|_, times| times.cold.noise().map(units::percent)),
+        column("Samples", &|_, times| Some(times.cold.count.to_string())),
+        column("Hot", &|_, times| times.hot.as_ref().map(|hot| units::time(hot.median_s))),
+        column("±", &|_, times| times.hot.as_ref()?.relative_error().map(units::percent)),
+        column("Graph", &|_, times| times.graph.as_ref().map(|graph| units::time(graph.median_s))),
+        column("Items/s", &|report, _| report.rates.items_per_second.map(|rate| units::decimal(rate, ""))),
+        column("Bytes/s", &|report, _| report.rates.bytes_per_second.map(|rate| units::decimal(rate, "B"))),
+        column("Of peak", &|report, _| report.rates.share_of_peak_bandwidth.map(units::percent)),
+        column("FLOP/s", &|report, _| report.rates.flops_per_second.map(|rate| units::decimal(rate, ""))),
+        column("MHz", &|_, times| times.clock_hz.map(|clock| format!("{:.0}", clock / 1e6))),
+    ];
+    values.extend(user_columns(&states));
+    let (references, notes) = notes(&states);
+    values.push(references);
+    values.retain(|column| !column.is_blank());
+    Sheet { table: Table { keys: keys.collect(), values }, notes }
+}
+
+fn user_columns(states: &[&State]) -> Vec<Column> {
+    let mut columns: Vec<Column> = Vec::new();
+    for (row, state) in states.iter().enumerate() {
+        for (name, value) in &state.report.columns {
+            let index = columns.iter().position(|column| column.heading == *name).unwrap_or_else(|| {
+                columns.push(Column::numbers(name, vec![String::new(); states.len()]));
+                columns.len() - 1
+            });
+            columns[index].is_numeric &= !matches!(value, Value::Text(_));
+            columns[index].cells[row] = match value {
+                // Six digits are enough to read. The files have the rest.
+                Value::Float(value) => Value::Float(format!("{value:.5e}").parse().unwrap_or(*value)).to_string(),
+                other => other.to_string(),
+            };
+        }
+    }
+    columns
+}
+
+fn notes(states: &[&State]) -> (Column, Vec<Note>) {
+    let (mut notes, mut numbers) = (Vec::new(), HashMap::new());
+    let cells = states.iter().map(|state| {
+        let note = |text: String| Note { text, is_failure: matches!(state.report.status, Status::Failed(_)) };
+        let own = match &state.report.status {
+            Status::Measured(measurement) => measurement.doubts.iter().map(|doubt| note(doubt.to_string())).collect(),
+            Status::Skipped(reason) => vec![note(format!("Skipped: {reason}"))],
+            Status::Failed(cause) => vec![note(format!("Failed: {cause}"))],
+        };
+        let mut references: Vec<_> = own
+            .into_iter()
+            .map(|note| {
+                *numbers.entry(note).or_insert_with_key(|note| {
+                    notes.push(note.clone());
+                    notes.len()
+                })
+            })
+            .collect();
+        references.sort_unstable();
+        references.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
+    });
+    (Column::text("Notes", cells), notes)
+}

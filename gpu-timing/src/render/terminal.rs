@@ -1,0 +1,29 @@
+//! Results for a terminal. The text has colour codes, which the stream strips where they are unwanted.
+
+use anstyle::{AnsiColor, Style};
+
+use super::table::TERMINAL_WIDTH;
+use super::{escape, states};
+use crate::results::{Benchmark, Device};
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
+pub(crate) const FAILURE: Style = AnsiColor::Red.on_default().bold();
+
+/// Escapes `text` and wraps it to the terminal's width, after `label`.
+pub(crate) fn paragraph(label: &str, text: &str) -> String {
+    let indent = " ".repeat(textwrap::core::display_width(label));
+    let options = textwrap::Options::new(TERMINAL_WIDTH).initial_indent(label).subsequent_indent(&indent);
+    textwrap::fill(&escape::terminal_lines(text, ""), options.word_splitter(textwrap::WordSplitter::NoHyphenation))
+}
+
+pub(crate) fn benchmark(benchmark: &Benchmark, device: &Device) -> String {
+    let sheet = states::sheet(benchmark, device.id);
+    let title = paragraph("", &escape::terminal(&format!("{} on {device}", benchmark.name)));
+    let mut text = format!("{BOLD}{title}{BOLD:#}\n{}", sheet.table.terminal());
+    for (index, note) in sheet.notes.iter().enumerate() {
+        let style = if note.is_failure { FAILURE } else { WARNING };
+        text += &format!("{style}{}{style:#}\n", paragraph(&format!("  {}. ", index + 1), &note.text));
+    }
+    text + "\n"
+}

@@ -1,0 +1,18 @@
+//! The result file: nvbench's JSON 1.0.0, with what that lacks under `gpu_timing` keys.
+//!
+//! nvbench's records of name, type and value exist only in this module.
+
+mod read;
+mod samples;
+mod schema;
+mod write;
+
+pub(crate) use read::read;
+pub(crate) use samples::SampleFiles;
+pub(crate) use write::write;
+
+/// The version of what the `gpu_timing` keys hold.
+const FORMAT_VERSION: u64 = 1;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,202 @@
+//! Reads our result files and nvbench's.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::schema::*;
+use crate::device::{DeviceInfo, DeviceKind};
+use crate::error::{Result, bail, error};
+use crate::results::{
+    Axis, AxisKind, Benchmark, Coordinate, Device, Measurement, Rates, Report, Run, Spread, State, Status, Times, Value,
+};
+
+const MAX_FILE_BYTES: u64 = 4 << 30;
+
+pub(crate) fn read(path: &Path) -> Result<Run> {
+    let name = path.display();
+    let unreadable = |error| error!("{name} cannot be read: {error}");
+    let size = std::fs::metadata(path).map_err(unreadable)?.len();
+    if size > MAX_FILE_BYTES {
+        bail!("{name} has {size} bytes, and the limit is {} GiB: split the run with `--shard`", MAX_FILE_BYTES >> 30);
+    }
+    let bytes = std::fs::read(path).map_err(unreadable)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    parse(&text).map_err(|error| match error.classify() {
+        serde_json::error::Category::Eof => error!("{name} is cut short: {error}"),
+        serde_json::error::Category::Syntax => error!("{name} is not JSON: {error}"),
+        _ => error!("{name} cannot be read as a result file of gpu-timing or nvbench: {error}"),
+    })
+}
+
+/// A state, converted as soon as it is parsed, so that its records never pile up.
+#[derive(Deserialize)]
+#[serde(from = "FileState")]
+struct ReadState(State);
+
+pub(super) fn parse(text: &str) -> serde_json::Result<Run> {
+    let file: File<Vec<FileBenchmark<Vec<ReadState>>>> = serde_json::from_str(text)?;
+    let (meta, infos) = file.meta.gpu_timing.map(|extension| (extension.meta, extension.devices)).unzip();
+    let mut infos = infos.into_iter().flatten();
+    let devices = file
+        .devices
+        .into_iter()
+        .map(|device| Device { id: device.id, info: infos.next().unwrap_or_else(|| info(device)) });
+    let mut run = Run {
+        argv: file.meta.argv,
+        meta,
+        devices: devices.collect(),
+        benchmarks: file.benchmarks.into_iter().map(benchmark).collect(),
+    };
+    give_host_states_a_device(&mut run);
+    Ok(run)
+}
+
+/// Stands for the device of nvbench's CPU-only states, which have none.
+const NO_DEVICE: usize = usize::MAX;
+
+fn give_host_states_a_device(run: &mut Run) {
+    let id = run.devices.iter().map(|device| device.id.saturating_add(1)).max().unwrap_or(0);
+    let states = run.benchmarks.iter_mut().flat_map(|benchmark| &mut benchmark.states);
+    if states.filter(|state| state.device == NO_DEVICE).map(|state| state.device = id).count() > 0 {
+        let info =
+            DeviceInfo { backend: "host".into(), name: "host".into(), kind: DeviceKind::Cpu, ..DeviceInfo::default() };
+        run.devices.push(Device { id, info });
+    }
+}
+
+fn info(device: FileDevice) -> DeviceInfo {
+    let number = |key: &str| device.facts.get(key)?.as_u64();
+    let mut info =
+        DeviceInfo { backend: "cuda".into(), index: device.id, name: device.name.clone(), ..DeviceInfo::default() };
+    for (key, field) in facts(&mut info) {
+        *field = number(key);
+    }
+    // Backward, so that `sm_version` is read after `ptx_version`, which shares its name here.
+    info.details = DETAILS.into_iter().rev().filter_map(|(key, name)| Some((name.to_owned(), number(key)?))).collect();
+    info
+}
+
+fn benchmark(file: FileBenchmark<Vec<ReadState>>) -> Benchmark {
+    let axes: Vec<_> = file.axes.into_iter().map(axis).collect();
+    let mut states: Vec<_> = file.states.into_iter().map(|state| state.0).collect();
+    for at in states.iter_mut().flat_map(|state| &mut state.point) {
+        at.kind = axes.iter().find(|axis| axis.name == at.axis).map_or(at.kind, |axis| axis.kind);
+    }
+    Benchmark { name: file.name, axes, settings: file.gpu_timing.and_then(|extension| extension.settings), states }
+}
+
+fn axis(file: FileAxis) -> Axis {
+    let known = AXIS_KINDS.into_iter().find(|&(_, kind, flags)| (kind, flags) == (&file.kind, &file.flags));
+    let values =
+        file.values.into_iter().filter(|value| value.is_active != Some(false)).map(|value| match value.value {
+            Some(serde_json::Value::String(text)) => parse_value(&file.kind, &text),
+            Some(number) => parse_value(&file.kind, &number.to_string()),
+            None => Value::Text(value.input_string),
+        });
+    Axis { values: values.collect(), name: file.name, kind: known.map_or(AxisKind::Text, |(kind, ..)| kind) }
+}
+
+impl From<FileState<'_>> for ReadState {
+    fn from(mut file: FileState<'_>) -> Self {
+        let summaries = Summaries(&file.summaries);
+        let on_host = summaries.number(HOST[1], "/mean").is_some();
+        let prefixes = if on_host { HOST } else { COLD };
+        let ours = file.gpu_timing.as_mut();
+        let [cold, hot, graph] =
+            ours.map(|ours| [ours.cold.take(), ours.hot.take(), ours.graph.take()]).unwrap_or_default();
+        let ours = file.gpu_timing.as_ref();
+
+        let reason = file.skip_reason.take().unwrap_or_else(|| "the file holds no time for it".into());
+        let status =
+            match (summaries.times(prefixes, cold).filter(|_| !file.is_skipped), reason.strip_prefix(FAILURE_PREFIX)) {
+                (Some(cold), _) => Status::Measured(Box::new(Measurement {
+                    cold,
+                    hot: summaries.times(HOT, hot),
+                    graph: summaries.times(GRAPH, graph),
+                    on_host,
+                    clock_hz: summaries.number(prefixes[0], "/sm_clock_rate/mean"),
+                    throttled_samples: ours.map_or(0, |ours| ours.throttled_samples),
+                    doubts: ours.map(|ours| ours.doubts.to_vec()).unwrap_or_default(),
+                })),
+                (None, Some(cause)) if ours.is_none_or(|ours| ours.status == "failed") => {
+                    Status::Failed(cause.to_owned())
+                }
+                (None, _) => Status::Skipped(reason),
+            };
+        let rates = Rates {
+            items_per_second: summaries.number(prefixes[0], "/bw/item_rate"),
+            bytes_per_second: summaries.number(prefixes[0], "/bw/global/bytes_per_second"),
+            flops_per_second: summaries.number(FLOP_RATE, ""),
+            share_of_peak_bandwidth: summaries.number(prefixes[0], "/bw/global/utilization"),
+        };
+        let columns = file.summaries.iter().filter_map(|summary| {
+            Some((summary.tag.strip_prefix(COLUMN)?.to_owned(), summary.data.first()?.to_value()))
+        });
+        let point = file.axis_values.iter().map(|record| {
+            let value = record.to_value();
+            let kind = match value {
+                Value::Int(_) => AxisKind::Int,
+                Value::Float(_) => AxisKind::Float,
+                Value::Text(_) => AxisKind::Text,
+            };
+            Coordinate { axis: record.name.to_string(), kind, value }
+        });
+        let device = file.device.filter(|_| ours.is_some() || !on_host).and_then(|id| usize::try_from(id).ok());
+        Self(State {
+            device: device.unwrap_or(NO_DEVICE),
+            backend: ours.map_or(if device.is_some() { "cuda" } else { "host" }, |ours| &ours.backend).to_owned(),
+            point: point.collect(),
+            report: Report {
+                status,
+                workload: ours.map(|ours| ours.workload).unwrap_or_default(),
+                rates,
+                columns: columns.collect(),
+            },
+        })
+    }
+}
+
+struct Summaries<'a>(&'a [Summary<'a>]);
+
+impl Summaries<'_> {
+    /// A summary's value, if it is there and finite. nvbench writes `inf` for noise that it lacks.
+    fn number(&self, prefix: &str, suffix: &str) -> Option<f64> {
+        let summary = self.0.iter().find(|summary| summary.tag.strip_prefix(prefix) == Some(suffix))?;
+        let record = summary.data.iter().find(|record| record.name == "value")?;
+        record.value.parse().ok().filter(|value: &f64| value.is_finite())
+    }
+
+    fn times(&self, [prefix, statistics]: [&str; 2], ours: Option<TimesExtension>) -> Option<Times> {
+        let statistic = |suffix| self.number(statistics, suffix);
+        let mean_s = statistic("/mean").filter(|&mean| mean > 0.0)?;
+        let spread = || {
+            Some(Spread {
+                min_s: statistic("/min")?,
+                q1_s: statistic("/q1")?,
+                q3_s: statistic("/q3")?,
+                max_s: statistic("/max")?,
+            })
+        };
+        let mut times = Times {
+            median_s: statistic("/median").filter(|&median| median > 0.0).unwrap_or(mean_s),
+            mean_s,
+            stdev_s: statistic("/stdev/absolute").or_else(|| Some(statistic("/stdev/relative")? * mean_s)),
+            spread: spread(),
+            count: self.number(prefix, "/sample_size").unwrap_or(0.0) as usize,
+            calls_per_sample: 1,
+            converged: true,
+            wall_s: self.number(prefix, "/walltime").unwrap_or(0.0),
+            ..Times::default()
+        };
+        if let Some(ours) = ours {
+            if prefix == HOT[0] {
+                times.count /= ours.calls_per_sample.max(1);
+            }
+            times.samples_s = ours.samples.into_owned();
+            (times.converged, times.overhead_s) = (ours.converged, ours.overhead_s);
+            (times.calls_per_sample, times.interval) = (ours.calls_per_sample, ours.interval);
+        }
+        Some(times)
+    }
+}

@@ -1,0 +1,165 @@
+//! The times of one piece of work.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Everything that was measured about one piece of work.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// One call at a time, each after the cache was flushed. On the host these are the only times.
+    pub cold: Times,
+    /// Calls back to back. Absent on the host, and for work that has a reset, blocks, or is long.
+    pub hot: Option<Times>,
+    /// Calls back to back in a CUDA graph, if that was asked for and the work could be captured.
+    pub graph: Option<Times>,
+    /// Whether the host's clock took the times, and not a device's.
+    pub on_host: bool,
+    /// The mean clock of the multiprocessors during the cold samples. CUDA only.
+    pub clock_hz: Option<f64>,
+    /// How many cold samples were dropped because the clock had dipped.
+    pub throttled_samples: usize,
+    /// Reasons to read the times with care.
+    pub doubts: Vec<Doubt>,
+}
+
+/// A set of samples and their statistics. Each time is for one call of the work, in seconds.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Times {
+    /// The figure to quote. From a file that holds no median, it is the mean.
+    pub median_s: f64,
+    /// The median's 95 % confidence interval. It needs six rounds of samples.
+    pub interval: Option<Interval>,
+    /// The mean.
+    pub mean_s: f64,
+    /// The standard deviation. It needs two samples.
+    pub stdev_s: Option<f64>,
+    /// The extremes and the quartiles.
+    pub spread: Option<Spread>,
+    /// How many samples there were.
+    pub count: usize,
+    /// How many calls each sample is the mean of.
+    pub calls_per_sample: usize,
+    /// The samples, in the order in which they were taken.
+    pub samples_s: Vec<f64>,
+    /// The clock during each sample, where it is known.
+    pub sample_clocks_hz: Vec<f32>,
+    /// The timer's own cost, which was subtracted from each sample.
+    pub overhead_s: f64,
+    /// Whether the stopping criterion was met before a limit was.
+    pub converged: bool,
+    /// How long it took to get these times.
+    pub wall_s: f64,
+}
+
+impl Times {
+    /// The standard deviation as a share of the mean.
+    #[must_use]
+    pub fn noise(&self) -> Option<f64> {
+        self.stdev_s.filter(|_| self.mean_s > 0.0).map(|stdev| stdev / self.mean_s)
+    }
+
+    /// The distance from the median to the farther end of its interval, as a share of the median.
+    #[must_use]
+    pub fn relative_error(&self) -> Option<f64> {
+        self.interval
+            .map(|interval| (interval.high_s - self.median_s).max(self.median_s - interval.low_s) / self.median_s)
+    }
+}
+
+/// A confidence interval, in seconds.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Interval {
+    /// The lower end.
+    pub low_s: f64,
+    /// The upper end.
+    pub high_s: f64,
+}
+
+/// How far samples range, in seconds.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Spread {
+    /// The shortest.
+    pub min_s: f64,
+    /// The first quartile.
+    pub q1_s: f64,
+    /// The third quartile.
+    pub q3_s: f64,
+    /// The longest.
+    pub max_s: f64,
+}
+
+/// The declared work, divided by the cold time.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rates {
+    pub items_per_second: Option<f64>,
+    pub bytes_per_second: Option<f64>,
+    pub flops_per_second: Option<f64>,
+    pub share_of_peak_bandwidth: Option<f64>,
+}
+
+/// A reason to read a time with care. It displays as a sentence that says what to do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Doubt {
+    /// The reason, for programs.
+    pub kind: DoubtKind,
+    /// The reason, for people.
+    pub message: String,
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+macro_rules! doubts {
+    ($($kind:ident: $message:literal,)*) => {
+        /// The kinds of [`Doubt`].
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        #[non_exhaustive]
+        pub enum DoubtKind {
+            $(#[doc = $message] $kind,)*
+            /// A kind from a later release.
+            #[serde(other)]
+            Other,
+        }
+
+        impl From<DoubtKind> for Doubt {
+            fn from(kind: DoubtKind) -> Self {
+                let message = match kind {
+                    $(DoubtKind::$kind => $message,)*
+                    DoubtKind::Other => "",
+                };
+                Self { kind, message: message.to_owned() }
+            }
+        }
+    };
+}
+
+doubts! {
+    IncludesHostTime: "Includes host time: the work blocks the host (a sync, an allocation, a pageable copy or very \
+        many launches), so it could not be queued ahead of the device.",
+    SometimesBlocks: "Some rounds were discarded because the host was held up while queuing them. If the work blocks \
+        now and then, those calls are not in the time.",
+    WaitsForAnotherStream: "The work seems to wait for another stream, and what runs there is not in the time.",
+    Markers: "Timed by markers, which add microseconds. Return the command's event to get its own time.",
+    TimedOnHost: "Timed by the host's clock: work that is only queued on the device is not waited for.",
+    Throttled: "The clock dipped for a while, and those samples were dropped.",
+    SlowClock: "The clock stayed below the throttle threshold, so these times are from a slowed device.",
+    SharedDevice: "Another process had the device open, and may have taken time from the work.",
+    Drift: "The samples drifted between the start and the end, so the median depends on how long the run was.",
+    TwoModes: "The samples fall into two separate groups, and the median describes only one of them.",
+    FitsInCache: "The declared bytes fit in the last-level cache, so the rate may be the cache's and not the memory's.",
+    AbovePeak: "Faster than the memory's peak: part of the declared traffic stayed in the cache, or was not done.",
+    NotConverged: "A limit was reached before the stopping criterion was met, so the median is less certain.",
+    TooShort: "The work is too short for the timer to resolve. Check that it is not optimised away, or give it more to do.",
+    Unoptimised: "This host code was built without optimisation. Use `cargo bench` or `--release`.",
+    NoGraph: "There is no graph time",
+}

@@ -1,0 +1,15 @@
+//! What a run produces, as plain structs, and the file that holds them.
+
+mod axis;
+pub(crate) mod file;
+mod measurement;
+mod run;
+pub(crate) mod settings;
+pub(crate) mod statistics;
+
+pub(crate) use axis::{Axis, AxisKind, Coordinate};
+pub use axis::{AxisValue, Value};
+pub(crate) use measurement::Rates;
+pub use measurement::{Doubt, DoubtKind, Interval, Measurement, Spread, Times};
+pub(crate) use run::{Benchmark, Device, Meta, Report, Run, Shard, State, Status, Workload};
+pub use settings::{Method, Settings};

@@ -1,0 +1,192 @@
+//! A whole run: its devices, benchmarks and states.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Axis, Coordinate, Measurement, Rates, Settings, Value};
+use crate::device::DeviceInfo;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Run {
+    pub argv: Vec<String>,
+    /// Absent from nvbench's own files.
+    pub meta: Option<Meta>,
+    pub devices: Vec<Device>,
+    pub benchmarks: Vec<Benchmark>,
+}
+
+impl Run {
+    pub fn device(&self, id: usize) -> Option<&Device> {
+        self.devices.iter().find(|device| device.id == id)
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &State> {
+        self.benchmarks.iter().flat_map(|benchmark| &benchmark.states)
+    }
+}
+
+/// Where and how a run was made.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Meta {
+    /// The release of gpu-timing.
+    pub version: String,
+    /// When the run began, in RFC 3339.
+    pub time: String,
+    pub host: String,
+    /// Each device's driver, in the order of the devices.
+    pub drivers: Vec<String>,
+    pub git_commit: Option<String>,
+    /// The settings for all benchmarks. Each benchmark has its own too.
+    pub settings: Settings,
+    pub shard: Option<Shard>,
+    /// Whether every planned state is there.
+    pub complete: bool,
+}
+
+/// Job `index`, counted from 1, of `count`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Device {
+    pub id: usize,
+    pub info: DeviceInfo,
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}] {} ({})", self.id, self.info.name, self.info.backend)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Benchmark {
+    pub name: String,
+    pub axes: Vec<Axis>,
+    /// Absent from nvbench's own files.
+    pub settings: Option<Settings>,
+    pub states: Vec<State>,
+}
+
+impl Benchmark {
+    /// The ids of the devices that have states, in order of first appearance.
+    pub fn device_ids(&self) -> Vec<usize> {
+        let mut ids = Vec::new();
+        for state in &self.states {
+            if !ids.contains(&state.device) {
+                ids.push(state.device);
+            }
+        }
+        ids
+    }
+}
+
+/// One benchmark, on one device, at one point of its axes.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct State {
+    pub device: usize,
+    pub backend: String,
+    pub point: Vec<Coordinate>,
+    pub report: Report,
+}
+
+impl State {
+    /// Equal for states at the same point, however its values are shown or its axes ordered.
+    pub fn key(point: &[Coordinate]) -> Vec<(String, String)> {
+        let mut key: Vec<_> = point.iter().map(|at| (at.axis.clone(), at.value.to_string())).collect();
+        key.sort();
+        key
+    }
+
+    /// The point as people read it: `T=F32 n=2^20`.
+    pub fn label(point: &[Coordinate]) -> String {
+        point.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// What came of running a state.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub status: Status,
+    pub workload: Workload,
+    pub rates: Rates,
+    /// The user's own columns.
+    pub columns: Vec<(String, Value)>,
+}
+
+impl From<Status> for Report {
+    fn from(status: Status) -> Self {
+        Self { status, workload: Workload::default(), rates: Rates::default(), columns: Vec::new() }
+    }
+}
+
+impl Report {
+    pub fn measurement(&self) -> Option<&Measurement> {
+        match &self.status {
+            Status::Measured(measurement) => Some(measurement),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Status {
+    Measured(Box<Measurement>),
+    Skipped(String),
+    Failed(String),
+}
+
+impl Status {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Measured(_) => "measured",
+            Self::Skipped(_) => "skipped",
+            Self::Failed(_) => "failed",
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Measured(_) => None,
+            Self::Skipped(reason) | Self::Failed(reason) => Some(reason),
+        }
+    }
+}
+
+/// What the user declared that one call does.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Workload {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub items: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flops: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_bytes: Option<u64>,
+}
+
+impl Workload {
+    pub fn bytes(&self) -> Option<u64> {
+        [self.read_bytes, self.written_bytes].into_iter().flatten().reduce(u64::saturating_add)
+    }
+
+    pub fn rates(&self, seconds: f64, device: &DeviceInfo) -> Rates {
+        let rate = |count: Option<u64>| count.map(|count| count as f64 / seconds);
+        let bytes_per_second = rate(self.bytes());
+        Rates {
+            items_per_second: rate(self.items),
+            bytes_per_second,
+            flops_per_second: rate(self.flops),
+            share_of_peak_bandwidth: bytes_per_second
+                .zip(device.peak_bytes_per_second)
+                .map(|(rate, peak)| rate / peak as f64),
+        }
+    }
+}

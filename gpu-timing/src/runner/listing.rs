@@ -1,0 +1,59 @@
+//! `--list` and its JSON forms.
+
+use super::console::Console;
+use super::devices::Inventory;
+use super::flags::List;
+use super::plan::{self, Selection};
+use crate::error::Result;
+use crate::render::terminal::{BOLD, paragraph};
+use crate::render::{escape, list, units};
+use crate::results::{Run, file};
+
+/// `run` has the selected benchmarks, with no states.
+pub(super) fn print(
+    form: List,
+    mut run: Run,
+    selections: &[Selection],
+    inventory: &Inventory,
+    console: &mut Console,
+) -> Result<()> {
+    match form {
+        List::Text => return console.print(&(devices(inventory) + &benchmarks(&run, selections))),
+        List::JsonDevices => run.benchmarks.clear(),
+        List::JsonBenchmarks => {}
+    }
+    console.write(|stdout| file::write(&run, None, stdout))
+}
+
+pub(super) fn devices(inventory: &Inventory) -> String {
+    let mut text = String::from("Devices:\n");
+    text.extend(inventory.devices.iter().map(list::device));
+    text.extend(
+        inventory.problems.iter().map(|(backend, problem)| paragraph(&format!("  {backend}: "), problem) + "\n"),
+    );
+    text
+}
+
+fn benchmarks(run: &Run, selections: &[Selection]) -> String {
+    let mut text = String::from("\nBenchmarks:\n");
+    for (benchmark, selection) in run.benchmarks.iter().zip(selections) {
+        let parts = selection.parts.iter().map(|part| {
+            let requires: Vec<_> = part.entry.requires.iter().map(ToString::to_string).collect();
+            let with = if requires.is_empty() { String::new() } else { format!(" with {}", requires.join(" and ")) };
+            format!("{} on {}{with}", units::count(plan::count(&part.dimensions), "state"), part.entry.backend)
+        });
+        let mut tags: Vec<_> = selection.parts.iter().flat_map(|part| part.entry.tags.iter().copied()).collect();
+        tags.sort_unstable();
+        tags.dedup();
+        let tags = if tags.is_empty() { String::new() } else { format!("; tags: {}", tags.join(", ")) };
+        let about = escape::terminal(&(parts.collect::<Vec<_>>().join(", ") + &tags));
+        text += &format!(
+            "  {BOLD}[{}] {}{BOLD:#}\n{}\n",
+            selection.index,
+            escape::terminal(&benchmark.name),
+            paragraph("      ", &about)
+        );
+        text.extend(benchmark.axes.iter().map(list::axis));
+    }
+    text
+}

@@ -1,0 +1,51 @@
+//! `--resume`: carries on from a file's states.
+
+use std::path::Path;
+
+use crate::error::{Result, bail};
+use crate::results::{Run, Settings, file};
+
+/// Moves the states in the file at `path` into `run`, whose benchmarks have none yet. Benchmarks that
+/// only the file has go after the run's own. A missing file is a run that has not begun.
+pub(super) fn load(path: &Path, run: &mut Run) -> Result<()> {
+    if !path.exists() {
+        return Ok(());
+    }
+    let (saved, name) = (file::read(path)?, path.display());
+    const REMEDY: &str = "run without `--resume`, or into another file";
+    let Some(meta) = &saved.meta else { bail!("{name} was written by nvbench, and cannot be resumed: {REMEDY}") };
+    if run.meta.as_ref().is_some_and(|own| own.shard != meta.shard) {
+        bail!("{name} holds another `--shard`: {REMEDY}");
+    }
+    for device in saved.devices.iter().filter(|device| saved.states().any(|state| state.device == device.id)) {
+        match run.device(device.id) {
+            Some(here) if (&here.info.backend, &here.info.name) == (&device.info.backend, &device.info.name) => {}
+            _ => bail!("{name} has results from {device}, which this machine does not have under that id: {REMEDY}"),
+        }
+    }
+
+    let (planned, mut matched) = (run.benchmarks.len(), Vec::new());
+    for benchmark in saved.benchmarks {
+        let index =
+            (0..planned).find(|index| run.benchmarks[*index].name == benchmark.name && !matched.contains(index));
+        let Some(own) = index.map(|index| &mut run.benchmarks[index]) else {
+            run.benchmarks.push(benchmark);
+            continue;
+        };
+        matched.extend(index);
+        if benchmark.states.is_empty() {
+            continue;
+        }
+        // A longer limit on hangs changes no time.
+        let comparable =
+            |settings: &Option<Settings>| settings.clone().map(|settings| Settings { hang_timeout: 0.0, ..settings });
+        if comparable(&own.settings) != comparable(&benchmark.settings) {
+            bail!("{name} has `{}` with other settings, and one entry must not mix them: {REMEDY}", own.name);
+        }
+        if !own.axes.iter().map(|axis| &axis.name).eq(benchmark.axes.iter().map(|axis| &axis.name)) {
+            bail!("{name} has `{}` with other axes: {REMEDY}", own.name);
+        }
+        *own = crate::results::Benchmark { settings: own.settings.take(), ..benchmark };
+    }
+    Ok(())
+}

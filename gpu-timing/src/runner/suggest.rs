@@ -1,0 +1,25 @@
+//! Names near one that was mistyped.
+
+const MOST: usize = 5;
+
+/// `did you mean ...?` with the nearest of `names`, or the first few if none is near.
+pub(super) fn nearest<S: AsRef<str>>(typed: &str, names: impl IntoIterator<Item = S>) -> String {
+    let mut scored: Vec<(f64, String)> = Vec::new();
+    for name in names {
+        let name = name.as_ref();
+        if scored.iter().all(|(_, known)| known != name) {
+            scored.push((strsim::jaro_winkler(&typed.to_lowercase(), &name.to_lowercase()), name.to_owned()));
+        }
+    }
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let near = scored.iter().take_while(|(score, _)| *score > 0.8).count();
+    let list = |count: usize| {
+        scored.iter().take(count.min(MOST)).map(|(_, name)| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+    };
+    match (near, scored.len()) {
+        (_, 0) => "there are none".into(),
+        (0, ..=MOST) => format!("choose from {}", list(MOST)),
+        (0, _) => format!("the nearest are {}", list(MOST)),
+        _ => format!("did you mean {}?", list(near)),
+    }
+}

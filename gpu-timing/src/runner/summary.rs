@@ -1,0 +1,73 @@
+//! The lines that end a run.
+
+use std::time::Duration;
+
+use super::devices::Inventory;
+use super::plan::Selection;
+use crate::device::BACKENDS;
+use crate::render::terminal::{FAILURE, paragraph};
+use crate::render::{escape, units};
+use crate::results::{Run, State, Status};
+
+const NAMES_SHOWN: usize = 6;
+
+/// What could not run for want of a device, and how to get one. It also names broken platforms.
+pub(super) fn missing_devices(selections: &[Selection], inventory: &Inventory) -> String {
+    let mut text = String::new();
+    for backend in BACKENDS {
+        let wants = |selection: &&Selection| {
+            selection.devices.is_default() && selection.parts.iter().any(|part| part.entry.backend == backend)
+        };
+        let mut names: Vec<_> =
+            selections.iter().filter(wants).map(|selection| escape::terminal(selection.name())).collect();
+        if names.len() > NAMES_SHOWN {
+            let more = names.split_off(NAMES_SHOWN - 1).len();
+            names.push(format!("{more} more"));
+        }
+        let line = match (names.is_empty(), inventory.of(backend).next()) {
+            (false, None) => format!("Skipped on {backend} ({}): {}.", names.join(", "), inventory.absence(backend)),
+            (false, Some(_)) if inventory.problems.iter().any(|(of, _)| *of == backend) => {
+                format!("Some {backend} devices are missing: {}.", inventory.absence(backend))
+            }
+            _ => continue,
+        };
+        text += &(paragraph("", &line) + "\n");
+    }
+    text
+}
+
+pub(super) fn counts(run: &Run, resumed: usize, elapsed: Duration) -> String {
+    let count = |name: &str| run.states().filter(|state| state.report.status.name() == name).count();
+    let mut text = format!("{} measured", units::count(count("measured"), "state"));
+    if count("skipped") > 0 {
+        text += &format!(", {} skipped", count("skipped"));
+    }
+    if count("failed") > 0 {
+        text += &format!(", {FAILURE}{} failed{FAILURE:#}", count("failed"));
+    }
+    let resumed = if resumed > 0 { format!(" ({resumed} from the earlier run)") } else { String::new() };
+    format!("{text}{resumed} in {:.1} s.\n", elapsed.as_secs_f64())
+}
+
+/// The failures, for a run that printed no tables.
+pub(super) fn failures(run: &Run) -> String {
+    let mut text = String::new();
+    for benchmark in &run.benchmarks {
+        for state in &benchmark.states {
+            if let Status::Failed(cause) = &state.report.status {
+                let which = escape::terminal(&format!(
+                    "{} Device={} {}",
+                    benchmark.name,
+                    state.device,
+                    State::label(&state.point)
+                ));
+                text += &format!(
+                    "{FAILURE}failed:{FAILURE:#} {}: {}\n",
+                    which.trim_end(),
+                    escape::terminal_lines(cause, "  ")
+                );
+            }
+        }
+    }
+    text
+}

@@ -1,0 +1,53 @@
+//! Test mode inside an ordinary `#[test]`.
+
+use std::sync::Mutex;
+
+use super::cases::{Verdict, cases};
+use crate::error::{Result, lock};
+use crate::registry::{Entry, Kind, Listed, catalog};
+use crate::render::{escape, units};
+use crate::runner::console;
+use crate::runner::worker::Executor;
+
+/// Runs the `#[gpu_test]` that was registered from this place, on every device.
+///
+/// # Panics
+/// If it fails on any.
+pub fn run_in_libtest(module: &str, name: &str, line: u32) {
+    let is_it = |entry: &&Entry| (entry.kind, entry.module, entry.name, entry.line) == (Kind::Test, module, name, line);
+    let functions: Result<Vec<_>> = inventory::iter::<Entry>().filter(is_it).map(Listed::new).collect();
+    assert!(
+        !functions.as_ref().is_ok_and(Vec::is_empty),
+        "`{name}` was not registered: inventory does not support this platform"
+    );
+    run(functions);
+}
+
+/// Runs every benchmark once, on every device.
+///
+/// # Panics
+/// If any fails.
+pub fn run_benchmarks_in_libtest() {
+    run(catalog(Kind::Benchmark).map(|groups| groups.into_iter().flatten().collect()));
+}
+
+fn run(functions: Result<Vec<Listed>>) {
+    // libtest runs tests on many threads, and they would share each device's one queue.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = lock(&TURN);
+    let cases = functions.and_then(|functions| cases(functions, |backend| Ok(crate::device::discover(backend))));
+    let (mut executor, mut failures) = (Executor::default(), Vec::new());
+    for case in cases.unwrap_or_else(|error| panic!("{error}")) {
+        match case.run(|job| executor.run(job).0) {
+            Verdict::Passed(time) => println!("{} took {}", case.name(), units::time(time.as_secs_f64())),
+            // libtest hides what a passing test prints with macros, and cannot be told that it was skipped.
+            Verdict::Ignored(reason) => {
+                console::note(&format!("SKIPPED {}: {}\n", case.name(), escape::terminal(&reason)))
+            }
+            Verdict::Failed(cause) => {
+                failures.push(format!("{} failed {}", case.name(), escape::terminal_lines(&cause, "  ")))
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}

@@ -1,0 +1,7 @@
+//! Stopwatches for device work.
+
+mod group;
+mod single;
+
+pub use group::TimerGroup;
+pub use single::Timer;

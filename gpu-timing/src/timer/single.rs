@@ -1,0 +1,127 @@
+//! A stopwatch on one stream or queue.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::device::{Mark, QueueId, Target};
+use crate::error::{Result, bail};
+
+/// A stopwatch that runs on a device's own clock, in line with the work on one stream or queue.
+///
+/// It gives the raw span from start to stop. That includes any time for which the device waited for
+/// the host, and the few microseconds that the two timestamps cost on a GPU.
+///
+/// ```
+/// # fn main() -> gpu_timing::Outcome {
+/// let mut timer = gpu_timing::Timer::new(gpu_timing::Host)?; // or `&stream`, or `&queue`
+/// timer.start()?;
+/// // Queue the work here.
+/// timer.stop()?;
+/// println!("{:?}", timer.elapsed()?);
+/// # Ok(()) }
+/// ```
+pub struct Timer {
+    target: Target,
+    start: Option<(Box<dyn Mark>, QueueId)>,
+    stop: Option<Box<dyn Mark>>,
+}
+
+impl Timer {
+    /// A timer that has not started.
+    ///
+    /// # Errors
+    /// If the target is an OpenCL queue that has no profiling or is out of order.
+    pub fn new(target: impl Into<Target>) -> Result<Self> {
+        let target = target.into();
+        target.queue().check_marks()?;
+        Ok(Self { target, start: None, stop: None })
+    }
+
+    /// Starts after the work queued so far, without waiting for it. Forgets any earlier start and stop.
+    ///
+    /// # Errors
+    /// If the driver fails, or the stream is being captured into a graph.
+    pub fn start(&mut self) -> Result<()> {
+        self.reset();
+        let queue = self.target.queue();
+        self.start = Some((queue.mark()?, queue.id()));
+        Ok(())
+    }
+
+    /// Stops after the work queued so far, without waiting for it. A second stop replaces the first.
+    ///
+    /// # Errors
+    /// If the timer has not started, or as for [`Timer::start`].
+    pub fn stop(&mut self) -> Result<()> {
+        self.stop = Some(self.mark_now()?);
+        Ok(())
+    }
+
+    /// Forgets the start and the stop.
+    pub fn reset(&mut self) {
+        (self.start, self.stop) = (None, None);
+    }
+
+    /// Whether the timer has been started since it was made or reset.
+    #[must_use]
+    pub fn started(&self) -> bool {
+        self.start.is_some()
+    }
+
+    /// Whether the timer has been stopped since it was started.
+    #[must_use]
+    pub fn stopped(&self) -> bool {
+        self.stop.is_some()
+    }
+
+    /// Whether the timer was stopped and the device has got that far, so that [`Timer::elapsed`]
+    /// will not wait.
+    ///
+    /// # Errors
+    /// If the device failed.
+    pub fn ready(&self) -> Result<bool> {
+        self.stop.as_ref().map_or(Ok(false), |stop| stop.is_reached())
+    }
+
+    /// The time from start to stop. It waits for the stop, and not for work queued after it. On a
+    /// running timer it waits for the work queued so far, and gives the time up to there.
+    ///
+    /// # Errors
+    /// If the timer has not started, or the device failed.
+    pub fn elapsed(&self) -> Result<Duration> {
+        self.elapsed_until(self.interim_mark()?.as_deref())
+    }
+
+    /// A stand-in for the stop, if the timer is running.
+    pub(super) fn interim_mark(&self) -> Result<Option<Box<dyn Mark>>> {
+        if self.stopped() { Ok(None) } else { self.mark_now().map(Some) }
+    }
+
+    pub(super) fn elapsed_until(&self, interim: Option<&dyn Mark>) -> Result<Duration> {
+        let (Some((start, _)), Some(end)) = (&self.start, interim.or(self.stop.as_deref())) else {
+            bail!("{NOT_STARTED}");
+        };
+        end.wait()?;
+        end.since(&**start)
+    }
+
+    fn mark_now(&self) -> Result<Box<dyn Mark>> {
+        let queue = self.target.queue();
+        match &self.start {
+            None => bail!("{NOT_STARTED}"),
+            Some((_, id)) if *id != queue.id() => {
+                bail!("the timer started on another thread's per-thread stream: stop it on that thread")
+            }
+            Some(_) => queue.mark(),
+        }
+    }
+}
+
+const NOT_STARTED: &str = "the timer has not been started: call `start` first";
+
+impl fmt::Debug for Timer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut timer = f.debug_struct("Timer");
+        timer.field("target", &self.target).field("started", &self.started()).field("stopped", &self.stopped()).finish()
+    }
+}
