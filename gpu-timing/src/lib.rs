@@ -34,6 +34,7 @@ mod device;
 mod error;
 #[cfg(feature = "harness")]
 mod measure;
+mod region;
 #[cfg(feature = "harness")]
 mod registry;
 #[cfg(feature = "harness")]
@@ -57,6 +58,7 @@ pub use self::device::{Backend, Capability, DeviceInfo, DeviceKind, Host, Target
 #[cfg(feature = "opencl")]
 pub use self::device::{Command, OpenCl};
 pub use self::error::{Error, Outcome};
+pub use self::region::record::{ProfileReport, RegionRow};
 pub use self::timer::{Timer, TimerGroup};
 #[cfg(feature = "harness")]
 pub use {

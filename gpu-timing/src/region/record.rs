@@ -1,0 +1,94 @@
+//! A profile's figures, as plain data. Serialised as JSON, they are the profile file.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// What the regions of one process measured.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ProfileReport {
+    /// The version of the file's layout: [`ProfileReport::FORMAT_VERSION`].
+    pub format_version: u32,
+    /// The name of the machine.
+    #[serde(default)]
+    pub host: String,
+    /// The process id.
+    #[serde(default)]
+    pub process: u32,
+    /// The MPI or Slurm rank, if the launcher gave one.
+    #[serde(default)]
+    pub rank: Option<u32>,
+    /// The host's time since the profile started or was last reset.
+    #[serde(default)]
+    pub wall_ns: u64,
+    /// The share of the time that timing was allowed to cost: 0.01 for `1%`.
+    #[serde(default)]
+    pub budget: Option<f64>,
+    /// The tree of regions, depth first: each row comes after the row of the region around it.
+    pub regions: Vec<RegionRow>,
+    /// The names of regions that are in the program and were never entered.
+    #[serde(default)]
+    pub never_ran: Vec<String>,
+    /// What a reader of the figures must know, such as a limit that was reached.
+    #[serde(default)]
+    pub notes: Vec<String>,
+}
+
+impl ProfileReport {
+    /// The version that this release writes.
+    pub const FORMAT_VERSION: u32 = 1;
+}
+
+/// One region, with one label, on one device, inside one chain of regions.
+///
+/// A time that was not measured is `None`, never zero. Totals cover all `calls`, and the other times describe one call.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct RegionRow {
+    /// The names from the outermost region inwards, each with its label if it has one: `upload[local]`.
+    pub path: Vec<String>,
+    /// The label of the innermost region.
+    pub label: Option<String>,
+    /// The position in `regions` of the row around this one.
+    pub parent: Option<usize>,
+    /// `host`, or a backend and a device's index in it, such as `cuda:0`.
+    pub device: String,
+    /// The name that the driver gives the device.
+    pub device_name: String,
+    /// The streams or queues that the calls were on, numbered from 0 across the profile. It is empty on the host.
+    pub streams: Vec<u32>,
+    /// How often the region was entered and left. It is always exact.
+    pub calls: u64,
+    /// The calls whose span was measured.
+    pub timed_calls: u64,
+    /// Whether the totals are scaled up from the timed calls to all calls.
+    pub estimated: bool,
+    /// The device's time from the region's opening to its close, gaps included.
+    pub span_total_ns: Option<u64>,
+    /// The part of the total that is outside the inner regions on the same stream.
+    pub span_self_ns: Option<u64>,
+    /// The mean span.
+    pub span_mean_ns: Option<f64>,
+    /// The standard deviation of the spans. It needs two timed calls.
+    pub span_std_dev_ns: Option<f64>,
+    /// The shortest span.
+    pub span_min_ns: Option<u64>,
+    /// The median span, within 1%.
+    pub span_median_ns: Option<u64>,
+    /// The 99th percentile of the spans, within 1%.
+    pub span_p99_ns: Option<u64>,
+    /// The longest span.
+    pub span_max_ns: Option<u64>,
+    /// The sum of the tracked commands' own times.
+    pub busy_total_ns: Option<u64>,
+    /// The host's time from the region's opening to its close.
+    pub host_total_ns: Option<u64>,
+    /// The timestamps' own cost, which has been subtracted from each span.
+    pub overhead_ns: Option<f64>,
+    /// Whether a span was seen to run at the same time as one on another stream of the device.
+    pub overlaps: bool,
+    /// How many calls were not timed, by the reason.
+    pub untimed: BTreeMap<String, u64>,
+}
