@@ -21,6 +21,9 @@ pub fn command(built_at: &str) -> Command {
     for name in ["GPU_TIMING_DEVICES", "GPU_TIMING_REQUIRE", "NEXTEST", "CLICOLOR_FORCE", "NO_COLOR"] {
         command.env_remove(name);
     }
+    // Khronos' OpenCL loader cuts this variable short in place, so a process that has loaded it would
+    // pass on only the first runtime.
+    command.envs(std::env::var_os("WHOLE_OCL_ICD_FILENAMES").map(|whole| ("OCL_ICD_FILENAMES", whole)));
     command
 }
 

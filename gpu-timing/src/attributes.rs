@@ -45,16 +45,17 @@
 ///
 /// [`type_list!`](crate::type_list) names a list of types for use in many benchmarks.
 ///
-/// # `name`, `tags` and `requires`
+/// # `name`, `tags`, `requires` and `on_request`
 ///
 /// ```
 /// # use gpu_timing::{OpenCl, gpu_benchmark};
-/// #[gpu_benchmark(name = "axpy", tags = ["blas"], requires = [Fp64])]
+/// #[gpu_benchmark(name = "axpy", tags = ["blas"], requires = [Fp64], on_request = true)]
 /// fn axpy_on_opencl(gpu: &OpenCl) {}
 /// ```
 ///
 /// Benchmarks may share a name if they are on different backends and have the same axes. `--tag` selects
 /// by tag. A device that lacks a required [`Capability`](crate::Capability) skips the benchmark.
+/// With `on_request = true`, a long sweep runs only when it is selected by name, filter or tag.
 ///
 /// # Settings
 ///

@@ -11,6 +11,7 @@ pub struct Options {
     pub name: Option<Expr>,
     pub tags: Vec<Expr>,
     pub requires: Vec<Ident>,
+    pub on_request: Option<Expr>,
     pub axes: Vec<Axis>,
     /// Fields of `Settings`. The compiler checks their names, so they are listed only there.
     pub settings: Vec<Assignment>,
@@ -58,6 +59,7 @@ impl Parse for Options {
             match key.to_string().as_str() {
                 "name" => options.name = Some(input.parse()?),
                 "tags" => options.tags = in_brackets(input, r#"write a list: `tags = ["blas"]`"#)?,
+                "on_request" => options.on_request = Some(input.parse()?),
                 "requires" => options.requires = requirements(input)?,
                 "axes" => options.axes = in_parentheses(input, "write the axes in parentheses: `axes = (n = [1, 2])`")?,
                 "parameters" => options.parameters = in_parentheses(input, "write `parameters = (max_noise = 0.3)`")?,

@@ -48,6 +48,7 @@ pub fn registration(
         .chain(case.runtime.iter().map(|axis| runtime_dimension(axis, case)));
     let (configure, run) = (configure(options), run(case, function));
     let variant = if kind == Kind::Test { quote!(Test) } else { quote!(Benchmark) };
+    let on_request = options.on_request.as_ref().map_or_else(|| quote!(false), ToTokens::to_token_stream);
     let line = quote_spanned!(ident.span()=> ::core::line!());
 
     let entry = quote! {
@@ -63,6 +64,7 @@ pub fn registration(
                 backend: <#subject as #private::Subject>::BACKEND,
                 tags: &[#(#tags),*],
                 requires: &[#(::gpu_timing::Capability::#requires),*],
+                on_request: #on_request,
                 dimensions: || ::std::vec![#(#dimensions),*],
                 configure: #configure,
                 is_optimised: || #private::is_optimised(|| ()),

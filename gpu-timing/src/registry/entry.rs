@@ -23,6 +23,8 @@ pub struct Entry {
     pub backend: &'static str,
     pub tags: &'static [&'static str],
     pub requires: &'static [Capability],
+    /// Whether it is left out of a run that selects nothing.
+    pub on_request: bool,
     /// Compiled axes come first, in the order of [`Call::variant`].
     pub dimensions: fn() -> Vec<Dimension>,
     pub configure: fn(&mut Settings),

@@ -46,7 +46,9 @@ fn benchmarks(run: &Run, selections: &[Selection]) -> String {
         tags.sort_unstable();
         tags.dedup();
         let tags = if tags.is_empty() { String::new() } else { format!("; tags: {}", tags.join(", ")) };
-        let about = escape::terminal(&(parts.collect::<Vec<_>>().join(", ") + &tags));
+        let when =
+            if selection.parts.iter().any(|part| part.entry.on_request) { "; runs only when selected" } else { "" };
+        let about = escape::terminal(&(parts.collect::<Vec<_>>().join(", ") + &tags + when));
         text += &format!(
             "  {BOLD}[{}] {}{BOLD:#}\n{}\n",
             selection.index,

@@ -36,6 +36,14 @@ pub(super) fn missing_devices(selections: &[Selection], inventory: &Inventory) -
     text
 }
 
+pub(super) fn left_out(names: &[&str]) -> String {
+    if names.is_empty() {
+        return String::new();
+    }
+    let names = escape::terminal(&names.join(", "));
+    paragraph("", &format!("These run only when selected by name or tag (see `--list`): {names}.")) + "\n"
+}
+
 pub(super) fn counts(run: &Run, resumed: usize, elapsed: Duration) -> String {
     let count = |name: &str| run.states().filter(|state| state.report.status.name() == name).count();
     let mut text = format!("{} measured", units::count(count("measured"), "state"));

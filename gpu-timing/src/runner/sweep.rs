@@ -92,7 +92,8 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     let written = outputs.finish(&run, &mut console);
     drop(supervisor);
 
-    let ending = missing + &summary::counts(&run, resumed, began.elapsed());
+    let left_out = summary::left_out(&plan::left_out(&catalog, &options));
+    let ending = missing + &left_out + &summary::counts(&run, resumed, began.elapsed());
     if prints_tables {
         console.print(&ending)?;
     } else if !console.is_closed {

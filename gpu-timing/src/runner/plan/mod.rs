@@ -6,7 +6,7 @@ mod points;
 mod select;
 
 pub(super) use points::{axes, count, points};
-pub(super) use select::{Selection, select};
+pub(super) use select::{Selection, left_out, select};
 
 use super::devices::Inventory;
 use crate::error::{Result, bail};

@@ -32,6 +32,8 @@ pub(in crate::runner) fn select(catalog: &[Vec<Listed>], options: &Options) -> R
         named => named.iter().map(|(name, scope)| Ok((find(catalog, name)?, scope))).collect::<Result<_>>()?,
     };
     filter(catalog, options, &mut picked)?;
+    let left_out = left_out(catalog, options);
+    picked.retain(|(index, _)| !left_out.contains(&catalog[*index][0].entry.name));
 
     let parse = |scope: &Scope| scope.axes.iter().map(|text| Override::parse(text)).collect::<Result<Vec<_>>>();
     let global = parse(&options.global)?;
@@ -54,6 +56,17 @@ pub(in crate::runner) fn select(catalog: &[Vec<Listed>], options: &Options) -> R
         })
     };
     picked.into_iter().map(select).collect()
+}
+
+/// The benchmarks that run only on request, when nothing was requested. If that is all of them, they run.
+pub(in crate::runner) fn left_out(catalog: &[Vec<Listed>], options: &Options) -> Vec<&'static str> {
+    let is_plain = options.benchmarks.is_empty()
+        && options.filters.is_empty()
+        && options.tags.is_empty()
+        && options.list.is_none();
+    let on_request = catalog.iter().filter(|parts| is_plain && parts.iter().any(|part| part.entry.on_request));
+    let names: Vec<_> = on_request.map(|parts| parts[0].entry.name).collect();
+    if names.len() == catalog.len() { Vec::new() } else { names }
 }
 
 fn names(catalog: &[Vec<Listed>]) -> impl Iterator<Item = &'static str> {
