@@ -30,6 +30,8 @@
 
 #[cfg(feature = "harness")]
 mod attributes;
+#[cfg(feature = "harness")]
+mod cli;
 mod device;
 mod error;
 #[cfg(feature = "harness")]
@@ -77,6 +79,7 @@ pub mod __private {
 
     #[cfg(feature = "harness")]
     pub use crate::{
+        cli::main as cli,
         measure::stopping::Criterion,
         registry::{Dimension, Entry, Kind, Returned, Subject, Typed, is_optimised},
         results::settings::Assign,

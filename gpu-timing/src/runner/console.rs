@@ -10,12 +10,12 @@ use crate::error::{Error, Result, error};
 use crate::render::escape;
 use crate::render::terminal::FAILURE;
 
-pub(super) fn error(error: &Error) {
+pub(crate) fn error(error: &Error) {
     note(&format!("{FAILURE}error:{FAILURE:#} {}\n", escape::terminal_lines(&error.to_string(), "       ")));
 }
 
 /// Writes to stderr. If that is closed, there is nobody to tell.
-pub(super) fn note(text: &str) {
+pub(crate) fn note(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 

@@ -7,7 +7,7 @@ use crate::results::Device;
 
 /// What `--devices` was given. With no terms, each backend uses its GPUs, or else what it has.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct Choice(Vec<String>);
+pub(crate) struct Choice(Vec<String>);
 
 impl Choice {
     pub fn parse(text: &str) -> Result<Self> {
@@ -33,7 +33,7 @@ impl Choice {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Inventory {
+pub(crate) struct Inventory {
     pub devices: Vec<Device>,
     /// Each with its backend.
     pub problems: Vec<(&'static str, String)>,

@@ -25,7 +25,7 @@ pub(super) fn print(
     console.write(|stdout| file::write(&run, None, stdout))
 }
 
-pub(super) fn devices(inventory: &Inventory) -> String {
+pub(crate) fn devices(inventory: &Inventory) -> String {
     let mut text = String::from("Devices:\n");
     text.extend(inventory.devices.iter().map(list::device));
     text.extend(

@@ -1,9 +1,9 @@
 //! What `main!()` does: flags, the plan of states, supervised workers, outputs, and test mode.
 
-mod console;
-mod devices;
+pub(crate) mod console;
+pub(crate) mod devices;
 mod flags;
-mod listing;
+pub(crate) mod listing;
 mod meta;
 mod outputs;
 mod plan;
@@ -22,7 +22,7 @@ pub use testing::{run_benchmarks_in_libtest, run_in_libtest};
 /// A state or a test failed.
 const FAILED: u8 = 1;
 /// The command line or the registry was refused, or an output could not be written.
-const REFUSED: u8 = 2;
+pub(crate) const REFUSED: u8 = 2;
 /// Ctrl-C or SIGTERM.
 const INTERRUPTED: u8 = 130;
 

@@ -2,12 +2,14 @@
 //!
 //! nvbench's records of name, type and value exist only in this module.
 
+mod load;
 mod read;
 mod samples;
 mod schema;
 mod write;
 
-pub(crate) use read::read;
+#[allow(unused_imports)]
+pub(crate) use load::{Contents, load, read};
 pub(crate) use samples::SampleFiles;
 pub(crate) use write::write;
 

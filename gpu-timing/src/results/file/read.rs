@@ -1,33 +1,12 @@
 //! Reads our result files and nvbench's.
 
-use std::path::Path;
-
 use serde::Deserialize;
 
 use super::schema::*;
 use crate::device::{DeviceInfo, DeviceKind};
-use crate::error::{Result, bail, error};
 use crate::results::{
     Axis, AxisKind, Benchmark, Coordinate, Device, Measurement, Rates, Report, Run, Spread, State, Status, Times, Value,
 };
-
-const MAX_FILE_BYTES: u64 = 4 << 30;
-
-pub(crate) fn read(path: &Path) -> Result<Run> {
-    let name = path.display();
-    let unreadable = |error| error!("{name} cannot be read: {error}");
-    let size = std::fs::metadata(path).map_err(unreadable)?.len();
-    if size > MAX_FILE_BYTES {
-        bail!("{name} has {size} bytes, and the limit is {} GiB: split the run with `--shard`", MAX_FILE_BYTES >> 30);
-    }
-    let bytes = std::fs::read(path).map_err(unreadable)?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    parse(&text).map_err(|error| match error.classify() {
-        serde_json::error::Category::Eof => error!("{name} is cut short: {error}"),
-        serde_json::error::Category::Syntax => error!("{name} is not JSON: {error}"),
-        _ => error!("{name} cannot be read as a result file of gpu-timing or nvbench: {error}"),
-    })
-}
 
 /// A state, converted as soon as it is parsed, so that its records never pile up.
 #[derive(Deserialize)]

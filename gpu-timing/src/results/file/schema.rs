@@ -36,7 +36,6 @@ pub(super) struct FileMeta {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct MetaExtension {
-    #[serde(deserialize_with = "known_version")]
     pub format_version: u64,
     #[serde(flatten)]
     pub meta: Meta,
@@ -44,16 +43,6 @@ pub(super) struct MetaExtension {
     /// after a driver update.
     #[serde(default, deserialize_with = "list")]
     pub devices: Vec<DeviceInfo>,
-}
-
-fn known_version<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
-    match u64::deserialize(from)? {
-        version if version > super::FORMAT_VERSION => Err(serde::de::Error::custom(format!(
-            "it has format_version {version}, and this release reads up to {}: update gpu-timing",
-            super::FORMAT_VERSION
-        ))),
-        version => Ok(version),
-    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,0 +1,43 @@
+//! The `gpu-timing` command: one file for each subcommand.
+
+mod devices;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Command};
+
+use crate::error::{Result, bail};
+use crate::runner::{REFUSED, console};
+
+/// A subcommand's flags, and its body, which returns the exit status.
+type Subcommand = (fn() -> Command, fn(&ArgMatches) -> Result<u8>);
+
+const SUBCOMMANDS: &[Subcommand] = &[(devices::command, devices::run)];
+
+/// The body of the binary. Any error ends it with status 2, as a flag that clap refuses does.
+#[must_use]
+pub fn main() -> ExitCode {
+    let matches = Command::new("gpu-timing")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Compares, merges and shows the results of gpu-timing and nvbench.")
+        .max_term_width(120)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands(SUBCOMMANDS.iter().map(|(command, _)| command()))
+        .get_matches();
+    let (name, matches) = matches.subcommand().expect("clap requires one");
+    let (_, run) = SUBCOMMANDS.iter().find(|(command, _)| command().get_name() == name).expect("clap knows no other");
+    ExitCode::from(run(matches).unwrap_or_else(|error| {
+        console::error(&error);
+        REFUSED
+    }))
+}
+
+/// Prints text that may have colour codes. A reader that has gone, such as `head`, is no error.
+fn print(text: &str) -> Result<()> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => bail!("stdout cannot be written: {error}"),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,93 @@
+//! Opens a file of either kind, as people really save them, or says why not.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use serde_json::error::Category;
+
+use crate::error::{Error, Result, bail, error};
+use crate::results::Run;
+
+const MAX_FILE_BYTES: u64 = 4 << 30;
+
+#[derive(Debug)]
+pub(crate) enum Contents {
+    /// Benchmarks, from gpu-timing or nvbench.
+    Run(Box<Run>),
+    /// A profile of regions.
+    Profile(#[allow(dead_code)] Box<serde_json::Value>),
+}
+
+/// What says which kind a file is. It is read first, so that the order of the keys does not matter.
+#[derive(Deserialize)]
+struct Outline {
+    #[serde(default, deserialize_with = "is_there")]
+    benchmarks: bool,
+    #[serde(default, deserialize_with = "is_there")]
+    regions: bool,
+    #[serde(default)]
+    format_version: serde_json::Value,
+    #[serde(default)]
+    meta: serde_json::Value,
+}
+
+fn is_there<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    IgnoredAny::deserialize(from).map(|_| true)
+}
+
+pub(crate) fn load(path: &Path) -> Result<Contents> {
+    let name = path.display();
+    let bytes = bytes(path)?;
+    // This follows a byte-order mark, to UTF-16 too.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let foreign =
+        || error!("{name} is JSON from another tool: give a result file of gpu-timing or nvbench, or a region profile");
+    let outline: Outline = serde_json::from_str(&text).map_err(|cause| match cause.classify() {
+        Category::Eof if text.trim().is_empty() => error!("{name} is empty: run the program that writes it again"),
+        Category::Eof => error!("{name} is cut short ({cause}): copy it again, or repeat the run"),
+        Category::Data => foreign(),
+        _ => error!("{name} is not JSON ({cause}): give a file that `--json` or GPU_TIMING_JSON wrote"),
+    })?;
+    let damaged = |cause: serde_json::Error| -> Error { error!("{name} is damaged ({cause}): repeat the run") };
+    let check_version = |found: &serde_json::Value, known: u64| match found.as_u64() {
+        Some(found) if found > known => {
+            bail!("{name} has format_version {found}, and this release reads up to {known}: update gpu-timing")
+        }
+        _ => Result::<()>::Ok(()),
+    };
+    if outline.regions && outline.format_version.is_u64() {
+        check_version(&outline.format_version, 1)?;
+        return Ok(Contents::Profile(serde_json::from_str(&text).map_err(damaged)?));
+    }
+    check_version(&outline.meta["gpu_timing"]["format_version"], super::FORMAT_VERSION)?;
+    if !outline.benchmarks || !outline.meta["version"]["json"].is_object() {
+        return Err(foreign());
+    }
+    Ok(Contents::Run(Box::new(super::read::parse(&text).map_err(damaged)?)))
+}
+
+/// Loads a file that must hold benchmarks.
+pub(crate) fn read(path: &Path) -> Result<Run> {
+    match load(path)? {
+        Contents::Run(run) => Ok(*run),
+        Contents::Profile(_) => bail!("{} is a region profile: give a file of benchmark results", path.display()),
+    }
+}
+
+fn bytes(path: &Path) -> Result<Vec<u8>> {
+    let name = path.display();
+    let unreadable = |cause| error!("{name} cannot be read: {cause}");
+    let too_large = || error!("{name} is over the limit of {} GiB: split the run with `--shard`", MAX_FILE_BYTES >> 30);
+    let file = File::open(path).map_err(unreadable)?;
+    let size = file.metadata().map_err(unreadable)?.len();
+    if size > MAX_FILE_BYTES {
+        return Err(too_large());
+    }
+    // A pipe has no size to check beforehand.
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
+}
