@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::error::Category;
 
 use crate::error::{Error, Result, bail, error};
+use crate::region::record::ProfileReport;
 use crate::results::Run;
 
 const MAX_FILE_BYTES: u64 = 4 << 30;
@@ -18,7 +19,7 @@ pub(crate) enum Contents {
     /// Benchmarks, from gpu-timing or nvbench.
     Run(Box<Run>),
     /// A profile of regions.
-    Profile(#[allow(dead_code)] Box<serde_json::Value>),
+    Profile(#[allow(dead_code)] Box<ProfileReport>),
 }
 
 /// What says which kind a file is. It is read first, so that the order of the keys does not matter.
@@ -59,7 +60,7 @@ pub(crate) fn load(path: &Path) -> Result<Contents> {
         _ => Result::<()>::Ok(()),
     };
     if outline.regions && outline.format_version.is_u64() {
-        check_version(&outline.format_version, 1)?;
+        check_version(&outline.format_version, ProfileReport::FORMAT_VERSION.into())?;
         return Ok(Contents::Profile(serde_json::from_str(&text).map_err(damaged)?));
     }
     check_version(&outline.meta["gpu_timing"]["format_version"], super::FORMAT_VERSION)?;
