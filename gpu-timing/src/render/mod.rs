@@ -1,5 +1,7 @@
 //! Results as people and other programs read them, one format a file.
 
+#[allow(dead_code)]
+pub(crate) mod comparison;
 pub(crate) mod csv;
 pub(crate) mod escape;
 pub(crate) mod list;
