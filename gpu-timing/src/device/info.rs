@@ -51,7 +51,7 @@ impl DeviceInfo {
 
 /// A later release may write capabilities that this one has no name for.
 fn known_capabilities<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Capability>, D::Error> {
-    let names = Vec::<String>::deserialize(from)?;
+    let names = Option::<Vec<String>>::deserialize(from)?.unwrap_or_default();
     Ok(names.iter().filter_map(|name| Capability::named(name)).collect())
 }
 

@@ -36,6 +36,7 @@ pub(crate) struct Meta {
     pub time: String,
     pub host: String,
     /// Each device's driver, in the order of the devices.
+    #[serde(deserialize_with = "super::file::list")]
     pub drivers: Vec<String>,
     pub git_commit: Option<String>,
     /// The settings for all benchmarks. Each benchmark has its own too.

@@ -8,6 +8,7 @@ mod meta;
 mod outputs;
 mod plan;
 mod resume;
+pub(crate) mod sink;
 mod suggest;
 mod summary;
 mod sweep;

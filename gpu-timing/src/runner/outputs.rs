@@ -4,10 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use atomic_write_file::AtomicWriteFile;
-
 use super::console::Console;
-use crate::error::{Result, bail, error};
+use super::sink::Sink;
+use crate::error::{Result, bail};
 use crate::render;
 use crate::results::Run;
 use crate::results::file::{self, SampleFiles};
@@ -29,16 +28,6 @@ pub(super) struct Request {
     pub path: PathBuf,
 }
 
-#[derive(PartialEq)]
-enum Sink {
-    Stdout,
-    Stderr,
-    /// A regular file, which is replaced whole.
-    File(PathBuf),
-    /// A pipe or a device, such as `/dev/null`, which must not be replaced.
-    Special(PathBuf),
-}
-
 struct Output {
     format: Format,
     sink: Sink,
@@ -57,15 +46,12 @@ impl Outputs {
     pub fn new(requests: &[Request]) -> Result<Self> {
         let mut outputs: Vec<Output> = Vec::new();
         for Request { format, path } in requests {
-            let sink = sink(path).map_err(|cause| error!("{} cannot be written: {cause}", path.display()))?;
+            let sink = Sink::new(path, outputs.iter().map(|output| &output.sink))?;
             let sample_files = match (format, &sink) {
                 (Format::JsonBin, Sink::File(path)) => Some(SampleFiles::beside(path)),
                 (Format::JsonBin, _) => bail!("--jsonbin puts sample files beside its JSON, so it needs a file's path"),
                 _ => None,
             };
-            if matches!(sink, Sink::File(_)) && outputs.iter().any(|output| output.sink == sink) {
-                bail!("{} is given for two outputs: give each its own file", path.display());
-            }
             outputs.push(Output { format: *format, sink, sample_files });
         }
         Ok(Self { outputs, last_save: Instant::now(), states_saved: 0, last_save_s: 0.0 })
@@ -99,7 +85,7 @@ impl Outputs {
             .outputs
             .iter_mut()
             .filter(|output| output.json_file().is_some())
-            .try_for_each(|output| output.write_file(run));
+            .try_for_each(|output| output.save(run));
         (self.last_save, self.states_saved) = (Instant::now(), states);
         self.last_save_s = began.elapsed().as_secs_f64();
         saved
@@ -115,44 +101,10 @@ impl Outputs {
     pub fn finish(&mut self, run: &Run, console: &mut Console) -> Result<()> {
         let written = self.outputs.iter_mut().map(|output| match output.sink {
             Sink::Stdout => console.write(|stdout| output.write(run, stdout)),
-            Sink::Stderr => {
-                let mut stderr = io::BufWriter::new(io::stderr());
-                output
-                    .write(run, &mut stderr)
-                    .and_then(|()| stderr.flush())
-                    .map_err(|cause| error!("stderr cannot be written: {cause}"))
-            }
-            _ => output.write_file(run),
+            _ => output.save(run),
         });
         written.collect::<Vec<_>>().into_iter().collect()
     }
-}
-
-fn sink(path: &Path) -> io::Result<Sink> {
-    match (path.to_str(), std::fs::metadata(path)) {
-        (Some("stdout" | "-" | "/dev/stdout"), _) => return Ok(Sink::Stdout),
-        (Some("stderr" | "/dev/stderr"), _) => return Ok(Sink::Stderr),
-        (text, found)
-            if found.as_ref().is_ok_and(|found| found.is_dir())
-                || text.is_some_and(|text| text.ends_with(std::path::is_separator)) =>
-        {
-            return Err(io::Error::other("it is a folder; give a file's path"));
-        }
-        (_, Ok(found)) if !found.is_file() => return Ok(Sink::Special(path.to_owned())),
-        (_, Ok(found)) if found.permissions().readonly() => return Err(io::Error::other("it is read-only")),
-        _ => {}
-    }
-    // Through links, so that the file they lead to is replaced and not the link.
-    let path = path.canonicalize().or_else(|_| {
-        let path = std::path::absolute(path)?;
-        let (folder, name) = path.parent().zip(path.file_name()).ok_or_else(|| io::Error::other("it names no file"))?;
-        std::fs::create_dir_all(folder)?;
-        io::Result::Ok(folder.canonicalize()?.join(name))
-    })?;
-    // A name that the file system refuses shows only when it is looked up.
-    path.try_exists()?;
-    AtomicWriteFile::open(&path)?.discard()?;
-    Ok(Sink::File(path))
 }
 
 impl Output {
@@ -175,20 +127,9 @@ impl Output {
         }
     }
 
-    fn write_file(&mut self, run: &Run) -> Result<()> {
-        let (Sink::File(path) | Sink::Special(path)) = &self.sink else { return Ok(()) };
+    fn save(&mut self, run: &Run) -> Result<()> {
         // The JSON holds the samples too, so it is written even if their own files cannot be.
         let samples_written = self.sample_files.as_mut().map_or(Ok(()), |files| files.update(run));
-        let buffered = |file: &mut dyn Write| {
-            let mut buffer = io::BufWriter::with_capacity(1 << 16, file);
-            self.write(run, &mut buffer).and_then(|()| buffer.flush())
-        };
-        let written = match self.sink {
-            Sink::File(_) => {
-                AtomicWriteFile::open(path).and_then(|mut file| buffered(&mut file).and_then(|()| file.commit()))
-            }
-            _ => std::fs::File::create(path).and_then(|mut file| buffered(&mut file)),
-        };
-        written.and(samples_written).map_err(|cause| error!("{} could not be written: {cause}", path.display()))
+        self.sink.write(|to| self.write(run, to)).and(samples_written)
     }
 }

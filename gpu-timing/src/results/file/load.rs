@@ -8,11 +8,11 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::error::Category;
 
+use super::MAX_FILE_BYTES;
+use super::samples::Folder;
 use crate::error::{Error, Result, bail, error};
 use crate::region::record::ProfileReport;
 use crate::results::Run;
-
-const MAX_FILE_BYTES: u64 = 4 << 30;
 
 #[derive(Debug)]
 pub(crate) enum Contents {
@@ -29,6 +29,8 @@ struct Outline {
     benchmarks: bool,
     #[serde(default, deserialize_with = "is_there")]
     regions: bool,
+    #[serde(default, deserialize_with = "is_there")]
+    regions_by_rank: bool,
     #[serde(default)]
     format_version: serde_json::Value,
     #[serde(default)]
@@ -46,6 +48,10 @@ pub(crate) fn load(path: &Path) -> Result<Contents> {
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let foreign =
         || error!("{name} is JSON from another tool: give a result file of gpu-timing or nvbench, or a region profile");
+    // serde would take a list for the outline's fields.
+    if text.trim_start().starts_with('[') {
+        return Err(foreign());
+    }
     let outline: Outline = serde_json::from_str(&text).map_err(|cause| match cause.classify() {
         Category::Eof if text.trim().is_empty() => error!("{name} is empty: run the program that writes it again"),
         Category::Eof => error!("{name} is cut short ({cause}): copy it again, or repeat the run"),
@@ -59,15 +65,33 @@ pub(crate) fn load(path: &Path) -> Result<Contents> {
         }
         _ => Result::<()>::Ok(()),
     };
+    if outline.regions_by_rank {
+        bail!("{name} is a summary that `gpu-timing merge` wrote: give the ranks' own profiles");
+    }
     if outline.regions && outline.format_version.is_u64() {
         check_version(&outline.format_version, ProfileReport::FORMAT_VERSION.into())?;
-        return Ok(Contents::Profile(serde_json::from_str(&text).map_err(damaged)?));
+        return Ok(Contents::Profile(profile(&text).map_err(damaged)?));
     }
     check_version(&outline.meta["gpu_timing"]["format_version"], super::FORMAT_VERSION)?;
     if !outline.benchmarks || !outline.meta["version"]["json"].is_object() {
         return Err(foreign());
     }
-    Ok(Contents::Run(Box::new(super::read::parse(&text).map_err(damaged)?)))
+    Ok(Contents::Run(Box::new(super::read::parse(&text, Folder::of(path)).map_err(damaged)?)))
+}
+
+/// A `null` reads as the field's default, which for a list is an empty one.
+fn profile(text: &str) -> serde_json::Result<Box<ProfileReport>> {
+    let mut file: serde_json::Map<_, _> = serde_json::from_str(text)?;
+    file.retain(|_, value| !value.is_null());
+    let rows = file.entry("regions").or_insert_with(|| serde_json::json!([]));
+    for row in rows.as_array_mut().into_iter().flatten().filter_map(|row| row.as_object_mut()) {
+        row.retain(|_, value| !value.is_null());
+    }
+    let profile: Box<ProfileReport> = serde_json::from_value(file.into())?;
+    match profile.regions.iter().position(|row| row.path.is_empty()) {
+        Some(index) => Err(serde::de::Error::custom(format!("region {index} has no path"))),
+        None => Ok(profile),
+    }
 }
 
 /// Loads a file that must hold benchmarks.

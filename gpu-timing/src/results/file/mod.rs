@@ -11,10 +11,14 @@ mod write;
 #[allow(unused_imports)]
 pub(crate) use load::{Contents, load, read};
 pub(crate) use samples::SampleFiles;
+pub(crate) use schema::list;
 pub(crate) use write::write;
 
 /// The version of what the `gpu_timing` keys hold.
 const FORMAT_VERSION: u64 = 1;
+
+/// The limit on a file, and again on all of its sample files together.
+const MAX_FILE_BYTES: u64 = 4 << 30;
 
 #[cfg(test)]
 mod tests;

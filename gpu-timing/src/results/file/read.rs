@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::samples::{Folder, Named};
 use super::schema::*;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::results::{
@@ -11,9 +12,9 @@ use crate::results::{
 /// A state, converted as soon as it is parsed, so that its records never pile up.
 #[derive(Deserialize)]
 #[serde(from = "FileState")]
-struct ReadState(State);
+struct ReadState(State, Named);
 
-pub(super) fn parse(text: &str) -> serde_json::Result<Run> {
+pub(super) fn parse(text: &str, mut folder: Folder) -> serde_json::Result<Run> {
     let file: File<Vec<FileBenchmark<Vec<ReadState>>>> = serde_json::from_str(text)?;
     let (meta, infos) = file.meta.gpu_timing.map(|extension| (extension.meta, extension.devices)).unzip();
     let mut infos = infos.into_iter().flatten();
@@ -25,10 +26,19 @@ pub(super) fn parse(text: &str) -> serde_json::Result<Run> {
         argv: file.meta.argv,
         meta,
         devices: devices.collect(),
-        benchmarks: file.benchmarks.into_iter().map(benchmark).collect(),
+        benchmarks: file.benchmarks.into_iter().map(|file| benchmark(file, &mut folder)).collect(),
     };
     give_host_states_a_device(&mut run);
+    check_devices(&run)?;
     Ok(run)
+}
+
+/// Tables are by device, so a state on one that is not listed would be in none.
+fn check_devices(run: &Run) -> serde_json::Result<()> {
+    match run.states().find(|state| run.device(state.device).is_none()) {
+        Some(state) => Err(serde::de::Error::custom(format!("device {} is not in `devices`", state.device))),
+        None => Ok(()),
+    }
 }
 
 /// Stands for the device of nvbench's CPU-only states, which have none.
@@ -56,11 +66,20 @@ fn info(device: FileDevice) -> DeviceInfo {
     info
 }
 
-fn benchmark(file: FileBenchmark<Vec<ReadState>>) -> Benchmark {
-    let axes: Vec<_> = file.axes.into_iter().map(axis).collect();
-    let mut states: Vec<_> = file.states.into_iter().map(|state| state.0).collect();
-    for at in states.iter_mut().flat_map(|state| &mut state.point) {
-        at.kind = axes.iter().find(|axis| axis.name == at.axis).map_or(at.kind, |axis| axis.kind);
+fn benchmark(file: FileBenchmark<Vec<ReadState>>, folder: &mut Folder) -> Benchmark {
+    let mut axes: Vec<_> = file.axes.into_iter().map(axis).collect();
+    let mut states = Vec::with_capacity(file.states.len());
+    for ReadState(mut state, sample_files) in file.states {
+        if let Status::Measured(measurement) = &mut state.report.status {
+            folder.fill(&mut measurement.cold, &sample_files);
+        }
+        for at in &mut state.point {
+            match axes.iter().find(|axis| axis.name == at.axis) {
+                Some(axis) => at.kind = axis.kind,
+                None => axes.push(Axis { name: at.axis.clone(), kind: at.kind, values: vec![at.value.clone()] }),
+            }
+        }
+        states.push(state);
     }
     Benchmark { name: file.name, axes, settings: file.gpu_timing.and_then(|extension| extension.settings), states }
 }
@@ -110,7 +129,9 @@ impl From<FileState<'_>> for ReadState {
             share_of_peak_bandwidth: summaries.number(prefixes[0], "/bw/global/utilization"),
         };
         let columns = file.summaries.iter().filter_map(|summary| {
-            Some((summary.tag.strip_prefix(COLUMN)?.to_owned(), summary.data.first()?.to_value()))
+            let is_extra = summary.hide.is_none() && !READ_AS_FIELDS.iter().any(|known| summary.tag.starts_with(known));
+            let name = summary.tag.strip_prefix(COLUMN).or(summary.name.as_deref().filter(|_| is_extra))?;
+            Some((name.to_owned(), summary.data.first()?.to_value()))
         });
         let point = file.axis_values.iter().map(|record| {
             let value = record.to_value();
@@ -122,7 +143,7 @@ impl From<FileState<'_>> for ReadState {
             Coordinate { axis: record.name.to_string(), kind, value }
         });
         let device = file.device.filter(|_| ours.is_some() || !on_host).and_then(|id| usize::try_from(id).ok());
-        Self(State {
+        let state = State {
             device: device.unwrap_or(NO_DEVICE),
             backend: ours.map_or(if device.is_some() { "cuda" } else { "host" }, |ours| &ours.backend).to_owned(),
             point: point.collect(),
@@ -132,9 +153,13 @@ impl From<FileState<'_>> for ReadState {
                 rates,
                 columns: columns.collect(),
             },
-        })
+        };
+        Self(state, Named::by(&file.summaries))
     }
 }
+
+/// The tags that are not users' columns.
+const READ_AS_FIELDS: [&str; 5] = [COLD[0], HOST[0], HOT[0], "nv/json", "gpu_timing/"];
 
 struct Summaries<'a>(&'a [Summary<'a>]);
 

@@ -11,7 +11,7 @@ use crate::results::{AxisKind, Doubt, Interval, Meta, Settings, Value, Workload}
 pub(super) type Text<'a> = Cow<'a, str>;
 
 /// nvbench writes `null` for an empty list.
-fn list<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+pub(crate) fn list<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
@@ -231,7 +231,16 @@ pub(super) struct Record<'a> {
     pub name: Text<'a>,
     #[serde(rename = "type")]
     pub kind: Text<'a>,
+    #[serde(deserialize_with = "any_as_text")]
     pub value: String,
+}
+
+/// A script that edits a file often leaves a number where the string was.
+fn any_as_text<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    Ok(match Deserialize::deserialize(from)? {
+        serde_json::Value::String(text) => text,
+        other => other.to_string(),
+    })
 }
 
 impl<'a> Record<'a> {
