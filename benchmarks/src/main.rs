@@ -3,5 +3,6 @@
 mod check;
 mod copy;
 mod spin;
+mod variety;
 
 gpu_timing::main!();

@@ -68,7 +68,10 @@ pub use {
     self::device::{WorkOutput, sampler::Cache},
     self::measure::Bench,
     self::measure::stopping::{Parameter, Parameters, StoppingCriterion},
-    self::results::{AxisValue, Doubt, DoubtKind, Interval, Measurement, Method, Settings, Spread, Times, Value},
+    self::results::{
+        ActivityTime, AxisValue, Doubt, DoubtKind, Interval, Measurement, Method, Settings, Spread, Times, Timing,
+        Value,
+    },
     gpu_timing_macros::AxisValue,
 };
 
@@ -91,5 +94,6 @@ pub mod __private {
     pub mod setting_values {
         pub use crate::Cache::*;
         pub use crate::Method::*;
+        pub use crate::Timing::*;
     }
 }

@@ -33,10 +33,11 @@ impl Spin {
 }
 
 /// Each is 50 µs of device time, beside whatever it does on the host.
-#[gpu_benchmark(axes = (how = ["plain", "sync", "download", "allocate", "allocate-async", "slow-host", "fork-join", "5000", "200"]))]
+#[gpu_benchmark(axes = (how = ["plain", "sync", "download", "allocate", "allocate-async", "slow-host", "fork-join", "fork-join-8", "5000", "200"]))]
 fn awkward(bench: &mut Bench<Cuda>, how: &str) -> Outcome {
     let gpu = bench.device();
     let (stream, spin, other) = (gpu.stream(), Spin::new(&gpu)?, gpu.context().new_stream()?);
+    let others = (0..8).map(|_| gpu.context().new_stream()).collect::<Result<Vec<_>, _>>()?;
     let words = stream.alloc_zeros::<u32>(1024)?;
     bench.run(|| {
         spin.launch(stream, 50)?;
@@ -54,6 +55,13 @@ fn awkward(bench: &mut Bench<Cuda>, how: &str) -> Outcome {
                 other.join(stream)?;
                 spin.launch(&other, 10)?;
                 stream.join(&other)?;
+            }
+            "fork-join-8" => {
+                for other in &others {
+                    other.join(stream)?;
+                    spin.launch(other, 10)?;
+                }
+                others.iter().try_for_each(|other| stream.join(other))?;
             }
             "5000" | "200" => (1..how.parse()?).try_for_each(|_: u32| spin.launch(stream, 0))?,
             _ => {}

@@ -28,6 +28,9 @@ pub(crate) enum Clock {
     /// Events around the work read a steady amount too high, which can be measured and subtracted.
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     Events,
+    /// A profiler's records give the work's own times, and the events only hold it in place.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    Traced,
     /// Commands carry their own timestamps. Work that hands back none is timed by markers.
     #[cfg_attr(not(feature = "opencl"), allow(dead_code))]
     Commands,
@@ -48,6 +51,15 @@ pub(crate) struct Round {
     pub times_s: Vec<f64>,
     /// The mean clock of the compute units over the round.
     pub clock_hz: Option<f64>,
+    /// What each sample consisted of, if the clock is [`Clock::Traced`].
+    pub activities: Vec<Vec<Activity>>,
+}
+
+/// One kernel, copy or memset.
+#[derive(Debug, Clone)]
+pub(crate) struct Activity {
+    pub name: String,
+    pub seconds: f64,
 }
 
 /// What a search for work on other streams found.
@@ -85,6 +97,11 @@ pub(crate) trait Sampler {
 
     fn pause(&mut self, time: Duration) {
         std::thread::sleep(time);
+    }
+
+    /// Takes times from a profiler's records from now on, on a backend that has one.
+    fn trace(&mut self) -> Result<()> {
+        Ok(())
     }
 
     /// Starts a round. With a `gate`, the device holds the round back until `end`, or for that long.

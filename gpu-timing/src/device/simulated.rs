@@ -1,1 +1,203 @@
+//! A device with a virtual clock, on which the measurement can be tested against exact answers.
 
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::sampler::{Cache, Clock, Probe, Round, Sampler, Strays, Traits};
+use super::{Command, DeviceInfo};
+use crate::error::{Outcome, Result};
+
+pub(crate) const TICK_NS: u64 = 32;
+pub(crate) const RATED_HZ: u64 = 2_000_000_000;
+pub(crate) const GATE_SLACK: Duration = Duration::from_millis(25);
+pub(crate) const EMPTY_KERNEL_NS: u64 = 800;
+/// What two events read with nothing between them.
+const GAP_NS: u64 = 1216;
+const FLUSH_NS: u64 = 32_000;
+const HOST_CALL_NS: u64 = 2_000;
+
+/// What events read above a sample's kernels. As on a real device, it depends on the round.
+pub(crate) fn overhead_ns(depth: usize, cache: Cache) -> u64 {
+    2_048 + 64 * depth as u64 + if cache == Cache::Warm { 320 } else { 0 }
+}
+
+/// Clones are the same device, so that work can launch on what the measurement is driving.
+#[derive(Clone, Default)]
+pub(crate) struct Simulated(Rc<RefCell<State>>);
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub now_ns: u64,
+    /// The clock at each moment, if it is not always the rated one.
+    pub clock_hz: Option<fn(u64) -> f64>,
+    /// How many launches fit behind the gate, if not any number.
+    pub capacity: Option<usize>,
+    pub refuses_gate: bool,
+    pub strays: Option<Strays>,
+    pub other_processes: usize,
+    /// How long the host has been blocked behind the gate in all.
+    pub blocked_ns: u64,
+    /// When the watchdog will open the gate, if it is shut.
+    pub gate_until_ns: Option<u64>,
+    /// Every flush, with `None` for a wait until idle.
+    pub log: Vec<Option<Cache>>,
+    lapsed: bool,
+    launches: usize,
+    /// When the device will have done all that it was given.
+    idle_at_ns: u64,
+    cache: Option<Cache>,
+    /// The start and the end of each sample, and whether it had a kernel.
+    samples: Vec<(u64, u64, bool)>,
+}
+
+impl State {
+    /// Lets the host's time pass, in which the watchdog may go off.
+    fn pass(&mut self, ns: u64) {
+        self.now_ns += ns;
+        if self.gate_until_ns.take_if(|until| *until <= self.now_ns).is_some() {
+            self.lapsed = true;
+        }
+    }
+
+    fn block(&mut self) {
+        if let Some(until) = self.gate_until_ns {
+            self.blocked_ns += until - self.now_ns;
+            self.pass(until - self.now_ns);
+        }
+    }
+
+    /// Queues `ns` of work, and returns when it ends. Behind a shut gate the device never idles.
+    fn queue(&mut self, ns: u64) -> u64 {
+        if self.gate_until_ns.is_none() {
+            self.idle_at_ns = self.idle_at_ns.max(self.now_ns);
+        }
+        self.idle_at_ns += ns;
+        self.idle_at_ns
+    }
+}
+
+impl Simulated {
+    pub fn state(&self) -> RefMut<'_, State> {
+        self.0.borrow_mut()
+    }
+
+    pub fn info() -> DeviceInfo {
+        DeviceInfo { clock_hz: Some(RATED_HZ), ..DeviceInfo::default() }
+    }
+
+    /// Launches a kernel that takes `ns` at the rated clock.
+    pub fn launch(&self, ns: u64) {
+        let mut state = self.state();
+        state.launches += 1;
+        if state.capacity.is_some_and(|capacity| state.launches > capacity) {
+            state.block();
+        }
+        state.pass(HOST_CALL_NS);
+        let slowdown = state.clock_hz.map_or(1.0, |clock| RATED_HZ as f64 / clock(state.now_ns));
+        state.queue((ns as f64 * slowdown) as u64);
+        if let Some((.., has_kernel)) = state.samples.last_mut() {
+            *has_kernel = true;
+        }
+    }
+
+    pub fn synchronise(&self) {
+        let mut state = self.state();
+        state.block();
+        state.now_ns = state.now_ns.max(state.idle_at_ns);
+    }
+
+    pub fn compute_on_host(&self, time: Duration) {
+        self.state().pass(time.as_nanos() as u64);
+    }
+}
+
+impl Sampler for Simulated {
+    fn traits(&self) -> Traits {
+        Traits { clock: Clock::Events, tick_s: TICK_NS as f64 / 1e9, gate_slack: GATE_SLACK }
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_nanos(self.state().now_ns)
+    }
+
+    fn pause(&mut self, time: Duration) {
+        self.compute_on_host(time);
+    }
+
+    fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
+        let mut state = self.state();
+        state.queue(0);
+        (state.lapsed, state.launches) = (gate.is_some() && state.refuses_gate, 0);
+        state.gate_until_ns =
+            gate.filter(|_| !state.refuses_gate).map(|deadline| state.now_ns + deadline.as_nanos() as u64);
+        state.samples.clear();
+        Ok(())
+    }
+
+    fn gate_lapsed(&mut self) -> bool {
+        self.state().lapsed
+    }
+
+    fn flush(&mut self, cache: Cache) -> Result<()> {
+        let mut state = self.state();
+        state.cache = Some(cache);
+        state.log.push(Some(cache));
+        state.queue(if cache == Cache::Warm { 0 } else { FLUSH_NS });
+        Ok(())
+    }
+
+    fn start(&mut self, _: bool) -> Result<()> {
+        let mut state = self.state();
+        let start = state.queue(0);
+        state.samples.push((start, start, false));
+        Ok(())
+    }
+
+    fn stop(&mut self, _: Vec<Command>) -> Result<()> {
+        let mut state = self.state();
+        state.samples.last_mut().unwrap().1 = state.queue(0);
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<Round> {
+        let clock_hz = self.0.borrow().clock_hz.map_or(RATED_HZ as f64, |clock| clock(self.0.borrow().now_ns));
+        self.abandon();
+        self.synchronise();
+        let mut state = self.state();
+        let samples = std::mem::take(&mut state.samples);
+        let overhead = overhead_ns(samples.len(), state.cache.unwrap());
+        let read =
+            |&(start, end, has_kernel): &(u64, u64, bool)| end - start + if has_kernel { overhead } else { GAP_NS };
+        let times_s = samples.iter().map(|sample| (read(sample) / TICK_NS * TICK_NS) as f64 / 1e9).collect();
+        Ok(Round { times_s, clock_hz: Some(clock_hz), ..Round::default() })
+    }
+
+    fn abandon(&mut self) {
+        self.state().gate_until_ns = None;
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.synchronise();
+        self.state().log.push(None);
+        Ok(())
+    }
+
+    fn launch_empty(&mut self) -> Result<()> {
+        self.launch(EMPTY_KERNEL_NS);
+        Ok(())
+    }
+
+    fn empty_kernel_s(&mut self) -> Result<f64> {
+        let state = self.state();
+        Ok(EMPTY_KERNEL_NS as f64 / 1e9 * state.clock_hz.map_or(1.0, |clock| RATED_HZ as f64 / clock(state.now_ns)))
+    }
+
+    fn find_strays(&mut self, _: &mut dyn Probe, _: Option<Duration>) -> Outcome<Strays> {
+        Ok(self.state().strays.unwrap_or(Strays::None))
+    }
+
+    fn other_processes(&mut self) -> usize {
+        self.state().other_processes
+    }
+}

@@ -50,7 +50,7 @@ fn read_nothing(sampler: &mut dyn Sampler, shape: Shape, patience: Patience) -> 
 /// read for an empty kernel, less the time that the kernel really takes.
 pub(super) fn overhead(sampler: &mut dyn Sampler, shape: Shape, patience: Patience) -> Outcome<Option<Reading>> {
     match sampler.traits().clock {
-        Clock::Commands => Ok(Some(Reading::default())),
+        Clock::Commands | Clock::Traced => Ok(Some(Reading::default())),
         Clock::Host => read_nothing(sampler, shape, patience),
         Clock::Events => {
             let kernel_s = sampler.empty_kernel_s()?;

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
+use super::activities::Activities;
 use super::calibration;
 use super::round::{Patience, Shape};
 use super::series::Series;
@@ -14,11 +15,11 @@ use crate::device::sampler::{Cache, Clock, Sampler, Strays};
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::error::{Outcome, bail};
 use crate::results::statistics::{drifts, has_two_modes};
-use crate::results::{Doubt, DoubtKind, Measurement, Method, Settings, Status, Times};
+use crate::results::{Doubt, DoubtKind, Measurement, Method, Settings, Status, Times, Timing};
 
 /// Rounds are as deep as fits in this time, so long work gets few samples.
 const ROUND_TIME: Duration = Duration::from_millis(3);
-const MAX_DEPTH: usize = 32;
+pub(super) const MAX_DEPTH: usize = 32;
 const MAX_HOST_DEPTH: usize = 16;
 
 /// A hot sample is as many calls as fit in this time. Two such samples make a round, which stays
@@ -48,6 +49,9 @@ pub(super) fn measure(
     settings: &Settings,
     device: &DeviceInfo,
 ) -> Outcome<Status> {
+    if settings.timer == Timing::Cupti {
+        sampler.trace()?;
+    }
     let (began, traits, cache) = (sampler.now(), sampler.traits(), cache_for(settings, device));
     let is_ours = settings.method == Method::Corrected;
     let others_before = sampler.other_processes();
@@ -78,15 +82,21 @@ pub(super) fn measure(
         throttle: Throttle::new(settings, device.clock_hz),
         discarded_rounds: 0,
         raw_median_s: 0.0,
+        activities: Activities::default(),
     };
     let mut session = Session { series, work, device, pace, shape, most_calls_queued: usize::MAX, doubts: Vec::new() };
 
     let mut cold = session.cold()?;
     let throttled_samples = session.series.throttle.dropped_samples;
+    let activities = std::mem::take(&mut session.series.activities).into_times();
     session.check_target(&cold)?;
     cold.wall_s = (session.series.sampler.now() - began).as_secs_f64();
     let hot = if settings.no_batch { None } else { session.hot(&cold)? };
-    let graph = if settings.graph && traits.clock == Clock::Events { session.graph(&cold)? } else { None };
+    let graph = if settings.graph && matches!(traits.clock, Clock::Events | Clock::Traced) {
+        session.graph(&cold)?
+    } else {
+        None
+    };
     if others_before.max(session.series.sampler.other_processes()) > 0 {
         session.doubt(DoubtKind::SharedDevice);
     }
@@ -102,6 +112,7 @@ pub(super) fn measure(
         on_host,
         clock_hz,
         throttled_samples,
+        activities,
         doubts: session.doubts,
     })))
 }
@@ -172,15 +183,16 @@ impl Session<'_> {
         // Several calls add up what each leaves running.
         let can_repeat = self.work.can_batch() && self.shape.gated;
         let calls = if can_repeat { fitting(200e-6 / cold.median_s, self.shape.depth.min(4)) } else { 1 };
-        let strays =
-            sampler.find_strays(&mut Calls(self.work, calls), self.shape.gated.then(|| patience.deadline(calls)));
+        // Long enough for strays as long as the work itself. Longer ones show by outlasting it.
+        let deadline = patience.deadline(calls) + Duration::from_secs_f64(cold.median_s * calls as f64);
+        let strays = sampler.find_strays(&mut Calls(self.work, calls), self.shape.gated.then_some(deadline));
         let strays = strays.inspect_err(|_| sampler.abandon())?;
 
         let raw_s = *raw_median_s;
         // A corrected time above that of an empty kernel needs no second look.
         let is_corrected = clock == Clock::Events && cold.overhead_s > 0.0;
         let is_suspect = if is_corrected { cold.median_s < sampler.empty_kernel_s()? } else { raw_s < SURELY_WORK_S };
-        if is_suspect && calibration::is_nothing(*sampler, raw_s, self.shape, *patience)? {
+        if is_suspect && clock != Clock::Traced && calibration::is_nothing(*sampler, raw_s, self.shape, *patience)? {
             match (clock, strays) {
                 (Clock::Commands, _) => {
                     bail!(

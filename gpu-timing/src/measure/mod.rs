@@ -1,5 +1,6 @@
 //! The measurement method, written once against [`Sampler`](crate::device::sampler::Sampler).
 
+mod activities;
 mod bench;
 mod calibration;
 mod method;

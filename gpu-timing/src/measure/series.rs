@@ -1,5 +1,6 @@
 //! Takes rounds of one kind until a stopping rule is met.
 
+use super::activities::Activities;
 use super::calibration::{self, Reading};
 use super::round::{self, Attempt, Patience, Shape, Subject};
 use super::stopping::Rule;
@@ -13,6 +14,9 @@ use crate::results::{Interval, Method, Settings, Times};
 /// The finest difference between calls on the host that is worth sampling for.
 const HOST_RESOLUTION_S: f64 = 0.05e-9;
 
+/// A GPU notices a kernel's end in steps of about this size, and the correction is no finer.
+const EVENT_RESOLUTION_TICKS: f64 = 4.0;
+
 pub(super) struct Series<'a> {
     pub sampler: &'a mut dyn Sampler,
     pub settings: &'a Settings,
@@ -22,6 +26,8 @@ pub(super) struct Series<'a> {
     pub discarded_rounds: usize,
     /// The median of the latest samples, as the timer read them.
     pub raw_median_s: f64,
+    /// What the latest samples consisted of.
+    pub activities: Activities,
 }
 
 /// What came of sampling in one shape.
@@ -57,10 +63,14 @@ impl Series<'_> {
     fn sample_as(&mut self, work: &mut dyn Work, shape: Shape, mut rule: Rule) -> Outcome<Sampled> {
         let (began, traits, calls) = (self.sampler.now(), self.sampler.traits(), shape.calls as f64);
         let tick_s = traits.tick_s / calls;
-        let resolution_s = if traits.clock == Clock::Host { tick_s.max(HOST_RESOLUTION_S) } else { traits.tick_s };
+        let resolution_s = match traits.clock {
+            Clock::Host => tick_s.max(HOST_RESOLUTION_S),
+            Clock::Events => EVENT_RESOLUTION_TICKS * traits.tick_s,
+            Clock::Traced | Clock::Commands => traits.tick_s,
+        };
         let (mut samples, mut raw, mut clocks) = (Samples::default(), Vec::new(), Vec::new());
         let mut overhead = (self.settings.method == Method::Nvbench).then(Reading::default);
-        self.discarded_rounds = 0;
+        (self.discarded_rounds, self.activities) = Default::default();
         self.throttle.restart();
 
         let (overhead, converged) = loop {
@@ -87,6 +97,7 @@ impl Series<'_> {
                 let corrected =
                     round.times_s.iter().map(|raw| picoseconds((raw - overhead.median_s).max(traits.tick_s) / calls));
                 verdict = verdict.or_else(|| rule.add_round(&mut samples, corrected, elapsed_s, tick_s, resolution_s));
+                round.activities.iter().for_each(|sample| self.activities.add(sample));
                 raw.extend(&round.times_s);
                 clocks.resize(samples.values().len(), round.clock_hz.map(|clock| clock as f32));
             }

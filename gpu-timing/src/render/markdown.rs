@@ -1,6 +1,6 @@
 //! Results as Markdown.
 
-use super::{escape, states};
+use super::{activities, escape, states};
 use crate::results::Run;
 
 pub(crate) fn run(run: &Run) -> String {
@@ -14,6 +14,7 @@ pub(crate) fn run(run: &Run) -> String {
                 let lines: Vec<_> = note.text.lines().map(escape::markdown).collect();
                 text += &format!("{}{}. {}\n", if index == 0 { "\n" } else { "" }, index + 1, lines.join("<br>"));
             }
+            text.extend(activities::table(benchmark, device.id).map(|table| format!("\n{}", table.markdown())));
         }
     }
     text

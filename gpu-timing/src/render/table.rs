@@ -54,10 +54,11 @@ impl Table {
         let (mut keys, values) = (escaped(&self.keys), escaped(&self.values));
         let span = |columns: &[Column]| columns.iter().map(|column| column.width() + GAP).sum::<usize>();
         if span(&keys) > WIDEST_KEYS && keys.len() > 1 {
-            let cells = (0..keys[0].cells.len()).map(|row| {
-                keys.iter().map(|key| format!("{}={}", key.heading, key.cells[row])).collect::<Vec<_>>().join(" ")
-            });
-            keys = vec![Column::text("", cells)];
+            let joined = |text: &dyn Fn(&Column) -> &String| {
+                keys.iter().map(|key| text(key).as_str()).collect::<Vec<_>>().join(", ")
+            };
+            let cells: Vec<_> = (0..keys[0].cells.len()).map(|row| joined(&|key| &key.cells[row])).collect();
+            keys = vec![Column::text(&joined(&|key| &key.heading), cells)];
         }
         let keys: Vec<_> = keys.iter().map(|key| (key, key.width().min(WIDEST_KEYS - GAP))).collect();
         let room = TERMINAL_WIDTH - keys.iter().map(|(_, width)| width + GAP).sum::<usize>();

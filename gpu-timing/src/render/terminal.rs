@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use super::table::TERMINAL_WIDTH;
-use super::{escape, states};
+use super::{activities, escape, states};
 use crate::results::{Benchmark, Device};
 
 pub(crate) const BOLD: Style = Style::new().bold();
@@ -25,5 +25,6 @@ pub(crate) fn benchmark(benchmark: &Benchmark, device: &Device) -> String {
         let style = if note.is_failure { FAILURE } else { WARNING };
         text += &format!("{style}{}{style:#}\n", paragraph(&format!("  {}. ", index + 1), &note.text));
     }
+    text.extend(activities::table(benchmark, device.id).map(|table| format!("\n{}", table.terminal())));
     text + "\n"
 }

@@ -20,8 +20,22 @@ pub struct Measurement {
     pub clock_hz: Option<f64>,
     /// How many cold samples were dropped because the clock had dipped.
     pub throttled_samples: usize,
+    /// The kernels, copies and memsets of a cold call, in order, if CUPTI was the timer.
+    pub activities: Vec<ActivityTime>,
     /// Reasons to read the times with care.
     pub doubts: Vec<Doubt>,
+}
+
+/// One kernel, copy or memset of the work.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ActivityTime {
+    /// The kernel's name, or the kind of copy.
+    pub name: String,
+    /// How many launches this row adds up. It is 1 for the first eight of a name in a call.
+    pub launches: usize,
+    /// Its median time, in seconds.
+    pub median_s: f64,
 }
 
 /// A set of samples and their statistics. Each time is for one call of the work, in seconds.

@@ -18,6 +18,17 @@ pub enum Method {
     Nvbench,
 }
 
+/// Where times on CUDA come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Timing {
+    /// Events around the work. They need only the driver.
+    Events,
+    /// CUPTI's records of each kernel, copy and memset, which are what NVIDIA's profilers show.
+    Cupti,
+}
+
 /// A setting as a flag.
 pub(crate) struct Flag {
     pub field: &'static str,
@@ -76,6 +87,8 @@ macro_rules! settings {
 settings! {
     /// How cold times are taken: `corrected`, or `nvbench` to continue nvbench's baselines.
     method: Method = Method::Corrected, Some("NAME"), keyword::<Method>;
+    /// Where times on CUDA come from: `events`, or `cupti` for a profiler's times of each kernel, copy and memset.
+    timer: Timing = Timing::Events, Some("NAME"), keyword::<Timing>;
     /// The cache before each cold sample: `clean` (flushed by reading; the default on a GPU), `dirty`
     /// (flushed by writing) or `warm` (not flushed; the default on a CPU).
     cache: Option<Cache> = None, Some("STATE"), keyword::<Cache>;
@@ -201,6 +214,7 @@ assign! {
     &str => String: |value| value.to_owned();
     Cache => Cache: |value| value;
     Method => Method: |value| value;
+    Timing => Timing: |value| value;
 }
 
 #[diagnostic::do_not_recommend]

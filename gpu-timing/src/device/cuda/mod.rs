@@ -1,5 +1,7 @@
 //! The CUDA backend.
 
+#[cfg(feature = "harness")]
+mod cupti;
 mod discover;
 mod driver;
 #[cfg(feature = "harness")]

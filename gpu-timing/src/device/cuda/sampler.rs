@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use super::cupti::{self, Tracer};
 use super::graph::Graph;
 use super::stream::{Event, Stream};
 use super::tools::Tools;
@@ -21,6 +22,7 @@ pub(super) struct CudaSampler<'a> {
     recorded: usize,
     gate: GateState,
     empty_kernel_s: Option<f64>,
+    tracer: Option<Tracer>,
 }
 
 #[derive(PartialEq)]
@@ -48,6 +50,7 @@ impl<'a> CudaSampler<'a> {
             recorded: 0,
             gate: GateState::Unused,
             empty_kernel_s: None,
+            tracer: None,
         })
     }
 
@@ -73,11 +76,18 @@ impl Drop for CudaSampler<'_> {
 
 impl Sampler for CudaSampler<'_> {
     fn traits(&self) -> Traits {
+        let clock = if self.tracer.is_some() { Clock::Traced } else { Clock::Events };
         // A shut gate costs nothing, so the slack can cover a descheduled thread.
-        Traits { clock: Clock::Events, tick_s: 32e-9, gate_slack: Duration::from_millis(25) }
+        Traits { clock, tick_s: 32e-9, gate_slack: Duration::from_millis(25) }
+    }
+
+    fn trace(&mut self) -> Result<()> {
+        self.tracer = Some(Tracer::new()?);
+        Ok(())
     }
 
     fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
+        self.tracer.iter_mut().for_each(Tracer::begin_round);
         let stream = self.stream;
         self.recorded = 0;
         self.gate = match gate.map(|deadline| self.tools().gate.hold(stream, deadline)) {
@@ -98,22 +108,40 @@ impl Sampler for CudaSampler<'_> {
     }
 
     fn start(&mut self, _: bool) -> Result<()> {
+        self.tracer.iter_mut().try_for_each(Tracer::open_sample)?;
         self.record()
     }
 
     fn stop(&mut self, _: Vec<Command>) -> Result<()> {
-        self.record()
+        self.record()?;
+        self.tracer.iter_mut().try_for_each(Tracer::close_sample)
     }
 
     fn end(&mut self) -> Result<Round> {
         let stream = self.stream;
-        self.tools().read_clocks(stream, true)?;
-        self.tools().gate.open();
         // SAFETY: the stream is valid.
-        stream.context.with(|driver| unsafe { driver.cuStreamSynchronize(stream.raw) })?;
+        let wait = || stream.context.with(|driver| unsafe { driver.cuStreamSynchronize(stream.raw) });
+        self.tools().gate.open();
+        wait()?;
+        // Only now: a launch queued behind the last sample would add 0.15 µs to it.
+        self.tools().read_clocks(stream, true)?;
+        wait()?;
         let pairs = self.events[..self.recorded].chunks_exact(2);
-        let times_s = pairs.map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<_>>()?;
-        Ok(Round { times_s, clock_hz: self.tools().take_clock_hz() })
+        let times_s = pairs.map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<Vec<_>>>()?;
+        let mut round = Round { times_s, clock_hz: self.tools().take_clock_hz(), activities: Vec::new() };
+        if self.tracer.is_some() {
+            self.finish()?;
+        }
+        let was_gated = self.gate == GateState::Shut && !self.gate_lapsed();
+        if let Some(tracer) = &mut self.tracer {
+            let (traced_s, activities): (Vec<_>, _) = tracer.end_round()?.into_iter().unzip();
+            // Without a gate, the events include the host's time too.
+            if was_gated {
+                cupti::check_complete(&traced_s, &round.times_s)?;
+            }
+            round = Round { times_s: traced_s, activities, ..round };
+        }
+        Ok(round)
     }
 
     fn abandon(&mut self) {

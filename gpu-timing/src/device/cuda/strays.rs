@@ -12,13 +12,16 @@ use crate::device::sampler::{Probe, Strays};
 use crate::error::{Outcome, Result};
 
 const TRIALS: usize = 3;
-const EXCLUSIVE_KERNELS: usize = 8;
+const BATCHES: usize = 4;
+const KERNELS_A_BATCH: usize = 4;
 
 #[derive(Clone, Copy)]
 enum Experiment {
     /// All streams start together. How long after the timed one does the last of them end?
     Tail,
-    /// The timed stream stays held while the others go. Do kernels that need the whole GPU wait?
+    /// The timed stream stays held while the others go. How much longer does a first batch of
+    /// kernels that need the whole GPU take than a later one? Streams that are merely waiting for
+    /// the timed one slow every batch alike.
     Company,
 }
 
@@ -28,26 +31,28 @@ pub(super) fn find(
     work: &mut dyn Probe,
     gate: Option<Duration>,
 ) -> Outcome<Strays> {
-    // The margins are well above what work on one stream showed on an H100: 3 µs and 1 µs.
+    // The margins are twice what work on one stream has shown on an H100 and an H200.
     let experiments: &[_] = match gate {
-        Some(_) => &[(Experiment::Tail, 6e-6), (Experiment::Company, 3e-6)],
+        Some(_) => &[(Experiment::Tail, 6e-6), (Experiment::Company, 6e-6)],
         None => &[(Experiment::Tail, 25e-6)],
     };
-    let mut lab = Lab { first: Event::new(&stream.context)?, last: Event::new(&stream.context)?, tools, stream, gate };
+    let events = (0..=BATCHES).map(|_| Event::new(&stream.context)).collect::<Result<_>>()?;
+    let mut lab = Lab { tools, stream, gate, events };
     'experiments: for &(experiment, margin_s) in experiments {
         // This loads what the experiment needs with no gate shut, and fails on a driver that lacks it.
-        if lab.rehearse(experiment).is_err() {
+        if lab.observe(experiment).and_then(|()| lab.read(experiment)).is_err() {
             continue;
         }
         // Another process can delay any one trial, so every trial must beat every control.
         let (mut longest_control, mut shortest, mut blocked) = (0.0, f64::INFINITY, 0);
         for _ in 0..TRIALS {
-            let Some(control) = lab.trial(experiment, &mut || Ok(()))? else { continue 'experiments };
+            let Trial::Saw(control) = lab.trial(experiment, &mut || Ok(()))? else { continue 'experiments };
             longest_control = f64::max(longest_control, control);
             work.prepare()?;
             match lab.trial(experiment, &mut || work.call())? {
-                Some(time) => shortest = shortest.min(time),
-                None => blocked += 1,
+                Trial::Saw(time) => shortest = shortest.min(time),
+                Trial::Blocked => blocked += 1,
+                Trial::Spoilt => continue 'experiments,
             }
             if shortest < longest_control + margin_s {
                 continue 'experiments;
@@ -62,38 +67,53 @@ pub(super) fn find(
     Ok(Strays::None)
 }
 
+enum Trial {
+    Saw(f64),
+    /// The host blocked while the streams were held.
+    Blocked,
+    /// The observing stream was held up until the watchdog fired. That happens when it shares a
+    /// hardware queue with a stream that waits for the timed one.
+    Spoilt,
+}
+
 struct Lab<'a> {
     tools: &'a mut Tools,
     stream: &'a Stream,
     gate: Option<Duration>,
-    first: Event,
-    last: Event,
+    events: Vec<Event>,
 }
 
 impl Lab<'_> {
-    fn rehearse(&mut self, experiment: Experiment) -> Result<()> {
-        self.observe(experiment)?;
-        self.last.wait()
-    }
-
-    fn observe(&mut self, experiment: Experiment) -> Result<()> {
+    fn observe(&self, experiment: Experiment) -> Result<()> {
         let (context, side) = (&self.stream.context, &self.tools.side);
         match experiment {
             Experiment::Tail => {
-                self.first.record(self.stream)?;
+                self.events[0].record(self.stream)?;
                 // SAFETY: the context and the event are valid.
-                context.with(|driver| unsafe { driver.cuCtxRecordEvent(context.raw, self.last.raw) })
+                context.with(|driver| unsafe { driver.cuCtxRecordEvent(context.raw, self.events[BATCHES].raw) })
             }
             Experiment::Company => {
-                self.first.record(side)?;
-                (0..EXCLUSIVE_KERNELS).try_for_each(|_| self.tools.launch_exclusive(side))?;
-                self.last.record(side)
+                self.events[0].record(side)?;
+                self.events[1..].iter().try_for_each(|event| {
+                    (0..KERNELS_A_BATCH).try_for_each(|_| self.tools.launch_exclusive(side))?;
+                    event.record(side)
+                })
             }
         }
     }
 
-    /// The time that the experiment saw, or `None` if the host blocked while the streams were held.
-    fn trial(&mut self, experiment: Experiment, work: &mut dyn FnMut() -> Outcome) -> Outcome<Option<f64>> {
+    fn read(&self, experiment: Experiment) -> Result<f64> {
+        self.events[BATCHES].wait()?;
+        match experiment {
+            Experiment::Tail => self.events[BATCHES].seconds_since(&self.events[0]),
+            Experiment::Company => {
+                let batch = |index: usize| self.events[index + 1].seconds_since(&self.events[index]);
+                Ok(batch(0)? - batch(BATCHES - 1)?)
+            }
+        }
+    }
+
+    fn trial(&mut self, experiment: Experiment, work: &mut dyn FnMut() -> Outcome) -> Outcome<Trial> {
         let context = &self.stream.context;
         // SAFETY: it takes no arguments.
         let settle = || context.with(|driver| unsafe { driver.cuCtxSynchronize() });
@@ -113,9 +133,13 @@ impl Lab<'_> {
         self.observe(experiment)?;
         let blocked = ticket.is_some() && self.tools.gate.lapsed();
         ticket.inspect(|&ticket| self.tools.gate.admit(ticket));
-        self.last.wait()?;
+        let seen = self.read(experiment)?;
         self.tools.gate.open();
         settle()?;
-        Ok(if blocked { None } else { Some(self.last.seconds_since(&self.first)?) })
+        Ok(match experiment {
+            _ if blocked => Trial::Blocked,
+            Experiment::Company if self.tools.gate.lapsed() => Trial::Spoilt,
+            _ => Trial::Saw(seen),
+        })
     }
 }

@@ -76,7 +76,7 @@ impl Sampler for HostSampler {
     }
 
     fn end(&mut self) -> Result<Round> {
-        Ok(Round { times_s: std::mem::take(&mut self.times_s), clock_hz: None })
+        Ok(Round { times_s: std::mem::take(&mut self.times_s), ..Round::default() })
     }
 
     fn abandon(&mut self) {

@@ -123,7 +123,7 @@ impl Sampler for OpenClSampler<'_> {
     fn end(&mut self) -> Result<Round> {
         self.finish()?;
         let times = self.samples.drain(..).map(|sample| Ok(sample.time()?.as_secs_f64()));
-        Ok(Round { times_s: times.collect::<Result<_>>()?, clock_hz: None })
+        Ok(Round { times_s: times.collect::<Result<_>>()?, ..Round::default() })
     }
 
     fn abandon(&mut self) {

@@ -7,7 +7,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter::new(
         "max-error",
         0.5,
-        "Stop when the median's 95 % interval is within this many percent of it, or one tick",
+        "Stop when the median's 95 % interval is within this many percent of it, or within what the timer resolves",
     ),
     Parameter::new(
         "max-time",

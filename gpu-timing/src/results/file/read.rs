@@ -115,6 +115,7 @@ impl From<FileState<'_>> for ReadState {
                     on_host,
                     clock_hz: summaries.number(prefixes[0], "/sm_clock_rate/mean"),
                     throttled_samples: ours.map_or(0, |ours| ours.throttled_samples),
+                    activities: ours.map(|ours| ours.activities.to_vec()).unwrap_or_default(),
                     doubts: ours.map(|ours| ours.doubts.to_vec()).unwrap_or_default(),
                 })),
                 (None, Some(cause)) if ours.is_none_or(|ours| ours.status == "failed") => {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::device::DeviceInfo;
-use crate::results::{AxisKind, Doubt, Interval, Meta, Settings, Value, Workload};
+use crate::results::{ActivityTime, AxisKind, Doubt, Interval, Meta, Settings, Value, Workload};
 
 pub(super) type Text<'a> = Cow<'a, str>;
 
@@ -188,6 +188,8 @@ pub(super) struct StateExtension<'a> {
     pub throttled_samples: usize,
     #[serde(default, deserialize_with = "list")]
     pub doubts: Cow<'a, [Doubt]>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub activities: Cow<'a, [ActivityTime]>,
     #[serde(default)]
     pub workload: Workload,
 }

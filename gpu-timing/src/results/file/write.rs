@@ -158,6 +158,7 @@ fn file_state<'a>(run: &Run, benchmark: &Benchmark, state: &'a State) -> FileSta
             graph: measurement.and_then(|measurement| measurement.graph.as_ref()).map(extension),
             throttled_samples: measurement.map_or(0, |measurement| measurement.throttled_samples),
             doubts: measurement.map_or(&[][..], |measurement| &measurement.doubts).into(),
+            activities: measurement.map_or(&[][..], |measurement| &measurement.activities).into(),
             workload: report.workload,
         }),
     }
