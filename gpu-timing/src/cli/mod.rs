@@ -1,6 +1,9 @@
 //! The `gpu-timing` command: one file for each subcommand.
 
 mod devices;
+mod files;
+mod merge;
+mod report;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -13,7 +16,8 @@ use crate::runner::{REFUSED, console};
 /// A subcommand's flags, and its body, which returns the exit status.
 type Subcommand = (fn() -> Command, fn(&ArgMatches) -> Result<u8>);
 
-const SUBCOMMANDS: &[Subcommand] = &[(devices::command, devices::run)];
+const SUBCOMMANDS: &[Subcommand] =
+    &[(report::command, report::run), (merge::command, merge::run), (devices::command, devices::run)];
 
 /// The body of the binary. Any error ends it with status 2, as a flag that clap refuses does.
 #[must_use]

@@ -1,9 +1,12 @@
-//! Results as CSV: one row a state, with nvbench's column names where it has them.
+//! Results as CSV: one row a state or a region, with nvbench's column names where it has them.
 
 use std::collections::HashMap;
 use std::io;
 
 use super::escape::spreadsheet;
+use super::{Document, tree};
+use crate::region::record::RegionRow;
+use crate::results::merge::RankedRegion;
 use crate::results::{Benchmark, Run, State, Value};
 
 /// A column is known by its source too, so that an axis named `Noise` has a column of its own.
@@ -15,11 +18,21 @@ enum Source {
     User,
 }
 
-pub(crate) fn write(run: &Run, to: impl io::Write) -> io::Result<()> {
+type Cell = ((Source, String), Option<Value>);
+
+pub(crate) fn write(document: &Document, to: impl io::Write) -> io::Result<()> {
+    let from = |file: &str, cells: Vec<Cell>| {
+        let file = document.has_many_files().then(|| ((Source::Identity, "File".to_owned()), Some(file.into())));
+        file.into_iter().chain(cells).collect::<Vec<_>>()
+    };
     let rows = || {
-        run.benchmarks
-            .iter()
-            .flat_map(|benchmark| benchmark.states.iter().map(move |state| cells(run, benchmark, state)))
+        let states = document.runs.iter().flat_map(|&(file, run)| {
+            let states = run.benchmarks.iter().flat_map(|it| it.states.iter().map(move |state| (it, state)));
+            states.map(move |(benchmark, state)| from(file, cells(run, benchmark, state)))
+        });
+        let profiles = document.profiles.iter();
+        let regions = profiles.flat_map(|&(file, it)| it.regions.iter().map(move |row| from(file, region_cells(row))));
+        states.chain(regions).chain(document.ranks.iter().flat_map(|ranks| &ranks.regions_by_rank).map(rank_cells))
     };
     let (mut columns, mut positions) = (Vec::new(), HashMap::new());
     for (column, _) in rows().flatten() {
@@ -42,7 +55,7 @@ pub(crate) fn write(run: &Run, to: impl io::Write) -> io::Result<()> {
     writer.flush()
 }
 
-fn cells(run: &Run, benchmark: &Benchmark, state: &State) -> Vec<((Source, String), Option<Value>)> {
+fn cells(run: &Run, benchmark: &Benchmark, state: &State) -> Vec<Cell> {
     let mut cells = Vec::new();
     let mut add = |source, heading: &str, value: Option<Value>| cells.push(((source, heading.to_owned()), value));
     add(Source::Identity, "Benchmark", Some(benchmark.name.as_str().into()));
@@ -58,7 +71,7 @@ fn cells(run: &Run, benchmark: &Benchmark, state: &State) -> Vec<((Source, Strin
     let (report, measurement) = (&state.report, state.report.measurement());
     let (cold, hot) = (measurement.map(|times| &times.cold), measurement.and_then(|times| times.hot.as_ref()));
     let mean_on = |host| measurement.filter(|times| times.on_host == host).map(|times| times.cold.mean_s);
-    add(Source::Result, "Skipped", Some(if measurement.is_some() { "No" } else { "Yes" }.into()));
+    add(Source::Result, "Skipped", yes_or_no(measurement.is_none()));
     add(Source::Result, "Samples", cold.map(|cold| cold.count.into()));
     for (heading, value) in [
         ("CPU Time (sec)", mean_on(true)),
@@ -86,4 +99,51 @@ fn cells(run: &Run, benchmark: &Benchmark, state: &State) -> Vec<((Source, Strin
         add(Source::User, name, Some(value.clone()));
     }
     cells
+}
+
+fn results<const N: usize>(cells: [(&str, Option<Value>); N]) -> Vec<Cell> {
+    cells.map(|(heading, value)| ((Source::Result, heading.to_owned()), value)).into()
+}
+
+fn seconds(ns: Option<u64>) -> Option<Value> {
+    ns.map(|ns| (ns as f64 / 1e9).into())
+}
+
+fn yes_or_no(is_so: bool) -> Option<Value> {
+    Some(if is_so { "Yes" } else { "No" }.into())
+}
+
+fn region_cells(row: &RegionRow) -> Vec<Cell> {
+    results([
+        ("Region", Some(tree::path(&row.path).into())),
+        ("Device", Some(row.device.as_str().into())),
+        ("Device Name", Some(row.device_name.as_str().into())),
+        ("Calls", Some(row.calls.into())),
+        ("Timed Calls", Some(row.timed_calls.into())),
+        ("Estimated", yes_or_no(row.estimated)),
+        ("Span (sec)", seconds(row.span_total_ns)),
+        ("Self (sec)", seconds(row.span_self_ns)),
+        ("Mean (sec)", row.span_mean_ns.map(|ns| (ns / 1e9).into())),
+        ("Median (sec)", seconds(row.span_median_ns)),
+        ("P99 (sec)", seconds(row.span_p99_ns)),
+        ("Max (sec)", seconds(row.span_max_ns)),
+        ("Busy (sec)", seconds(row.busy_total_ns)),
+        ("Host (sec)", seconds(row.host_total_ns)),
+    ])
+}
+
+fn rank_cells(row: &RankedRegion) -> Vec<Cell> {
+    results([
+        ("Region", Some(tree::path(&row.path).into())),
+        ("Backend", Some(row.backend.as_str().into())),
+        ("Ranks", Some(row.span_total_ns.len().into())),
+        ("Calls", Some(row.calls.into())),
+        ("Estimated", yes_or_no(row.estimated)),
+        ("Min (sec)", seconds(row.balance.map(|it| it.min_ns))),
+        ("Min Rank", row.balance.map(|it| it.min_rank.into())),
+        ("Mean (sec)", row.balance.map(|it| (it.mean_ns / 1e9).into())),
+        ("Max (sec)", seconds(row.balance.map(|it| it.max_ns))),
+        ("Max Rank", row.balance.map(|it| it.max_rank.into())),
+        ("Imbalance", row.balance.map(|it| it.imbalance.into())),
+    ])
 }

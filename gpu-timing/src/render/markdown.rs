@@ -1,18 +1,44 @@
 //! Results as Markdown.
 
-use super::{activities, escape, states};
+use super::{Document, activities, comparison, escape, states, tree};
 use crate::results::Run;
 
-pub(crate) fn run(run: &Run) -> String {
-    let mut text = String::from("# Benchmark results\n");
+/// A comparison comes first, and the files' own tables are folded away under it.
+pub(crate) fn document(document: &Document) -> String {
+    let mut sections = Vec::new();
+    for (file, results) in &document.runs {
+        sections.push(run(&document.heading("Benchmark results", file), results));
+    }
+    for (file, profile) in &document.profiles {
+        let title = escape::markdown(&document.heading("Regions", file));
+        let notes: String = tree::notes(profile).iter().map(|note| format!("- {}\n", lines(note))).collect();
+        let table = tree::profile(&profile.regions).markdown();
+        sections.push(format!("# {title}\n\n{table}\n{notes}").trim_end().to_owned() + "\n");
+    }
+    sections.extend(document.ranks.map(|ranks| format!("# {}\n\n{}", tree::BY_RANK, tree::ranks(ranks).markdown())));
+    let warnings: String = document.warnings.iter().map(|text| format!("> **Warning:** {}\n\n", lines(text))).collect();
+    let sections = sections.join("\n");
+    match document.comparison.map(comparison::markdown) {
+        Some(compared) => {
+            format!("{warnings}{compared}\n<details><summary>Each file</summary>\n\n{sections}\n</details>\n")
+        }
+        None => warnings + &sections,
+    }
+}
+
+fn lines(text: &str) -> String {
+    text.lines().map(escape::markdown).collect::<Vec<_>>().join("<br>")
+}
+
+fn run(title: &str, run: &Run) -> String {
+    let mut text = format!("# {}\n", escape::markdown(title));
     for benchmark in run.benchmarks.iter().filter(|benchmark| !benchmark.states.is_empty()) {
         text += &format!("\n## {}\n", escape::markdown(&benchmark.name));
         for device in benchmark.device_ids().into_iter().filter_map(|id| run.device(id)) {
             let sheet = states::sheet(benchmark, device.id);
             text += &format!("\n### {}\n\n{}", escape::markdown(&device.to_string()), sheet.table.markdown());
             for (index, note) in sheet.notes.iter().enumerate() {
-                let lines: Vec<_> = note.text.lines().map(escape::markdown).collect();
-                text += &format!("{}{}. {}\n", if index == 0 { "\n" } else { "" }, index + 1, lines.join("<br>"));
+                text += &format!("{}{}. {}\n", if index == 0 { "\n" } else { "" }, index + 1, lines(&note.text));
             }
             text.extend(activities::table(benchmark, device.id).map(|table| format!("\n{}", table.markdown())));
         }

@@ -26,6 +26,15 @@ pub struct Measurement {
     pub doubts: Vec<Doubt>,
 }
 
+impl Measurement {
+    /// The times that there are, by the names that reports give them.
+    pub(crate) fn named_times(&self) -> impl Iterator<Item = (&'static str, &Times)> {
+        let first = if self.on_host { "host" } else { "cold" };
+        let all = [(first, Some(&self.cold)), ("hot", self.hot.as_ref()), ("graph", self.graph.as_ref())];
+        all.into_iter().filter_map(|(name, times)| Some((name, times?)))
+    }
+}
+
 /// One kernel, copy or memset of the work.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

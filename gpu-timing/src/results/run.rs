@@ -21,6 +21,11 @@ impl Run {
         self.devices.iter().find(|device| device.id == id)
     }
 
+    /// Whether states are known to be missing.
+    pub fn is_unfinished(&self) -> bool {
+        self.meta.as_ref().is_some_and(|meta| !meta.complete)
+    }
+
     pub fn states(&self) -> impl Iterator<Item = &State> {
         self.benchmarks.iter().flat_map(|benchmark| &benchmark.states)
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::console::Console;
 use super::sink::Sink;
 use crate::error::{Result, bail};
-use crate::render;
+use crate::render::{self, Document};
 use crate::results::Run;
 use crate::results::file::{self, SampleFiles};
 
@@ -21,6 +21,7 @@ pub(super) enum Format {
     JsonBin,
     Csv,
     Markdown,
+    Html,
 }
 
 pub(super) struct Request {
@@ -61,8 +62,8 @@ impl Outputs {
         self.outputs.iter().any(|output| output.sink == Sink::Stdout)
     }
 
-    pub fn have_json(&self) -> bool {
-        self.outputs.iter().any(Output::is_json)
+    pub fn show_commit(&self) -> bool {
+        self.outputs.iter().any(|output| output.is_json() || output.format == Format::Html)
     }
 
     /// The first JSON file, which `--resume` reads.
@@ -122,8 +123,9 @@ impl Output {
     fn write(&self, run: &Run, to: &mut dyn Write) -> io::Result<()> {
         match self.format {
             Format::Json | Format::JsonBin => file::write(run, self.sample_files.as_ref(), to),
-            Format::Csv => render::csv::write(run, to),
-            Format::Markdown => to.write_all(render::markdown::run(run).as_bytes()),
+            Format::Csv => render::csv::write(&Document::of(run), to),
+            Format::Markdown => to.write_all(render::markdown::document(&Document::of(run)).as_bytes()),
+            Format::Html => render::html::write(&Document::of(run), to),
         }
     }
 

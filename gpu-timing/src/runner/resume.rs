@@ -36,10 +36,7 @@ pub(super) fn load(path: &Path, run: &mut Run) -> Result<()> {
         if benchmark.states.is_empty() {
             continue;
         }
-        // A longer limit on hangs changes no time.
-        let comparable =
-            |settings: &Option<Settings>| settings.clone().map(|settings| Settings { hang_timeout: 0.0, ..settings });
-        if comparable(&own.settings) != comparable(&benchmark.settings) {
+        if !Settings::measure_alike(own.settings.as_ref(), benchmark.settings.as_ref()) {
             bail!("{name} has `{}` with other settings, and one entry must not mix them: {REMEDY}", own.name);
         }
         if !own.axes.iter().map(|axis| &axis.name).eq(benchmark.axes.iter().map(|axis| &axis.name)) {

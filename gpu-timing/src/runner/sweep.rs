@@ -50,7 +50,7 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     let is_profiled = selections.iter().flat_map(|selection| &selection.parts).any(|part| part.settings.profile);
     let mut supervisor = Supervisor::new(options.isolate && !is_profiled);
     let inventory = discover(&options, &selections, &mut supervisor)?;
-    let meta = meta::gather(&options, &inventory.devices, package_folder.filter(|_| outputs.have_json()))?;
+    let meta = meta::gather(&options, &inventory.devices, package_folder.filter(|_| outputs.show_commit()))?;
     let benchmarks = selections.iter().map(|selection| Benchmark {
         name: selection.name().to_owned(),
         settings: Some(selection.parts[0].settings.clone()),

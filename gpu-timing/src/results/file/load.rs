@@ -19,7 +19,7 @@ pub(crate) enum Contents {
     /// Benchmarks, from gpu-timing or nvbench.
     Run(Box<Run>),
     /// A profile of regions.
-    Profile(#[allow(dead_code)] Box<ProfileReport>),
+    Profile(Box<ProfileReport>),
 }
 
 /// What says which kind a file is. It is read first, so that the order of the keys does not matter.

@@ -8,7 +8,6 @@ mod samples;
 mod schema;
 mod write;
 
-#[allow(unused_imports)]
 pub(crate) use load::{Contents, load, read};
 pub(crate) use samples::SampleFiles;
 pub(crate) use schema::list;

@@ -113,6 +113,7 @@ pub(super) fn command(parameters: &[(&'static str, String)]) -> Command {
             output("jsonbin", "The same, with the samples in binary files beside it"),
             output("csv", "Write CSV"),
             output("markdown", "Write Markdown").visible_alias("md"),
+            output("html", "Write one page of charts and tables that works offline"),
             switch("quiet", "Print no tables").short('q'),
             valued("color", "WHEN", "Colour the tables [default: on a terminal, unless NO_COLOR is set]")
                 .action(ArgAction::Set)

@@ -93,8 +93,13 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Options> {
         }
     }
 
-    let formats =
-        [("json", Format::Json), ("jsonbin", Format::JsonBin), ("csv", Format::Csv), ("markdown", Format::Markdown)];
+    let formats = [
+        ("json", Format::Json),
+        ("jsonbin", Format::JsonBin),
+        ("csv", Format::Csv),
+        ("markdown", Format::Markdown),
+        ("html", Format::Html),
+    ];
     let outputs = formats
         .into_iter()
         .flat_map(|(id, format)| positioned::<PathBuf>(&matches, id).map(move |(_, path)| Request { format, path }));

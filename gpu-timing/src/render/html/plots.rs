@@ -1,0 +1,180 @@
+//! The figures that the page's scripts draw. `scripts/plots.d.ts` declares the same types.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use super::samples::{self, Histogram, Trace};
+use super::sections::Part;
+use crate::render::{Document, comparison, escape};
+use crate::results::{AxisKind, Measurement, Report, State, Times, Value};
+
+/// The page draws about this many samples in all, which keeps it to a few megabytes.
+const PAGE_SAMPLES: usize = 400_000;
+
+#[derive(Serialize)]
+pub(super) struct Plots {
+    sweeps: Vec<Sweep>,
+    threshold: Option<f64>,
+    changes: Vec<Change>,
+}
+
+#[derive(Serialize)]
+struct Sweep {
+    /// The benchmark's axes, then the device, then the file.
+    dimensions: Vec<Dimension>,
+    states: Vec<Plotted>,
+}
+
+#[derive(Default, Serialize)]
+struct Dimension {
+    name: String,
+    labels: Vec<String>,
+    /// The number for each label. It is absent if any label is not a number.
+    numbers: Option<Vec<f64>>,
+    is_pow2: bool,
+    #[serde(skip)]
+    positions: HashMap<String, usize>,
+}
+
+#[derive(Serialize)]
+struct Plotted {
+    /// Its position on each dimension.
+    at: Vec<usize>,
+    times: BTreeMap<&'static str, Timed>,
+    peak_bytes_per_second: Option<u64>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Timed {
+    median_s: f64,
+    interval_s: Option<[f64; 2]>,
+    count: usize,
+    /// By their units.
+    rates: BTreeMap<&'static str, f64>,
+    histogram: Option<Histogram>,
+    trace: Option<Trace>,
+}
+
+#[derive(Serialize)]
+struct Change {
+    name: String,
+    text: String,
+    verdict: &'static str,
+    share: f64,
+    interval: [f64; 2],
+}
+
+pub(super) fn plots(document: &Document, groups: &[Vec<Part>]) -> Plots {
+    let measurements = groups.iter().flatten().flat_map(Part::states).filter_map(|state| state.report.measurement());
+    let trace_limit = (PAGE_SAMPLES / measurements.flat_map(Measurement::named_times).count().max(1)).clamp(40, 2000);
+    let changes = document.comparison.iter().flat_map(|compared| &compared.rows).flat_map(|row| {
+        row.finding.changes().iter().map(move |change| Change {
+            name: escape::terminal(&row.to_string()),
+            text: format!(
+                "{} {} ({})",
+                change.kind.name(),
+                comparison::signed(change.share()),
+                comparison::interval(change)
+            ),
+            verdict: change.verdict.name(),
+            share: change.share(),
+            interval: [change.low, change.high],
+        })
+    });
+    Plots {
+        sweeps: groups.iter().map(|parts| sweep(document, parts, trace_limit)).collect(),
+        threshold: document.comparison.map(|compared| compared.threshold),
+        changes: changes.collect(),
+    }
+}
+
+impl Dimension {
+    fn new(name: &str, is_pow2: bool) -> Self {
+        Self { name: escape::terminal(name), numbers: Some(Vec::new()), is_pow2, ..Self::default() }
+    }
+
+    /// Equal keys are one position, however they are shown.
+    fn position(&mut self, key: String, label: &str, number: Option<f64>) -> usize {
+        *self.positions.entry(key).or_insert_with(|| {
+            self.labels.push(escape::terminal(label));
+            match (&mut self.numbers, number) {
+                (Some(numbers), Some(number)) => numbers.push(number),
+                _ => self.numbers = None,
+            }
+            self.labels.len() - 1
+        })
+    }
+
+    fn place(&mut self, axis: &str, state: &State) -> usize {
+        let Some(at) = state.point.iter().find(|at| at.axis == axis) else {
+            return self.position(String::new(), "", None);
+        };
+        let number = match at.value {
+            Value::Int(value) => Some(value as f64),
+            Value::Float(value) => Some(value),
+            Value::Text(_) => None,
+        };
+        self.position(at.value.to_string(), &at.kind.show(&at.value), number)
+    }
+}
+
+fn sweep(document: &Document, parts: &[Part], trace_limit: usize) -> Sweep {
+    let axes = &parts[0].benchmark.axes;
+    let mut dimensions: Vec<_> =
+        axes.iter().map(|axis| Dimension::new(&axis.name, axis.kind == AxisKind::Pow2)).collect();
+    let (mut devices, mut files) = (Dimension::new("Device", false), Dimension::new("File", false));
+    let mut states = Vec::new();
+    for part in parts {
+        let info = &part.device.info;
+        // Ids differ from file to file.
+        let device = format!("{} ({}:{})", info.name, info.backend, info.index);
+        let source = [
+            devices.position(device.clone(), &device, None),
+            files.position(part.file.to_string(), document.runs[part.file].0, None),
+        ];
+        for state in part.states() {
+            let (report, status) = (&state.report, &state.report.status);
+            let at = dimensions.iter_mut().zip(axes).map(|(dimension, axis)| dimension.place(&axis.name, state));
+            let times = report.measurement().into_iter().flat_map(|measurement| {
+                measurement
+                    .named_times()
+                    .map(|(kind, times)| (kind, timed(report, &measurement.cold, times, trace_limit)))
+            });
+            let doubts = report.measurement().into_iter().flat_map(|it| &it.doubts).map(ToString::to_string);
+            states.push(Plotted {
+                at: at.chain(source).collect(),
+                times: times.collect(),
+                peak_bytes_per_second: info.peak_bytes_per_second,
+                notes: doubts
+                    .chain(status.reason().map(|reason| format!("This state {}: {reason}", status.name())))
+                    .collect(),
+            });
+        }
+    }
+    dimensions.extend([devices, files]);
+    Sweep { dimensions, states }
+}
+
+fn timed(report: &Report, cold: &Times, times: &Times, trace_limit: usize) -> Timed {
+    let (rates, workload) = (report.rates, report.workload);
+    let rates = [
+        ("B/s", rates.bytes_per_second, workload.bytes()),
+        ("FLOP/s", rates.flops_per_second, workload.flops),
+        ("items/s", rates.items_per_second, workload.items),
+    ];
+    let rates = rates.into_iter().filter_map(|(unit, cold_rate, declared)| {
+        // nvbench keeps no counts, only their rates over the cold mean.
+        let amount = declared.map_or(cold_rate? * cold.mean_s, |amount| amount as f64);
+        Some((unit, if std::ptr::eq(times, cold) { cold_rate? } else { amount / times.median_s }))
+    });
+    Timed {
+        median_s: times.median_s,
+        interval_s: times.interval.map(|interval| [interval.low_s, interval.high_s]),
+        count: times.count,
+        rates: rates.filter(|(_, rate)| *rate > 0.0 && rate.is_finite()).collect(),
+        histogram: samples::histogram(&times.samples_s),
+        trace: samples::trace(&times.samples_s, trace_limit),
+    }
+}

@@ -1,0 +1,269 @@
+// One chart: uPlot, with intervals, reference lines and a tooltip.
+/* exported chart, clearCharts, extent, colour */
+
+/**
+ * @typedef {object} Point
+ * @property {number} x
+ * @property {number} y
+ * @property {[number, number] | null} [interval]
+ * @property {string} [tip]
+ * @property {() => void} [onClick]
+ *
+ * @typedef {object} Series
+ * @property {Point[]} points No two have the same x.
+ * @property {string} colour The name of a CSS variable.
+ * @property {"line" | "dots" | "specks" | "bars"} shape
+ * @property {number[]} [dash]
+ *
+ * @typedef {object} Scale
+ * @property {[number, number]} range
+ * @property {boolean} [isLog]
+ * @property {(value: number) => string} format
+ * @property {number[]} [ticks] In rising order. Those that would collide are left out.
+ * @property {boolean} [isWhole] Whether only whole numbers get ticks.
+ * @property {string} [title]
+ *
+ * @typedef {object} Chart
+ * @property {string} title
+ * @property {string} remark
+ * @property {number} height
+ * @property {Scale} x
+ * @property {Scale} y
+ * @property {Series[]} series
+ * @property {{ x?: number, y?: number, label: string }[]} rules
+ */
+
+const FONT = 'system-ui, "Segoe UI", Roboto, "Liberation Sans", sans-serif';
+const CHARACTER_PX = 6.6;
+const STEPS = Array.from({ length: 34 }, (_, power) => [1, 2, 5].map((digit) => Number(`${digit}e${power - 14}`))).flat();
+
+/** @type {Map<Element, uPlot>} */
+const drawn = new Map();
+const resizer = new ResizeObserver((entries) => {
+  for (const { target, contentRect } of entries) {
+    const plot = drawn.get(target);
+    const width = Math.floor(contentRect.width);
+    if (plot && width > 0 && width !== plot.width) plot.setSize({ width, height: plot.height });
+  }
+});
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawn.forEach((plot) => plot.redraw()));
+
+/** @param {string} name */
+function colour(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+/**
+ * The range of `values`, widened at each end by `margin` times its length.
+ * @param {number[]} values
+ * @param {boolean} isLog
+ * @param {number} margin
+ * @returns {[number, number]}
+ */
+function extent(values, isLog, margin) {
+  const places = isLog ? values.filter((value) => value > 0).map(Math.log) : values;
+  const low = places.reduce((a, b) => Math.min(a, b), Infinity);
+  const high = places.reduce((a, b) => Math.max(a, b), -Infinity);
+  const room = (high - low) * margin || (isLog ? 0.5 : Math.abs(high) * 0.01 || 1);
+  return isLog ? [Math.exp(low - room), Math.exp(high + room)] : [low - room, high + room];
+}
+
+/**
+ * Round values for a logarithmic scale.
+ * @param {[number, number]} range
+ */
+function logTicks([low, high]) {
+  if (high / low < 8) {
+    const step = STEPS.find((it) => it >= (high - low) / 6) ?? high;
+    return Array.from({ length: 7 }, (_, index) => (Math.ceil(low / step) + index) * step).filter((it) => it <= high);
+  }
+  return STEPS.filter((step, index) => step >= low && step <= high && (high / low < 200 || index % 3 === 0));
+}
+
+/**
+ * @param {Scale} scale
+ * @param {"x" | "y"} key
+ * @returns {uPlot.Axis}
+ */
+function axis(scale, key) {
+  const ticks = scale.ticks ?? (scale.isLog ? logTicks(scale.range) : null);
+  const rule = { stroke: () => colour("rule"), width: 1 };
+  /** @param {string[] | null} labels */
+  const widthOf = (labels) => (labels ?? []).reduce((most, label) => Math.max(most, label.length), 1) * CHARACTER_PX + 14;
+  /** @type {uPlot.Axis.Splits} */
+  const spaced = (plot) => {
+    const room = key === "x" ? widthOf((ticks ?? []).map(scale.format)) : 20;
+    const length = key === "x" ? plot.width - 90 : plot.height - 60;
+    const place = scale.isLog ? Math.log : Number;
+    const pixels = length / (place(scale.range[1]) - place(scale.range[0]));
+    let last = -Infinity;
+    return (ticks ?? []).filter((tick) => {
+      const fits = (place(tick) - last) * pixels >= room;
+      if (fits) last = place(tick);
+      return fits;
+    });
+  };
+  return {
+    font: `11px ${FONT}`,
+    labelFont: `12px ${FONT}`,
+    label: scale.title,
+    labelSize: 18,
+    stroke: () => colour("faint"),
+    grid: rule,
+    ticks: { ...rule, size: 4 },
+    gap: 4,
+    size: key === "x" ? 26 : (_, labels) => widthOf(labels),
+    space: key === "x" ? 75 : 32,
+    incrs: STEPS.filter((step) => step >= 1 || !scale.isWhole),
+    values: (_, splits) => splits.map(scale.format),
+    ...(ticks ? { splits: spaced, filter: (_, splits) => splits } : {}),
+  };
+}
+
+/**
+ * @param {Series} series
+ * @returns {uPlot.Series}
+ */
+function style({ shape, colour: name, dash, points }) {
+  const paint = () => colour(name);
+  if (shape === "bars") {
+    const paths = uPlot.paths.bars?.({ size: [0.88, 40] });
+    return { fill: paint, stroke: paint, width: 0, paths, points: { show: false } };
+  }
+  const size = shape === "specks" ? (points.length > 300 ? 2.5 : 4) : points.length > 60 ? 3.5 : shape === "dots" ? 8 : 6;
+  return {
+    stroke: paint,
+    width: 1.75,
+    dash: dash?.map((length) => length * devicePixelRatio),
+    spanGaps: true,
+    points: { show: true, size, width: dash ? 1.5 : 0, fill: dash ? () => colour("card") : paint },
+    ...(shape === "line" ? {} : { paths: () => null }),
+  };
+}
+
+/**
+ * Draws the intervals and the reference lines.
+ * @param {uPlot} plot
+ * @param {Chart} spec
+ */
+function annotate(plot, { series, rules, y: { range } }) {
+  const { ctx, bbox } = plot;
+  const px = devicePixelRatio;
+  /** @param {number} value */
+  const height = (value) => plot.valToPos(Math.max(range[0], Math.min(range[1], value)), "y", true);
+  ctx.save();
+  ctx.lineWidth = px;
+  ctx.setLineDash([]);
+  for (const { points, colour: name } of series) {
+    const cap = points.length > 60 ? 0 : 4 * px;
+    ctx.beginPath();
+    for (const { x, interval } of points) {
+      if (!interval) continue;
+      const [at, low, high] = [plot.valToPos(x, "x", true), height(interval[0]), height(interval[1])];
+      for (const [x0, y0, x1, y1] of [[at, low, at, high], [at - cap, low, at + cap, low], [at - cap, high, at + cap, high]]) {
+        ctx.moveTo(x0, y0);
+        ctx.lineTo(x1, y1);
+      }
+    }
+    ctx.strokeStyle = colour(name);
+    ctx.stroke();
+  }
+  Object.assign(ctx, { font: `${11 * px}px ${FONT}`, textAlign: "left", textBaseline: "bottom" });
+  let labelEnd = bbox.left;
+  for (const { x, y, label } of rules) {
+    const left = x === undefined ? bbox.left : plot.valToPos(x, "x", true);
+    const top = y === undefined ? bbox.top : height(y);
+    ctx.strokeStyle = ctx.fillStyle = colour("faint");
+    ctx.setLineDash([5 * px, 4 * px]);
+    ctx.beginPath();
+    ctx.moveTo(left, top);
+    ctx.lineTo(x === undefined ? left + bbox.width : left, y === undefined ? top + bbox.height : top);
+    ctx.stroke();
+    // Side by side, since two devices' peaks can be a pixel apart.
+    const width = ctx.measureText(label).width;
+    ctx.fillText(label, x === undefined ? labelEnd + 5 * px : left - width / 2, top - 2 * px);
+    labelEnd += width + 12 * px;
+  }
+  ctx.restore();
+}
+
+/**
+ * Shows the tip of the point nearest to the pointer, and passes clicks on to it.
+ * @param {uPlot} plot
+ * @param {HTMLElement} figure
+ * @param {Point[]} points
+ */
+function followPointer(plot, figure, points) {
+  const tip = figure.appendChild(element("div", "tip"));
+  tip.hidden = true;
+  /** @param {MouseEvent} event */
+  const nearest = (event) => {
+    const area = plot.over.getBoundingClientRect();
+    let [found, least] = [/** @type {Point | null} */ (null), 30];
+    for (const point of points) {
+      const [x, y] = [area.left + plot.valToPos(point.x, "x"), area.top + plot.valToPos(point.y, "y")];
+      const distance = Math.hypot(x - event.clientX, y - event.clientY);
+      if (distance < least) [found, least] = [point, distance];
+    }
+    return found;
+  };
+  plot.over.onmousemove = (event) => {
+    const point = nearest(event);
+    const box = figure.getBoundingClientRect();
+    Object.assign(tip, { hidden: !point, textContent: point?.tip ?? "" });
+    tip.style.left = `${Math.max(0, Math.min(event.clientX - box.left + 12, box.width - tip.offsetWidth))}px`;
+    tip.style.top = `${event.clientY - box.top + 16}px`;
+    plot.over.style.cursor = point?.onClick ? "pointer" : "";
+  };
+  plot.over.onmouseleave = () => (tip.hidden = true);
+  plot.over.onclick = (event) => nearest(event)?.onClick?.();
+}
+
+/**
+ * @param {HTMLElement} parent
+ * @param {Chart} spec
+ */
+function chart(parent, spec) {
+  const box = element("div", "plot");
+  Object.assign(box, { role: "img", ariaLabel: spec.title });
+  const caption = element("figcaption", "", spec.title, element("span", "", spec.remark && ` · ${spec.remark}`));
+  const figure = parent.appendChild(element("figure", "", caption, box));
+  const points = spec.series.flatMap((series) => series.points);
+  const xs = [...new Set(points.map((point) => point.x))].sort((a, b) => a - b);
+  const columns = spec.series.map((series) => {
+    const ys = new Map(series.points.map((point) => [point.x, point.y]));
+    return xs.map((x) => ys.get(x) ?? null);
+  });
+  /** @type {(scale: Scale) => uPlot.Scale} */
+  const scale = ({ range, isLog }) => ({ time: false, distr: isLog ? 3 : 1, range: () => range });
+  /** @type {uPlot.Options} */
+  const options = {
+    width: box.clientWidth || 300,
+    height: spec.height,
+    padding: [16, 22, 0, 0],
+    legend: { show: false },
+    cursor: { show: false },
+    select: { show: false, left: 0, top: 0, width: 0, height: 0 },
+    scales: { x: scale(spec.x), y: scale(spec.y) },
+    axes: [axis(spec.x, "x"), axis(spec.y, "y")],
+    series: [{}, ...spec.series.map(style)],
+    hooks: { draw: [(plot) => annotate(plot, spec)] },
+  };
+  const plot = new uPlot(options, [xs, ...columns], box);
+  followPointer(plot, figure, points.filter((point) => point.tip));
+  drawn.set(box, plot);
+  resizer.observe(box);
+}
+
+/**
+ * Empties `parent`, and frees its charts.
+ * @param {HTMLElement} parent
+ */
+function clearCharts(parent) {
+  for (const box of all(parent, ".plot")) {
+    resizer.unobserve(box);
+    drawn.get(box)?.destroy();
+    drawn.delete(box);
+  }
+  parent.replaceChildren();
+}

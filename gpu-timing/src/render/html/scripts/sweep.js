@@ -1,0 +1,222 @@
+// A benchmark's time and throughput against one of its dimensions, with a series for each point of the others.
+/* exported drawSweep */
+
+/**
+ * @typedef {object} View
+ * @property {number} x The dimension along the bottom.
+ * @property {Map<number, number>} held The dimensions that are held at one position.
+ * @property {string} kind
+ * @property {string} unit
+ * @property {boolean | null} isLog Null lets each chart's range decide.
+ *
+ * @typedef {{ name: string, hue: number, colour: string, dash?: number[], positions: number[] }} Line
+ */
+
+const COLOURS = 8;
+const DASHES = [undefined, [5, 4], [1.5, 3]];
+/** @type {Record<string, string>} */
+const RATE_NAMES = { "B/s": "bytes", "FLOP/s": "FLOP", "items/s": "items" };
+
+/**
+ * @param {Sweep} sweep
+ * @param {number} x
+ * @returns The dimensions that tell series apart. An axis that is zipped with `x` does not.
+ */
+function otherDimensions({ dimensions, states }, x) {
+  return [...dimensions.keys()].filter(
+    (other) => new Set(states.map(({ at }) => `${at[x]} ${at[other]}`)).size > dimensions[x].labels.length,
+  );
+}
+
+/**
+ * @param {Sweep} sweep
+ * @param {Pick<View, "x" | "held">} view
+ * @returns {Line[]}
+ */
+function lines(sweep, { x, held }) {
+  const free = otherDimensions(sweep, x).filter((other) => !held.has(other));
+  const file = sweep.dimensions.length - 1;
+  const files = sweep.dimensions[file].labels.length;
+  // Of two files, the old is a dashed line in the colour of the new.
+  const dashesFiles = free.includes(file) && files === 2;
+  const [found, hues] = [/** @type {Map<string, Line>} */ (new Map()), /** @type {Map<string, number>} */ (new Map())];
+  sweep.states.forEach((state, position) => {
+    if (timeKinds([state]).length === 0 || [...held].some(([other, at]) => state.at[other] !== at)) return;
+    const places = free.map((other) => state.at[other]);
+    const hueKey = String(dashesFiles ? places.slice(0, -1) : places);
+    const hue = hues.get(hueKey) ?? hues.size;
+    hues.set(hueKey, hue);
+    const dash = DASHES[dashesFiles ? 1 - state.at[file] : Math.floor(hue / COLOURS) % DASHES.length];
+    const name = stateName(sweep, state, free);
+    const line = found.get(String(places)) ?? { name, hue, colour: `series-${hue % COLOURS}`, dash, positions: [] };
+    line.positions.push(position);
+    found.set(String(places), line);
+  });
+  return [...found.values()];
+}
+
+/**
+ * Holds as few dimensions as leave each series a colour of its own.
+ * @param {Sweep} sweep
+ * @param {number} x
+ */
+function heldAtFirst(sweep, x) {
+  /** @type {Map<number, number>} */
+  const held = new Map();
+  const example = sweep.states.find((state) => timeKinds([state]).length > 0) ?? sweep.states[0];
+  const others = otherDimensions(sweep, x).filter((other) => other < sweep.dimensions.length - 1);
+  others.sort((a, b) => sweep.dimensions[b].labels.length - sweep.dimensions[a].labels.length);
+  for (const other of others) {
+    if (lines(sweep, { x, held }).every((line) => line.hue < COLOURS)) break;
+    held.set(other, example.at[other]);
+  }
+  return held;
+}
+
+/**
+ * @param {Dimension} dimension
+ * @returns {Scale}
+ */
+function bottomScale({ name, labels, numbers, is_pow2 }) {
+  const places = numbers ?? [...labels.keys()];
+  const ticks = [...places].sort((a, b) => a - b);
+  const names = new Map(places.map((place, index) => [place, labels[index]]));
+  const isLog = numbers !== null && ticks[0] > 0 && (is_pow2 || ticks[ticks.length - 1] >= 8 * ticks[0]) && !isEven(ticks);
+  /** @param {number} place */
+  const format = (place) => (names.get(place) ?? "").replace(/^(.{23}).{2,}$/su, "$1…");
+  return { range: numbers ? extent(ticks, isLog, 0.04) : [-0.5, labels.length - 0.5], isLog, ticks, format, title: name };
+}
+
+/** @param {number[]} sorted */
+function isEven(sorted) {
+  const step = (sorted[sorted.length - 1] - sorted[0]) / (sorted.length - 1);
+  return sorted.length > 2 && sorted.every((value, index) => Math.abs(value - sorted[0] - index * step) < step / 10);
+}
+
+/**
+ * @param {HTMLElement} parent
+ * @param {Sweep} sweep
+ * @param {View} view
+ * @param {(position: number) => void} choose
+ */
+function drawView(parent, sweep, view, choose) {
+  const shown = lines(sweep, view);
+  const { numbers, name } = sweep.dimensions[view.x];
+  const varied = [...sweep.dimensions.keys()].filter((index) => sweep.dimensions[index].labels.length > 1);
+  const charts = parent.appendChild(element("div", "charts"));
+  /** @param {State} state */
+  const timeOf = (state) => state.times[view.kind] ?? (view.kind === "cold" ? state.times.host : undefined);
+
+  /**
+   * @param {string} title
+   * @param {(timed: Timed) => Pick<Point, "y" | "interval"> | null} read
+   * @param {(value: number) => string} format
+   * @param {number[]} peaks
+   */
+  const draw = (title, read, format, peaks) => {
+    const series = shown.map((line, index) => {
+      const aside = ((index + 0.5) / shown.length - 0.5) * 0.5;
+      const points = line.positions.flatMap((position) => {
+        const state = sweep.states[position];
+        const timed = timeOf(state);
+        const value = timed && read(timed);
+        if (!value) return [];
+        const interval = value.interval ? ` (${value.interval.map(format).join(" to ")})` : "";
+        const tip = `${stateName(sweep, state, varied)}\n${format(value.y)}${interval}`;
+        return [{ ...value, x: numbers?.[state.at[view.x]] ?? state.at[view.x] + aside, tip, onClick: () => choose(position) }];
+      });
+      return /** @type {Series} */ ({ ...line, points, shape: numbers ? "line" : "dots" });
+    });
+    const points = series.flatMap((line) => line.points);
+    if (points.length === 0) return;
+    const [least, most] = extent(points.map((point) => point.y), false, 1e-9);
+    const isLog = view.isLog ?? most > 20 * least;
+    const values = [...peaks, ...points.flatMap(({ y, interval }) => [y, ...(interval ?? []).filter(Number.isFinite)])];
+    const range = extent(values, isLog, 0.06);
+    const hasIntervals = points.some((point) => point.interval);
+    chart(charts, {
+      title: `${title} against ${name}`,
+      remark: [hasIntervals ? "95% intervals" : "", isLog ? "log scale" : ""].filter(Boolean).join(", "),
+      height: 290,
+      x: bottomScale(sweep.dimensions[view.x]),
+      y: { range: isLog ? range : [0, range[1] * 1.04], isLog, format },
+      series,
+      rules: peaks.map((y) => ({ y, label: `peak ${format(y)}` })),
+    });
+  };
+
+  const kind = view.kind[0].toUpperCase() + view.kind.slice(1);
+  draw(`${kind} time`, (timed) => ({ y: timed.median_s, interval: timed.interval_s }), (it) => formatTime(it), []);
+  const peaks = shown.flatMap((line) => line.positions.map((position) => sweep.states[position].peak_bytes_per_second ?? 0));
+  /** @type {(timed: Timed) => Pick<Point, "y" | "interval"> | null} */
+  const rate = ({ rates, median_s, interval_s }) => {
+    const y = rates[view.unit];
+    return y ? { y, interval: interval_s && [(y * median_s) / interval_s[1], (y * median_s) / interval_s[0]] } : null;
+  };
+  draw("Throughput", rate, (it) => formatRate(it, view.unit), view.unit === "B/s" ? [...new Set(peaks)].filter(Boolean) : []);
+
+  if (!charts.hasChildNodes()) {
+    parent.append(element("p", "faint", "No state has this time at these values."));
+  } else if (shown.length > 1) {
+    const keys = shown.map((line) => {
+      const swatch = element("i", "");
+      swatch.style.borderTopColor = `var(--${line.colour})`;
+      swatch.style.borderTopStyle = ["solid", "dashed", "dotted"][DASHES.indexOf(line.dash)];
+      return element("span", "", swatch, line.name);
+    });
+    parent.append(element("div", "legend", ...keys));
+  }
+}
+
+/**
+ * @param {HTMLElement} parent
+ * @param {Sweep} sweep
+ * @param {(position: number) => void} choose Shows a state's samples.
+ */
+function drawSweep(parent, sweep, choose) {
+  const { dimensions, states } = sweep;
+  const varied = [...dimensions.keys()].filter((index) => dimensions[index].labels.length > 1);
+  const kinds = timeKinds(states).filter((kind, index) => kind !== "host" || index === 0);
+  if (varied.length === 0 || kinds.length === 0) return;
+  const units = Object.keys(RATE_NAMES).filter((unit) => states.some(({ times }) => (times.cold ?? times.host)?.rates[unit]));
+  /** @param {number} index */
+  const interest = (index) => (index >= dimensions.length - 2 ? 0 : dimensions[index].labels.length + (dimensions[index].numbers ? 1.5 : 0));
+  const x = varied.reduce((best, index) => (interest(index) > interest(best) ? index : best));
+  /** @type {View} */
+  const view = { x, held: heldAtFirst(sweep, x), kind: kinds[0], unit: units[0] ?? "", isLog: null };
+
+  const [filters, charts] = [element("div", "controls"), element("div", "")];
+  /** @param {Partial<View>} change */
+  const update = (change) => {
+    Object.assign(view, change);
+    charts.style.minHeight = `${charts.offsetHeight}px`;
+    clearCharts(charts);
+    drawView(charts, sweep, view, choose);
+    charts.style.minHeight = "";
+  };
+  /** @param {number} other */
+  const filter = (other) => {
+    const select = element("select", "", new Option("all"));
+    dimensions[other].labels.forEach((label) => select.add(new Option(label)));
+    select.selectedIndex = (view.held.get(other) ?? -1) + 1;
+    select.onchange = () => {
+      if (select.selectedIndex === 0) view.held.delete(other);
+      else view.held.set(other, select.selectedIndex - 1);
+      update({});
+    };
+    return element("label", "", dimensions[other].name, select);
+  };
+  /** @param {number} along */
+  const turn = (along) => {
+    update({ x: along, held: heldAtFirst(sweep, along) });
+    filters.replaceChildren(...otherDimensions(sweep, along).map(filter));
+  };
+  const controls = [
+    tabs("Against", varied.map((index) => dimensions[index].name), varied.indexOf(x), (index) => turn(varied[index])),
+    tabs("Time", kinds, 0, (index) => update({ kind: kinds[index] })),
+    tabs("Rate", units.map((unit) => RATE_NAMES[unit]), 0, (index) => update({ unit: units[index] })),
+    tabs("Scale", ["auto", "log", "linear"], 0, (index) => update({ isLog: [null, true, false][index] })),
+  ];
+  parent.append(element("div", "controls", ...controls, filters), charts);
+  turn(x);
+}

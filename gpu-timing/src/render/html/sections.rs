@@ -1,0 +1,218 @@
+//! The page's text and tables.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Serialize;
+
+use super::grid::Grid;
+use crate::region::record::{ProfileReport, RegionRow};
+use crate::render::{Document, activities, comparison, escape, list, states, tree, units};
+use crate::results::{Benchmark, Device, Run, State, Status};
+
+/// One benchmark's states on one device in one file.
+pub(super) struct Part<'a> {
+    /// Its position among the document's runs.
+    pub file: usize,
+    pub device: &'a Device,
+    pub benchmark: &'a Benchmark,
+}
+
+impl<'a> Part<'a> {
+    pub fn states(&self) -> impl Iterator<Item = &'a State> + use<'a> {
+        let id = self.device.id;
+        self.benchmark.states.iter().filter(move |state| state.device == id)
+    }
+}
+
+/// The parts of each benchmark, from all files. No group is empty.
+pub(super) fn groups<'a>(document: &Document<'a>) -> Vec<Vec<Part<'a>>> {
+    let (mut groups, mut positions) = (Vec::<Vec<Part>>::new(), HashMap::new());
+    for (file, (_, run)) in document.runs.iter().enumerate() {
+        let mut occurrences = HashMap::new();
+        for benchmark in run.benchmarks.iter().filter(|benchmark| !benchmark.states.is_empty()) {
+            // `-b` can select a benchmark twice, with other settings.
+            let occurrence = *occurrences.entry(&benchmark.name).and_modify(|count| *count += 1).or_insert(0);
+            let axes: BTreeSet<_> = benchmark.axes.iter().map(|axis| &axis.name).collect();
+            let position = *positions.entry((&benchmark.name, axes, occurrence)).or_insert(groups.len());
+            groups.resize_with(groups.len().max(position + 1), Vec::new);
+            let devices = benchmark.device_ids().into_iter().filter_map(|id| run.device(id));
+            groups[position].extend(devices.map(|device| Part { file, device, benchmark }));
+        }
+    }
+    groups.retain(|parts| !parts.is_empty());
+    groups
+}
+
+#[derive(Serialize)]
+pub(super) struct Page {
+    title: String,
+    files: Vec<File>,
+    comparison: Option<Compared>,
+    warnings: Vec<Warning>,
+    benchmarks: Vec<Section>,
+    trees: Vec<Sheet>,
+}
+
+#[derive(Serialize)]
+struct File {
+    name: String,
+    summary: String,
+    facts: Vec<(String, String)>,
+}
+
+#[derive(Serialize)]
+struct Compared {
+    summary: String,
+    has_regression: bool,
+    warnings: Vec<String>,
+    grid: Grid,
+}
+
+#[derive(Serialize)]
+struct Warning {
+    text: String,
+    is_failure: bool,
+    /// The positions of the benchmarks that have it, each with a count of states.
+    places: Vec<(usize, usize)>,
+}
+
+#[derive(Serialize)]
+struct Section {
+    name: String,
+    sheets: Vec<Sheet>,
+}
+
+#[derive(Serialize)]
+struct Sheet {
+    title: String,
+    grid: Grid,
+    notes: Vec<String>,
+    /// What the states' times are made of.
+    breakdowns: Vec<Grid>,
+}
+
+pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
+    let devices: BTreeSet<_> = groups.iter().flatten().map(|part| part.device.info.name.as_str()).collect();
+    let title = match Vec::from_iter(devices) {
+        devices if devices.is_empty() && document.runs.is_empty() => "Regions".into(),
+        devices if devices.is_empty() || devices.len() > 2 => "Benchmarks".into(),
+        devices => format!("Benchmarks on {}", devices.join(" and ")),
+    };
+    let profiles = document.profiles.iter().map(|(file, profile)| Sheet {
+        title: document.heading("Regions", file),
+        grid: region_tree(&profile.regions),
+        notes: tree::notes(profile),
+        breakdowns: Vec::new(),
+    });
+    let ranks = document.ranks.map(|ranks| {
+        let sizes = ranks.regions_by_rank.iter().map(|row| (&*row.path, row.balance.map_or(0.0, |it| it.mean_ns)));
+        Sheet {
+            title: tree::BY_RANK.into(),
+            grid: Grid::tree(tree::ranks(ranks), sizes),
+            notes: Vec::new(),
+            breakdowns: Vec::new(),
+        }
+    });
+    let runs = document.runs.iter().map(|(name, run)| run_file(name, run));
+    Page {
+        title,
+        files: runs.chain(document.profiles.iter().map(|(name, profile)| profile_file(name, profile))).collect(),
+        comparison: document.comparison.map(|compared| Compared {
+            summary: comparison::summary(compared),
+            has_regression: compared.has_regression(),
+            warnings: compared.warnings.clone(),
+            grid: Grid::comparison(compared),
+        }),
+        warnings: warnings(document, groups),
+        benchmarks: groups.iter().map(|parts| section(document, parts)).collect(),
+        trees: profiles.chain(ranks).collect(),
+    }
+}
+
+fn region_tree(rows: &[RegionRow]) -> Grid {
+    Grid::tree(tree::profile(rows), rows.iter().map(|row| (&*row.path, row.span_total_ns.unwrap_or(0) as f64)))
+}
+
+fn known<const N: usize>(facts: [(&str, Option<String>); N]) -> Vec<(String, String)> {
+    let facts = facts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    facts.filter(|(_, value)| !value.is_empty()).collect()
+}
+
+fn run_file(name: &str, run: &Run) -> File {
+    let count = |status| run.states().filter(|state| state.report.status.name() == status).count();
+    let mut summary = vec![format!("{} measured", units::count(count("measured"), "state"))];
+    let others = ["skipped", "failed"].into_iter().filter(|status| count(status) > 0);
+    summary.extend(others.map(|status| format!("{} {status}", count(status))));
+    let meta = run.meta.as_ref();
+    summary.extend(meta.map(|meta| meta.time.replace('T', " ").replace('Z', " UTC")));
+    let mut facts = known([
+        ("Host", meta.map(|meta| meta.host.clone())),
+        ("Commit", meta.and_then(|meta| meta.git_commit.clone())),
+        ("Shard", meta.and_then(|meta| meta.shard).map(|shard| format!("{}/{}", shard.index, shard.count))),
+        ("Command", Some(run.argv.join(" "))),
+        ("Measured by", Some(meta.map_or("nvbench".into(), |meta| format!("gpu-timing {}", meta.version)))),
+    ]);
+    let used = run.devices.iter().filter(|device| run.states().any(|state| state.device == device.id));
+    facts.extend(used.map(|device| (device.to_string(), list::facts(&device.info))));
+    File { name: name.to_owned(), summary: summary.join(" · "), facts }
+}
+
+fn profile_file(name: &str, profile: &ProfileReport) -> File {
+    let mut facts = known([
+        ("Host", Some(profile.host.clone())),
+        ("Rank", profile.rank.map(|rank| rank.to_string())),
+        ("Wall time", (profile.wall_ns > 0).then(|| units::time(profile.wall_ns as f64 / 1e9))),
+        ("Budget", profile.budget.map(units::percent)),
+    ]);
+    let devices: BTreeSet<_> =
+        profile.regions.iter().map(|row| (row.device.clone(), row.device_name.clone())).collect();
+    facts.extend(devices.into_iter().filter(|(_, name)| !name.is_empty()));
+    File { name: name.to_owned(), summary: units::count(profile.regions.len(), "region"), facts }
+}
+
+/// Each distinct failure and doubt once, failures first.
+fn warnings(document: &Document, groups: &[Vec<Part>]) -> Vec<Warning> {
+    let general = |text: &String| Warning { text: text.clone(), is_failure: false, places: Vec::new() };
+    let (mut warnings, mut positions) = (Vec::from_iter(document.warnings.iter().map(general)), HashMap::new());
+    for (index, parts) in groups.iter().enumerate() {
+        for state in parts.iter().flat_map(Part::states) {
+            let texts = match &state.report.status {
+                Status::Measured(measurement) => measurement.doubts.iter().map(ToString::to_string).collect(),
+                Status::Failed(cause) => vec![format!("Failed: {cause}")],
+                Status::Skipped(_) => Vec::new(),
+            };
+            for text in texts {
+                let position = *positions.entry(text).or_insert_with_key(|text| {
+                    warnings.push(Warning { is_failure: state.report.measurement().is_none(), ..general(text) });
+                    warnings.len() - 1
+                });
+                match &mut warnings[position].places[..] {
+                    [.., (last, count)] if *last == index => *count += 1,
+                    _ => warnings[position].places.push((index, 1)),
+                }
+            }
+        }
+    }
+    warnings.sort_by_key(|warning| !warning.is_failure);
+    warnings
+}
+
+fn section(document: &Document, parts: &[Part]) -> Section {
+    let mut positions = 0..;
+    let sheets = parts.iter().map(|part| {
+        let sheet = states::sheet(part.benchmark, part.device.id);
+        let mut grid = Grid::from(sheet.table);
+        for ((row, state), position) in grid.rows.iter_mut().zip(part.states()).zip(&mut positions) {
+            row.state = Some(position);
+            row.tone = match state.report.status {
+                Status::Measured(_) => "",
+                Status::Skipped(_) => "faint",
+                Status::Failed(_) => "bad",
+            };
+        }
+        let title = document.heading(&part.device.to_string(), document.runs[part.file].0);
+        let breakdowns = activities::table(part.benchmark, part.device.id).into_iter().map(Grid::from).collect();
+        Sheet { title, grid, breakdowns, notes: sheet.notes.into_iter().map(|note| note.text).collect() }
+    });
+    Section { sheets: sheets.collect(), name: escape::terminal(&parts[0].benchmark.name) }
+}

@@ -1,0 +1,69 @@
+//! Joins the files of one job that ran as many processes: a sweep's shards, or an application's ranks.
+
+mod ranks;
+mod shards;
+
+use std::collections::BTreeMap;
+
+pub(crate) use ranks::{RankedRegion, Ranks, ranks};
+pub(crate) use shards::shards;
+
+/// What a file holds, with the file's name as the user gave it.
+pub(crate) type Named<T> = (String, T);
+
+#[derive(Debug)]
+pub(crate) struct Merged<T> {
+    pub whole: T,
+    pub remarks: Remarks,
+}
+
+/// Each is a sentence.
+#[derive(Debug, Default)]
+pub(crate) struct Remarks {
+    /// Parts that are missing, unfinished or repeated.
+    pub faults: Vec<String>,
+    /// Ways in which the parts differ.
+    pub differences: Vec<String>,
+}
+
+impl Remarks {
+    pub fn all(&self) -> impl Iterator<Item = &String> {
+        self.faults.iter().chain(&self.differences)
+    }
+
+    /// Keeps the first part with each number, and names the repeats, and the gaps from `first` to `last`.
+    fn roll_call<T>(
+        &mut self,
+        noun: &str,
+        parts: impl IntoIterator<Item = (u64, Named<T>)>,
+        [first, last]: [u64; 2],
+    ) -> BTreeMap<u64, Named<T>> {
+        let mut kept = BTreeMap::<u64, Named<T>>::new();
+        for (number, part) in parts {
+            match kept.get(&number) {
+                Some((name, _)) => {
+                    self.faults.push(format!("{noun} {number} is repeated: {name} is used, and {} is not.", part.0));
+                }
+                None => drop(kept.insert(number, part)),
+            }
+        }
+        let starts = [first].into_iter().chain(kept.keys().map(|number| number.saturating_add(1)));
+        let ends = kept.keys().copied().chain([last.saturating_add(1)]);
+        let gaps: Vec<_> = starts.zip(ends).filter(|(start, end)| start < end).collect();
+        let names = gaps.iter().map(|&(start, end)| match end - start {
+            1 => start.to_string(),
+            2 => format!("{start}, {}", end - 1),
+            _ => format!("{start} to {}", end - 1),
+        });
+        let names = names.collect::<Vec<_>>().join(", ");
+        match gaps.iter().map(|(start, end)| end - start).sum::<u64>() {
+            0 => {}
+            1 => self.faults.push(format!("{noun} {names} is missing.")),
+            _ => self.faults.push(format!("{noun}s {names} are missing.")),
+        }
+        kept
+    }
+}
+
+#[cfg(test)]
+mod tests;
