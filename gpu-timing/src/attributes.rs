@@ -57,6 +57,17 @@
 /// by tag. A device that lacks a required [`Capability`](crate::Capability) skips the benchmark.
 /// With `on_request = true`, a long sweep runs only when it is selected by name, filter or tag.
 ///
+/// # `baseline`
+///
+/// ```
+/// # use gpu_timing::{Host, gpu_benchmark};
+/// #[gpu_benchmark(axes = (variant = ["naive", "tiled"], n = [64, 512]), baseline = (variant = "naive"))]
+/// fn multiply(_: &Host, variant: &str, n: usize) {}
+/// ```
+///
+/// Each state's time is also given as a ratio to this variant's, and the fastest variant, or a tie, is named
+/// at each point of the other axes. A baseline may name several axes, types and constants among them.
+///
 /// # Settings
 ///
 /// Any field of [`Settings`](crate::Settings) is a key, and `parameters` holds those of the stopping

@@ -66,7 +66,7 @@ pub use self::timer::{Timer, TimerGroup};
 pub use {
     self::attributes::{gpu_benchmark, gpu_test},
     self::device::{WorkOutput, sampler::Cache},
-    self::measure::Bench,
+    self::measure::{Bench, measure, measure_with},
     self::measure::stopping::{Parameter, Parameters, StoppingCriterion},
     self::results::{
         ActivityTime, AxisValue, Doubt, DoubtKind, Interval, Measurement, Method, Settings, Spread, Times, Timing,
@@ -83,8 +83,8 @@ pub mod __private {
     #[cfg(feature = "harness")]
     pub use crate::{
         cli::main as cli,
-        measure::stopping::Criterion,
-        registry::{Dimension, Entry, Kind, Returned, Subject, Typed, is_optimised},
+        measure::{is_optimised, stopping::Criterion},
+        registry::{Dimension, Entry, Kind, Returned, Subject, Typed},
         results::settings::Assign,
         runner::{main, run_benchmarks_in_libtest, run_in_libtest},
     };

@@ -13,6 +13,7 @@ pub struct Options {
     pub requires: Vec<Ident>,
     pub on_request: Option<Expr>,
     pub axes: Vec<Axis>,
+    pub baseline: Vec<super::baseline::Choice>,
     /// Fields of `Settings`. The compiler checks their names, so they are listed only there.
     pub settings: Vec<Assignment>,
     /// Parameters of the stopping criterion.
@@ -62,6 +63,7 @@ impl Parse for Options {
                 "on_request" => options.on_request = Some(input.parse()?),
                 "requires" => options.requires = requirements(input)?,
                 "axes" => options.axes = in_parentheses(input, "write the axes in parentheses: `axes = (n = [1, 2])`")?,
+                "baseline" => options.baseline = in_parentheses(input, r#"write `baseline = (variant = "naive")`"#)?,
                 "parameters" => options.parameters = in_parentheses(input, "write `parameters = (max_noise = 0.3)`")?,
                 // No setting takes a list, so this is a misspelt key or an axis outside `axes`.
                 _ if input.peek(token::Bracket) || input.peek(token::Paren) => {

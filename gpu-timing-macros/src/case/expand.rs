@@ -12,11 +12,11 @@ use super::function::Function;
 use super::valid::{Case, Compiled, CompiledValues, Runtime};
 
 /// Points errors at the user's tokens, while lints and names still treat the code as generated.
-fn at(tokens: &impl Spanned) -> Span {
+pub fn at(tokens: &impl Spanned) -> Span {
     Span::mixed_site().located_at(tokens.span())
 }
 
-fn typed_constant(parameter: usize) -> Ident {
+pub fn typed_constant(parameter: usize) -> Ident {
     format_ident!("__GPU_TIMING_AXIS_{parameter}")
 }
 
@@ -28,6 +28,7 @@ pub fn registration(
     kind: Kind,
     options: &Options,
     case: &Case,
+    baseline: &[TokenStream],
     function: &Function,
     item: &TokenStream,
 ) -> TokenStream {
@@ -66,6 +67,7 @@ pub fn registration(
                 requires: &[#(::gpu_timing::Capability::#requires),*],
                 on_request: #on_request,
                 dimensions: || ::std::vec![#(#dimensions),*],
+                baseline: || ::std::vec![#(#baseline),*],
                 configure: #configure,
                 is_optimised: || #private::is_optimised(|| ()),
                 run: #run,
@@ -87,7 +89,7 @@ pub fn registration(
     }
 }
 
-fn compiled_dimension(axis: &Compiled) -> TokenStream {
+pub fn compiled_dimension(axis: &Compiled) -> TokenStream {
     let (shown, own) = (axis.name.shown(), axis.name.parameter.unraw().to_string());
     match &axis.values {
         CompiledValues::Types(types) => {

@@ -1,6 +1,7 @@
 //! `#[gpu_benchmark]` and `#[gpu_test]`.
 
 mod attr;
+mod baseline;
 mod expand;
 mod function;
 mod valid;
@@ -28,6 +29,9 @@ fn try_expand(kind: Kind, arguments: TokenStream, item: &TokenStream) -> syn::Re
     let case = valid::check(kind, &options, &function)?;
     Ok(match case.named_list {
         Some(list) => expand::through_named_list(kind, list, arguments, item),
-        None => expand::registration(kind, &options, &case, &function, item),
+        None => {
+            let baseline = baseline::dimensions(kind, &options.baseline, &case)?;
+            expand::registration(kind, &options, &case, &baseline, &function, item)
+        }
     })
 }

@@ -1,5 +1,6 @@
 //! The `gpu-timing` command: one file for each subcommand.
 
+mod compare;
 mod devices;
 mod files;
 mod merge;
@@ -17,7 +18,7 @@ use crate::runner::{REFUSED, console};
 type Subcommand = (fn() -> Command, fn(&ArgMatches) -> Result<u8>);
 
 const SUBCOMMANDS: &[Subcommand] =
-    &[(report::command, report::run), (merge::command, merge::run), (devices::command, devices::run)];
+    &[(compare::command, compare::run), (report::command, report::run), (merge::command, merge::run), (devices::command, devices::run)];
 
 /// The body of the binary. Any error ends it with status 2, as a flag that clap refuses does.
 #[must_use]

@@ -1,6 +1,7 @@
 //! The method, from warm-up to doubts.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use super::activities::Activities;
@@ -16,6 +17,9 @@ use crate::device::{DeviceInfo, DeviceKind};
 use crate::error::{Outcome, bail};
 use crate::results::statistics::{drifts, has_two_modes};
 use crate::results::{Doubt, DoubtKind, Measurement, Method, Settings, Status, Times, Timing};
+
+/// How many other workers of this run have a context open. They are idle, so they share nothing.
+pub(crate) static SIBLINGS: AtomicUsize = AtomicUsize::new(0);
 
 /// Rounds are as deep as fits in this time, so long work gets few samples.
 const ROUND_TIME: Duration = Duration::from_millis(3);
@@ -97,7 +101,7 @@ pub(super) fn measure(
     } else {
         None
     };
-    if others_before.max(session.series.sampler.other_processes()) > 0 {
+    if others_before.max(session.series.sampler.other_processes()) > SIBLINGS.load(Ordering::Relaxed) {
         session.doubt(DoubtKind::SharedDevice);
     }
 

@@ -3,7 +3,9 @@
 mod activities;
 mod bench;
 mod calibration;
+mod call;
 mod method;
+mod optimised;
 mod round;
 mod series;
 pub(crate) mod stopping;
@@ -12,6 +14,9 @@ mod warm_up;
 mod work;
 
 pub use bench::Bench;
+pub use call::{measure, measure_with};
+pub(crate) use method::SIBLINGS;
+pub use optimised::is_optimised;
 pub(crate) use bench::{Finished, Mode};
 pub(crate) use round::ROUNDS_TAKEN;
 

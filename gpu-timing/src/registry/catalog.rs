@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Dimension, Entry, Kind};
 use crate::error::{Result, bail, error};
 use crate::measure::stopping::Criterion;
-use crate::results::{AxisKind, Settings};
+use crate::results::{AxisKind, Coordinate, Settings};
 
 /// An entry, with its axes evaluated and its attribute's settings applied.
 #[derive(Clone)]
@@ -13,14 +13,16 @@ pub(crate) struct Listed {
     pub entry: &'static Entry,
     pub dimensions: Vec<Dimension>,
     pub settings: Settings,
+    /// The variant that the others are held against. It is empty if there is none.
+    pub baseline: Vec<Coordinate>,
 }
 
 impl Listed {
     pub fn new(entry: &'static Entry) -> Result<Self> {
         let mut settings = Settings::default();
         (entry.configure)(&mut settings);
-        let listed = Self { entry, dimensions: (entry.dimensions)(), settings };
-        listed.check().map_err(|cause| error!("`{}` at {}: {cause}", entry.name, place(entry)))?;
+        let mut listed = Self { entry, dimensions: (entry.dimensions)(), settings, baseline: Vec::new() };
+        listed.check().and_then(|()| listed.declare_baseline()).map_err(|cause| error!("`{}` at {}: {cause}", entry.name, place(entry)))?;
         Ok(listed)
     }
 

@@ -1,7 +1,5 @@
 //! One annotated function, and one call of it.
 
-use std::hint::black_box;
-
 use super::Dimension;
 use crate::device::Capability;
 use crate::error::Result;
@@ -27,6 +25,8 @@ pub struct Entry {
     pub on_request: bool,
     /// Compiled axes come first, in the order of [`Call::variant`].
     pub dimensions: fn() -> Vec<Dimension>,
+    /// For each axis that the baseline names, a dimension with that one value.
+    pub baseline: fn() -> Vec<Dimension>,
     pub configure: fn(&mut Settings),
     pub is_optimised: fn() -> bool,
     pub run: fn(&mut Call) -> Result<()>,
@@ -65,22 +65,3 @@ impl Call {
     }
 }
 
-/// Whether the crate that defines `T` is optimised, which no `cfg` tells.
-///
-/// A generic function is compiled with the crate that uses it. Any optimisation turns this one's
-/// recursion into a loop, and the stack then does not grow.
-pub fn is_optimised<T>(_: T) -> bool {
-    #[inline(never)]
-    fn stack_address() -> usize {
-        let local = 0u8;
-        black_box(&raw const local).addr()
-    }
-
-    #[inline(never)]
-    #[allow(clippy::extra_unused_type_parameters)]
-    fn descend<T>(depth: u32) -> usize {
-        if depth == 0 { stack_address() } else { descend::<T>(depth - 1) }
-    }
-
-    descend::<T>(black_box(0)).abs_diff(descend::<T>(black_box(64))) < 256
-}

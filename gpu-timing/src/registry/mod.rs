@@ -3,6 +3,7 @@
 // Its `pub` items are for generated code, and hidden from users.
 #![allow(missing_docs)]
 
+mod baseline;
 mod catalog;
 mod dimension;
 mod entry;
@@ -11,5 +12,5 @@ mod subject;
 pub(crate) use catalog::{Listed, catalog};
 pub(crate) use dimension::{AxisSpec, MAX_STATES};
 pub use dimension::{Dimension, Typed};
-pub use entry::{Call, Entry, Kind, is_optimised};
+pub use entry::{Call, Entry, Kind};
 pub use subject::{Returned, Subject};

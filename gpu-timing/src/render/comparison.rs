@@ -11,7 +11,7 @@ use crate::results::compare::{Change, Comparison, Finding, Row, Verdict};
 
 /// `+5.02%`.
 pub(crate) fn signed(share: f64) -> String {
-    format!("{}{}", if share < 0.0 { "-" } else { "+" }, units::percent(share.abs()))
+    format!("{}{}", if share <= -0.00005 { "-" } else { "+" }, units::percent(share.abs()))
 }
 
 /// `+3.10% to +6.94%`.
@@ -69,6 +69,26 @@ fn uncompared(comparison: &Comparison) -> impl Iterator<Item = &Row> {
     comparison.rows.iter().filter(|row| !matches!(row.finding, Finding::Compared(_)))
 }
 
+/// Why some verdicts are not what their changes suggest, and how to get a firmer one.
+pub(crate) fn notes(comparison: &Comparison) -> Vec<String> {
+    const REMEDY: &str = "More runs on each side, or `--against` with more `--workers`, narrow the intervals.";
+    let changes = || comparison.rows.iter().flat_map(|row| row.finding.changes());
+    let is_under_floor = |it: &&Change| it.verdict == Verdict::Same && it.share().abs() > comparison.threshold;
+    let mut notes = Vec::new();
+    if changes().any(|change| is_under_floor(&change)) {
+        let times = units::count(changes().filter(is_under_floor).count(), "time");
+        notes.push(format!(
+            "{times} moved by more than the threshold, but no more than unchanged work that short does between \
+             processes. That counts as the same."
+        ));
+    }
+    if comparison.count(Verdict::Unsure) > 0 {
+        notes.push("Unsure means that the noise could hide a change that matters. It is not a regression.".into());
+    }
+    notes.last_mut().into_iter().for_each(|note| *note += &format!(" {REMEDY}"));
+    notes
+}
+
 /// What a reader must not miss in a long comparison: all but the same, regressions last.
 fn notable(comparison: &Comparison) -> Vec<&Row> {
     let is_notable = |row: &&Row| !matches!(row.finding.verdict(), Some(Verdict::Same | Verdict::Unsure));
@@ -91,6 +111,11 @@ fn describe(row: &Row) -> String {
 
 /// The text has colour codes. What matters most comes last, where the eye lands.
 pub(crate) fn terminal(comparison: &Comparison) -> String {
+    details(comparison) + &conclusion(comparison)
+}
+
+/// The tables, with colour codes.
+pub(crate) fn details(comparison: &Comparison) -> String {
     let good = AnsiColor::Green.on_default();
     let mut text = String::new();
     for (title, table) in tables(comparison) {
@@ -103,15 +128,18 @@ pub(crate) fn terminal(comparison: &Comparison) -> String {
         }
         text += "\n";
     }
+    text
+}
+
+/// The warnings, the rows that changed and the summary, with colour codes.
+pub(crate) fn conclusion(comparison: &Comparison) -> String {
+    let mut text = String::new();
     for warning in &comparison.warnings {
         text += &format!("{WARNING}{}{WARNING:#}\n", paragraph("warning: ", warning));
     }
-    text + &conclusion(comparison)
-}
-
-/// The rows that changed and the summary, with colour codes.
-pub(crate) fn conclusion(comparison: &Comparison) -> String {
-    let mut text = String::new();
+    for note in notes(comparison) {
+        text += &(paragraph("note: ", &note) + "\n");
+    }
     for row in notable(comparison) {
         let style = if row.finding.is_regression() { FAILURE } else { anstyle::Style::new() };
         text += &format!("{style}{}{style:#}\n", paragraph(&format!("{}: ", row.finding.name()), &describe(row)));
@@ -126,6 +154,7 @@ pub(crate) fn markdown(comparison: &Comparison) -> String {
     let mut text = format!("# Comparison\n\n**{}**\n", summary(comparison));
     let rows = notable(comparison).into_iter().rev().map(|row| (row.finding.name(), describe(row)));
     let items = rows.chain(comparison.warnings.iter().map(|warning| ("warning", warning.clone())));
+    let items = items.chain(notes(comparison).into_iter().map(|note| ("note", note)));
     for (index, (label, item)) in items.enumerate() {
         text += &format!("{}- **{label}:** {}\n", if index == 0 { "\n" } else { "" }, lines(&item));
     }
@@ -133,4 +162,33 @@ pub(crate) fn markdown(comparison: &Comparison) -> String {
         text += &format!("\n## {}\n\n{}", escape::markdown(&title), table.markdown());
     }
     text
+}
+
+/// For scripts. Changes and the threshold are shares: 0.02 is 2 %.
+pub(crate) fn json(comparison: &Comparison, to: &mut dyn std::io::Write) -> std::io::Result<()> {
+    use serde_json::json;
+
+    let head = [
+        ("format_version", json!(1)),
+        ("regression", json!(comparison.has_regression())),
+        ("threshold", json!(comparison.threshold)),
+        ("warnings", json!(comparison.warnings)),
+    ];
+    write!(to, "{{{}\"states\":[", head.map(|(key, value)| format!("\"{key}\":{value},")).concat())?;
+    for (index, row) in comparison.rows.iter().enumerate() {
+        let times = row.finding.changes().iter().map(|it| {
+            let time = json!({
+                "old_s": it.old_s, "new_s": it.new_s, "change": it.share(), "low": it.low, "high": it.high,
+                "verdict": it.verdict.name(),
+            });
+            (it.kind.name().to_owned(), time)
+        });
+        let axes = row.point.iter().map(|at| (at.axis.clone(), json!(at.value.to_string())));
+        let state = json!({
+            "benchmark": row.benchmark, "device": row.device, "axes": serde_json::Map::from_iter(axes),
+            "finding": row.finding.name(), "reason": row.finding.reason(), "times": serde_json::Map::from_iter(times),
+        });
+        write!(to, "{}\n{state}", if index == 0 { "" } else { "," })?;
+    }
+    writeln!(to, "\n]}}")
 }

@@ -1,7 +1,6 @@
 //! Results as people and other programs read them, one format a file.
 
 mod activities;
-#[allow(dead_code)]
 pub(crate) mod comparison;
 pub(crate) mod csv;
 mod document;

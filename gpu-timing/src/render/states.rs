@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::table::{Column, Table};
 use super::units;
+use crate::results::compare::ranking::{Rank, Standing};
 use crate::results::{Benchmark, Measurement, Report, State, Status, Value};
 
 pub(super) struct Sheet {
@@ -53,6 +54,7 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
         column("FLOP/s", &|report, _| report.rates.flops_per_second.map(|rate| units::decimal(rate, ""))),
         column("MHz", &|_, times| times.clock_hz.map(|clock| format!("{:.0}", clock / 1e6))),
     ];
+    values.splice(2..2, standings(&states));
     values.extend(user_columns(&states));
     let (references, notes) = notes(&states);
     values.push(references);
@@ -60,10 +62,22 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
     Sheet { table: Table { keys: keys.collect(), values }, notes }
 }
 
+fn standings(states: &[&State]) -> [Column; 3] {
+    let standings: Vec<_> = states.iter().map(|state| Standing::of(&state.report)).collect();
+    let cells = |cell: fn(&Standing) -> Option<String>| standings.iter().map(move |it| it.as_ref().and_then(cell).unwrap_or_default());
+    let baseline = standings.iter().flatten().next().map_or("", |standing| &standing.relative_to);
+    [
+        Column::numbers(&format!("÷ {baseline}"), cells(|it| Some(units::significant(it.ratio?)))),
+        Column::numbers("Interval", cells(|it| Some(it.interval?.map(units::significant).join(" to ")))),
+        Column::text("Rank", cells(|it| (it.rank != Rank::Slower).then(|| it.rank.name().into()))),
+    ]
+}
+
 fn user_columns(states: &[&State]) -> Vec<Column> {
     let mut columns: Vec<Column> = Vec::new();
     for (row, state) in states.iter().enumerate() {
-        for (name, value) in &state.report.columns {
+        let is_ranked = Standing::of(&state.report).is_some();
+        for (name, value) in state.report.columns.iter().filter(|(name, _)| !(is_ranked && Standing::is_column(name))) {
             let index = columns.iter().position(|column| column.heading == *name).unwrap_or_else(|| {
                 columns.push(Column::numbers(name, vec![String::new(); states.len()]));
                 columns.len() - 1

@@ -1,6 +1,6 @@
 //! Numbers with units, to four significant digits.
 
-fn significant(value: f64) -> String {
+pub(crate) fn significant(value: f64) -> String {
     let decimals = [999.95, 99.995, 9.9995].iter().position(|&bound| value.abs() >= bound).unwrap_or(3);
     format!("{value:.decimals$}")
 }

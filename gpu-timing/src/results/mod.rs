@@ -1,7 +1,6 @@
 //! What a run produces, as plain structs, and the file that holds them.
 
 mod axis;
-#[allow(dead_code)]
 pub(crate) mod compare;
 pub(crate) mod file;
 mod measurement;

@@ -29,6 +29,11 @@ impl Run {
     pub fn states(&self) -> impl Iterator<Item = &State> {
         self.benchmarks.iter().flat_map(|benchmark| &benchmark.states)
     }
+
+    /// Frees the samples, which are most of a run's memory. Their statistics stay.
+    pub fn drop_samples(&mut self) {
+        self.benchmarks.iter_mut().flat_map(|benchmark| &mut benchmark.states).for_each(|it| it.report.drop_samples());
+    }
 }
 
 /// Where and how a run was made.
@@ -132,6 +137,15 @@ impl From<Status> for Report {
 }
 
 impl Report {
+    pub fn drop_samples(&mut self) {
+        if let Status::Measured(measurement) = &mut self.status {
+            let Measurement { cold, hot, graph, .. } = &mut **measurement;
+            for times in [cold].into_iter().chain(hot).chain(graph) {
+                (times.samples_s, times.sample_clocks_hz) = Default::default();
+            }
+        }
+    }
+
     pub fn measurement(&self) -> Option<&Measurement> {
         match &self.status {
             Status::Measured(measurement) => Some(measurement),

@@ -1,6 +1,11 @@
 //! What `main!()` does: flags, the plan of states, supervised workers, outputs, and test mode.
 
+mod against;
 pub(crate) mod console;
+mod contest;
+mod judging;
+mod saved;
+mod stepping;
 pub(crate) mod devices;
 mod flags;
 pub(crate) mod listing;
@@ -13,6 +18,7 @@ mod suggest;
 mod summary;
 mod sweep;
 mod testing;
+pub(crate) mod verdict;
 mod worker;
 
 use std::ffi::OsString;

@@ -1,26 +1,23 @@
 //! A benchmark run, from the command line to the last file.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use super::console::{self, Console};
-use super::devices::{self, Inventory};
+use super::devices::Inventory;
 use super::flags::{self, Options};
 use super::outputs::Outputs;
-use super::plan::{self, Leg, Selection};
-use super::worker::{Job, Supervisor};
+use super::plan::{self, Selection};
+use super::judging::Judging;
+use super::stepping::{IS_INTERRUPTED, Sweep, Watch};
+use super::worker::Supervisor;
 use super::{FAILED, INTERRUPTED, listing, meta, resume, summary};
 use crate::device::BACKENDS;
 use crate::error::{Result, bail, error};
-use crate::measure::{Finished, Mode};
 use crate::registry::{Kind, catalog};
-use crate::render::terminal;
-use crate::results::{Benchmark, Coordinate, Report, Run, Shard, State, Status};
-
-static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+use crate::results::{Benchmark, Run, Status};
 
 pub(super) const EMPTY_REGISTRY: &str =
     "A crate that the program never names is not linked, and registers nothing: add `use the_crate as _;`";
@@ -50,6 +47,7 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     let is_profiled = selections.iter().flat_map(|selection| &selection.parts).any(|part| part.settings.profile);
     let mut supervisor = Supervisor::new(options.isolate && !is_profiled);
     let inventory = discover(&options, &selections, &mut supervisor)?;
+    let is_kept = outputs.have_json() || options.comparing.save_baseline.is_some();
     let meta = meta::gather(&options, &inventory.devices, package_folder.filter(|_| outputs.show_commit()))?;
     let benchmarks = selections.iter().map(|selection| Benchmark {
         name: selection.name().to_owned(),
@@ -69,6 +67,7 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
             "nothing can be measured: no selected benchmark is for a selected device; `--list` shows both.\n{missing}"
         );
     }
+    let mut judging = Judging::new(&options, &catalog, &selections, &legs, &run)?;
     if let Some(path) = outputs.json_file().filter(|_| options.resume) {
         resume::load(path, &mut run)?;
         describe_axes(&mut run, &selections);
@@ -76,17 +75,12 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     ctrlc::set_handler(|| IS_INTERRUPTED.store(true, Ordering::Relaxed))
         .map_err(|cause| error!("Ctrl-C cannot be handled: {cause}"))?;
 
-    let (resumed, prints_tables) = (run.states().count(), !options.quiet && !outputs.take_stdout());
-    let mut sweep = Sweep {
-        run: &mut run,
-        outputs: &mut outputs,
-        console: &mut console,
-        supervisor,
-        prints_tables,
-        save_failed: false,
-    };
-    let swept = sweep.measure(&legs, options.shard);
-    let supervisor = sweep.supervisor;
+    let stdout_is_taken = outputs.take_stdout() || judging.takes_stdout();
+    let (resumed, prints_tables) = (run.states().count(), !options.quiet && !stdout_is_taken);
+    let watch = Watch::new(&mut outputs, &mut console);
+    let mut sweep =
+        Sweep { run: &mut run, watch, supervisor: &mut supervisor, duel: judging.duel.as_mut(), options: &options, prints_tables };
+    let swept = sweep.measure(&legs);
     console.end_progress();
     run.meta.iter_mut().for_each(|meta| meta.complete = swept == Ok(ControlFlow::Continue(())));
     let written = outputs.finish(&run, &mut console);
@@ -99,13 +93,17 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     } else if !console.is_closed {
         console::note(&(summary::failures(&run) + if options.quiet { "" } else { &ending }));
     }
+    let is_complete = swept == Ok(ControlFlow::Continue(()));
+    // A baseline is saved even if an output could not be.
+    let judged = if is_complete { judging.conclude(&run, &mut console, stdout_is_taken) } else { judging.cut_short() };
     swept.and(written)?;
     if IS_INTERRUPTED.load(Ordering::Relaxed) {
         let resumable = if outputs.json_file().is_some() { " `--resume` measures the rest." } else { "" };
         console::note(&format!("Interrupted. The states that finished are kept.{resumable}\n"));
         return Ok(INTERRUPTED);
     }
-    Ok(if run.states().any(|state| matches!(state.report.status, Status::Failed(_))) { FAILED } else { 0 })
+    let has_failure = run.states().any(|state| matches!(state.report.status, Status::Failed(_)));
+    Ok(judged?.unwrap_or(if has_failure { FAILED } else { 0 }))
 }
 
 fn discover(options: &Options, selections: &[Selection], supervisor: &mut Supervisor) -> Result<Inventory> {
@@ -124,81 +122,3 @@ fn describe_axes(run: &mut Run, selections: &[Selection]) {
     }
 }
 
-struct Sweep<'a> {
-    /// Its first benchmarks are the selections', in order.
-    run: &'a mut Run,
-    outputs: &'a mut Outputs,
-    console: &'a mut Console,
-    supervisor: Supervisor,
-    prints_tables: bool,
-    save_failed: bool,
-}
-
-impl Sweep<'_> {
-    /// `Break` if the run was cut short.
-    fn measure(&mut self, legs: &[Leg], shard: Option<Shard>) -> Result<ControlFlow<()>> {
-        let Shard { index, count } = shard.unwrap_or(Shard { index: 1, count: 1 });
-        let planned: usize = legs.iter().map(|leg| plan::count(&leg.listed.dimensions)).sum();
-        self.console.start_progress((planned + (count - index)) / count);
-        let mut ordinals = 0..;
-        for leg in legs {
-            let earlier =
-                self.run.benchmarks[leg.selection].states.iter().filter(|state| state.device == leg.device.id);
-            let done: HashSet<_> = earlier.map(|state| State::key(&state.point)).collect();
-            let mut flow = ControlFlow::Continue(());
-            for (point, ordinal) in plan::points(&leg.listed.dimensions).zip(&mut ordinals) {
-                if ordinal % count == index - 1 && !done.contains(&State::key(&point)) {
-                    self.console.show_progress(ordinal / count, || {
-                        format!("{} {}", leg.listed.entry.name, State::label(&point))
-                    });
-                    flow = self.state(leg, point)?;
-                }
-                if flow.is_break() {
-                    break;
-                }
-            }
-            let benchmark = &self.run.benchmarks[leg.selection];
-            if self.prints_tables && benchmark.states.iter().any(|state| state.device == leg.device.id) {
-                self.console.print(&terminal::benchmark(benchmark, leg.device))?;
-            }
-            if flow.is_break() {
-                return Ok(flow);
-            }
-        }
-        Ok(ControlFlow::Continue(()))
-    }
-
-    fn state(&mut self, leg: &Leg, point: Vec<Coordinate>) -> Result<ControlFlow<()>> {
-        let Self { run, outputs, console, supervisor, save_failed, .. } = self;
-        let mut attend = || {
-            console.tick();
-            // The results are still in memory, and the disk may have room by the end.
-            if let Err(error) = outputs.save_if_due(run)
-                && !std::mem::replace(save_failed, true)
-            {
-                console::error(&error);
-            }
-            if IS_INTERRUPTED.load(Ordering::Relaxed) || console.is_closed {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        };
-        if attend().is_break() {
-            return Ok(ControlFlow::Break(()));
-        }
-        let report: Report = match devices::lacking(leg.device, leg.listed.entry.requires) {
-            Some((_, reason)) => Status::Skipped(reason).into(),
-            None => {
-                match supervisor.run(Job::new(leg.listed, leg.device, point.clone(), Mode::Measure), &mut attend)? {
-                    Some(Finished::Report(report)) => *report,
-                    Some(Finished::Passed(_)) => unreachable!("only a test passes"),
-                    None => return Ok(ControlFlow::Break(())),
-                }
-            }
-        };
-        let state = State { device: leg.device.id, backend: leg.device.info.backend.clone(), point, report };
-        run.benchmarks[leg.selection].states.push(state);
-        Ok(ControlFlow::Continue(()))
-    }
-}

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use super::noise::Reading;
-use super::{Change, Finding, TimeKind};
+use super::estimate::Judge;
+use super::noise::Source;
+use super::{Finding, TimeKind};
 use crate::device::DeviceInfo;
 use crate::results::{Benchmark, Coordinate, Measurement, Run, State, Status};
 
@@ -111,37 +112,39 @@ impl<'a> Found<'a> {
     pub fn measurement(&self) -> Option<&'a Measurement> {
         if let Status::Measured(measurement) = self.status { Some(measurement) } else { None }
     }
+
+    fn source(&self) -> Option<Source<'a>> {
+        let is_nvbench = self.benchmark.settings.is_none();
+        Some(Source { run: self.run, measurement: self.measurement()?, device: self.device, is_nvbench })
+    }
 }
 
 impl StatePair<'_> {
-    /// The kinds of time that both sides have.
-    pub fn common_times(&self) -> Vec<TimeKind> {
-        let has = |side: &Vec<Found>, kind: TimeKind| side.iter().any(|found| Reading::of(found, kind).is_some());
-        TimeKind::OF_STATES.into_iter().filter(|&kind| self.sides.iter().all(|side| has(side, kind))).collect()
+    /// How many kinds of time both sides have.
+    pub fn common_times(&self) -> usize {
+        let has = |side: &Vec<Found>, kind: TimeKind| {
+            side.iter().any(|it| it.measurement().and_then(|it| kind.of(it)).is_some())
+        };
+        TimeKind::OF_STATES.into_iter().filter(|&kind| self.sides.iter().all(|side| has(side, kind))).count()
     }
 
     /// `None` for a state that both sides skipped.
-    pub fn finding(&self, judge: impl Fn(TimeKind, &[Reading], &[Reading]) -> Change) -> Option<Finding> {
+    pub fn finding(&self, judge: &Judge) -> Option<Finding> {
         let [old, new] = &self.sides;
         let failure = |side: &[Found]| {
             side.iter()
                 .find_map(|found| if let Status::Failed(cause) = found.status { Some(cause.clone()) } else { None })
         };
         let is_measured = |side: &[Found]| side.iter().any(|found| found.measurement().is_some());
-        let kinds = self.common_times();
+        let changes =
+            super::changes(judge, &self.sides.each_ref().map(|side| side.iter().filter_map(Found::source).collect()));
         Some(match (failure(old), failure(new)) {
             _ if new.is_empty() => Finding::Removed,
             (None, Some(cause)) => Finding::NowFails(cause),
             // It failed now and then, and now always does.
             (Some(_), Some(cause)) if is_measured(old) && !is_measured(new) => Finding::NowFails(cause),
             _ if old.is_empty() => Finding::Added,
-            _ if !kinds.is_empty() => {
-                let readings = |side: &[Found], kind| -> Vec<_> {
-                    side.iter().filter_map(|found| Reading::of(found, kind)).collect()
-                };
-                let change = |kind| judge(kind, &readings(old, kind), &readings(new, kind));
-                Finding::Compared(kinds.into_iter().map(change).collect())
-            }
+            _ if !changes.is_empty() => Finding::Compared(changes),
             (Some(_), Some(cause)) => Finding::StillFails(cause),
             _ if is_measured(old) && is_measured(new) => {
                 Finding::Incomparable("the two sides were not timed by the same clock, or one read zero".into())

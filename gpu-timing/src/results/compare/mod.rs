@@ -5,11 +5,18 @@
 mod estimate;
 mod matching;
 mod noise;
+mod profiles;
+pub(crate) mod ranking;
 mod setup;
 
 use std::fmt;
 
+pub(crate) use profiles::compare_profiles;
+
+use self::estimate::Judge;
+use self::noise::{Reading, Source};
 use super::{Coordinate, Measurement, Run, Times};
+use crate::device::DeviceInfo;
 use crate::error::{Result, bail};
 
 /// The smallest change that matters, as a share of the old time, unless the user gives another.
@@ -83,23 +90,81 @@ pub(crate) enum Verdict {
     Slower,
 }
 
+/// How the two sides' runs were taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Design {
+    Independent,
+    /// Each old run alternated with the new run at the same position, so both had the same drift.
+    Paired,
+}
+
+/// Reads `2%` or `2` as 0.02.
+pub(crate) fn parse_threshold(text: &str) -> Result<f64, String> {
+    let (number, has_sign) = text.trim().strip_suffix('%').map_or((text.trim(), false), |number| (number.trim(), true));
+    match number.parse::<f64>() {
+        // `0.05` could as well be meant as 5 %.
+        Ok(value) if !has_sign && value > 0.0 && value < 1.0 => {
+            Err(format!("write `{number}%` or `{}%`, whichever you mean", (value * 1e8).round() / 1e6))
+        }
+        Ok(value) if (0.0..=1000.0).contains(&value) => Ok(value / 100.0),
+        _ => Err("give a percentage from 0 to 1000, such as `2%` or `0.5%`".into()),
+    }
+}
+
 /// Compares the states of `old` and `new`. Each side's runs may be repeats, shards or both.
 ///
 /// It is an error if the sides have no time in common and no new failure.
 pub(crate) fn compare(old: &[Run], new: &[Run], threshold: f64) -> Result<Comparison> {
+    compare_by(Design::Independent, old, new, threshold)
+}
+
+pub(crate) fn compare_by(design: Design, old: &[Run], new: &[Run], threshold: f64) -> Result<Comparison> {
     let matched = matching::pair_up(old, new);
-    let warnings = setup::differences(old, new, &matched);
-    let tests = matched.states.iter().map(|state| state.common_times().len()).sum();
-    let judge = estimate::Judge::new(threshold, tests);
+    let tests = matched.states.iter().map(|state| state.common_times()).sum();
+    let judge = Judge::new(threshold, design, tests);
+    let devices: Vec<_> = matched.devices.iter().map(ToString::to_string).collect();
     let rows = matched.states.iter().filter_map(|state| {
         Some(Row {
             benchmark: state.benchmark.to_owned(),
-            device: matched.devices[state.device].to_string(),
+            device: devices[state.device].clone(),
             point: state.point.to_vec(),
-            finding: state.finding(|kind, old, new| judge.independent(kind, old, new))?,
+            finding: state.finding(&judge)?,
         })
     });
-    Comparison { threshold, rows: rows.collect(), warnings }.checked()
+    Comparison { threshold, rows: rows.collect(), warnings: setup::differences(old, new, &matched) }.checked()
+}
+
+/// Compares measurements that are at hand, one from each process, as one of `tests` such comparisons.
+pub(crate) struct Referee<'a> {
+    pub device: &'a DeviceInfo,
+    pub threshold: f64,
+    pub tests: usize,
+}
+
+impl Referee<'_> {
+    /// Each time that both sides have.
+    pub fn changes(&self, design: Design, old: &[&Measurement], new: &[&Measurement]) -> Vec<Change> {
+        changes(&Judge::new(self.threshold, design, self.tests), &self.sources(old, new))
+    }
+
+    /// The cold times alone, even if the host's clock took one side's and the device's the other's.
+    fn cold(&self, design: Design, old: &[&Measurement], new: &[&Measurement]) -> Option<Change> {
+        let sides = self.sources(old, new);
+        let [mut old, mut new] = Reading::of_sides(&sides, TimeKind::Cold);
+        let [old_on_host, new_on_host] = Reading::of_sides(&sides, TimeKind::Host);
+        old.extend(old_on_host);
+        new.extend(new_on_host);
+        Judge::new(self.threshold, design, self.tests).change(TimeKind::Cold, &[old, new])
+    }
+
+    fn sources<'a>(&'a self, old: &[&'a Measurement], new: &[&'a Measurement]) -> [Vec<Source<'a>>; 2] {
+        let source = |(run, &measurement)| Source { run, measurement, device: self.device, is_nvbench: false };
+        [old, new].map(|side| side.iter().enumerate().map(source).collect())
+    }
+}
+
+fn changes(judge: &Judge, sides: &[Vec<Source>; 2]) -> Vec<Change> {
+    TimeKind::OF_STATES.into_iter().filter_map(|kind| judge.change(kind, &Reading::of_sides(sides, kind))).collect()
 }
 
 impl Comparison {
@@ -218,3 +283,6 @@ impl Verdict {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

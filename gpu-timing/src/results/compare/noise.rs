@@ -1,19 +1,124 @@
-//! How far one run's time may lie from another's when nothing has changed.
+//! How far one process's time may lie from another's when nothing has changed.
+//!
+//! A run's samples do not show this: a process keeps its buffers' places in memory and its launch
+//! latency for life. The figures here come from repeated runs, which docs/figures/comparison.md has.
 
 use super::TimeKind;
-use super::matching::Found;
+use crate::device::{DeviceInfo, DeviceKind};
+use crate::region::record::RegionRow;
+use crate::results::{DoubtKind, Measurement, Times};
+
+/// Two processes' times for one kernel differ by up to this much, from launch latency alone.
+const LAUNCH_FLOOR_S: f64 = 0.3e-6;
+/// A short kernel is a few trips to memory, and where its buffers lie can add one.
+const SHORT_FLOOR_S: f64 = 1e-6;
+/// Short launches that no gate holds back run at the host's pace.
+const UNGATED_FLOOR_S: f64 = 2.5e-6;
+/// Work up to the first of these is short. From the second on it hides those latencies.
+const SHORT_S: [f64; 2] = [5e-6, 10e-6];
+/// The alignment of host code moves it by a few cycles.
+const HOST_FLOOR_S: f64 = 1e-9;
+
+/// The standard deviation between processes, as a share of the time, of the steadiest work.
+const GPU_SHARE: f64 = 0.0025;
+const CPU_SHARE: f64 = 0.005;
+/// The same for a time whose samples are too few to say how steady it is.
+const UNKNOWN_SHARE: f64 = 0.05;
+const FEW_SAMPLES: usize = 3;
+
+/// A GPU's samples scatter by this much whatever the work, and that says nothing about other processes.
+const LAUNCH_SCATTER_S: f64 = 1e-6;
+/// A normal distribution's interquartile range, in standard deviations.
+const QUARTILE_RANGE: f64 = 1.349;
 
 /// One time from one process.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Reading {
+    /// The position of its run, by which paired sides line up.
+    pub run: usize,
     pub time_s: f64,
+    /// The standard deviation that it is expected to have over processes.
     pub error_s: f64,
+    /// A bound on a further difference between two processes, which comes in steps and has no tail.
+    pub floor_s: f64,
+    /// The part of that bound which is the device's own. A change within it counts as none.
+    pub negligible_s: f64,
+}
+
+/// Where a time comes from.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    pub run: usize,
+    pub measurement: &'a Measurement,
+    pub device: &'a DeviceInfo,
+    pub is_nvbench: bool,
 }
 
 impl Reading {
-    pub fn of(found: &Found, kind: TimeKind) -> Option<Self> {
-        let times = kind.of(found.measurement()?)?;
-        let sampling_s = times.interval.map_or(0.0, |interval| (interval.high_s - interval.low_s) / 4.0);
-        Some(Self { time_s: times.median_s, error_s: sampling_s.hypot(0.003 * times.median_s).hypot(0.1e-6) })
+    /// Each side's readings of one kind of time.
+    pub fn of_sides(sides: &[Vec<Source>; 2], kind: TimeKind) -> [Vec<Self>; 2] {
+        // Old files have only means, and a skewed state's median must not be held against one.
+        let by_mean = sides.iter().flatten().filter_map(|it| kind.of(it.measurement)).any(|it| it.spread.is_none());
+        sides.each_ref().map(|side| side.iter().filter_map(|source| Self::of(source, kind, by_mean)).collect())
+    }
+
+    fn of(source: &Source, kind: TimeKind, by_mean: bool) -> Option<Self> {
+        let (measurement, times) = (source.measurement, kind.of(source.measurement)?);
+        let time_s = if by_mean && times.mean_s > 0.0 { times.mean_s } else { times.median_s };
+        let scatter_s = scatter_s(times);
+        let has_host_time = measurement.doubts.iter().any(|doubt| doubt.kind == DoubtKind::IncludesHostTime);
+        let process_s = if measurement.on_host || has_host_time || source.device.kind == DeviceKind::Cpu {
+            // Whatever scatters a CPU's samples (its clock, its caches, its neighbours) lasts long
+            // enough to move a whole run.
+            (CPU_SHARE * time_s).hypot(scatter_s.unwrap_or(0.0))
+        } else {
+            (GPU_SHARE * time_s).hypot((scatter_s.unwrap_or(0.0) - LAUNCH_SCATTER_S).max(0.0) / 4.0)
+        };
+        let is_ungated = has_host_time || (source.is_nvbench && kind == TimeKind::Hot);
+        let error_s = process_s.hypot(sampling_error_s(times, by_mean));
+        Some(Self::new(source.run, time_s, error_s, measurement.on_host, is_ungated))
+    }
+
+    fn new(run: usize, time_s: f64, error_s: f64, on_host: bool, is_ungated: bool) -> Self {
+        let shortness = ((SHORT_S[1] - time_s) / (SHORT_S[1] - SHORT_S[0])).clamp(0.0, 1.0);
+        let floor =
+            |short_s: f64| if on_host { HOST_FLOOR_S } else { LAUNCH_FLOOR_S + shortness * (short_s - LAUNCH_FLOOR_S) };
+        let floor_s = floor(if is_ungated { UNGATED_FLOOR_S } else { SHORT_FLOOR_S });
+        Self { run, time_s, error_s, floor_s, negligible_s: floor(SHORT_FLOOR_S) }
+    }
+
+    /// A region's mean time for one call.
+    pub fn of_region(row: &RegionRow, kind: TimeKind, run: usize) -> Option<Self> {
+        let mean_ns = |total: Option<u64>| Some(total? as f64 / row.calls as f64);
+        let span_ns = row.span_mean_ns.or(mean_ns(row.span_total_ns));
+        let time_ns = if kind == TimeKind::Busy { mean_ns(row.busy_total_ns) } else { span_ns };
+        let time_s = time_ns.filter(|&time| time > 0.0 && time.is_finite())? * 1e-9;
+        let noise = row.span_std_dev_ns.zip(span_ns).map(|(deviation, mean)| deviation / mean);
+        let share = match noise.filter(|noise| noise.is_finite() && row.timed_calls >= FEW_SAMPLES as u64) {
+            // Calls may differ because their work does, so their scatter counts only so far.
+            Some(noise) => {
+                CPU_SHARE.hypot((noise / 2.0).min(UNKNOWN_SHARE)).hypot(noise / (row.timed_calls as f64).sqrt())
+            }
+            None => UNKNOWN_SHARE.max(noise.unwrap_or(0.0)),
+        };
+        Some(Self::new(run, time_s, share * time_s, row.device == "host", true))
+    }
+}
+
+/// The samples' interquartile range.
+fn scatter_s(times: &Times) -> Option<f64> {
+    times.spread.map(|spread| spread.q3_s - spread.q1_s).or(times.stdev_s.map(|stdev| stdev * QUARTILE_RANGE))
+}
+
+fn sampling_error_s(times: &Times, by_mean: bool) -> f64 {
+    let root_count = (times.count.max(1) as f64).sqrt();
+    match (times.interval, times.stdev_s) {
+        _ if (1..FEW_SAMPLES).contains(&times.count) => {
+            (UNKNOWN_SHARE * times.median_s).max(times.stdev_s.unwrap_or(0.0))
+        }
+        (_, Some(stdev)) if by_mean => stdev / root_count,
+        (Some(interval), _) => (interval.high_s - interval.low_s) / (2.0 * 1.96),
+        // A median's standard error is √(π/2) times a mean's.
+        _ => 1.253 * scatter_s(times).unwrap_or(0.0) / QUARTILE_RANGE / root_count,
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::matching::{Found, Matched, StatePair};
+use crate::device::DeviceKind;
 use crate::device::sampler::Cache;
 use crate::results::{DoubtKind, Method, Run, Settings};
 
@@ -39,6 +40,14 @@ pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<St
     differ("memory clocks", &|found| megahertz(found.device.memory_clock_hz));
     differ("methods", &|found| (!found.measurement()?.on_host).then(|| method(found.benchmark.settings.as_ref())));
     warnings.extend(clocks(&states));
+    let is_lone_on_cpu = |side: &Vec<Found>| matches!(side[..], [only] if only.device.kind == DeviceKind::Cpu);
+    if states.iter().any(|state| state.sides.iter().all(is_lone_on_cpu)) {
+        warnings.push(
+            "Times on a CPU rest on one run a side. A busy or virtual machine can slow a whole run with no sign in \
+             its samples: gate on several runs a side, or on `--against`."
+                .into(),
+        );
+    }
 
     for (side, name, runs) in [(0, "old", old), (1, "new", new)] {
         for (kind, what) in DOUBTS {

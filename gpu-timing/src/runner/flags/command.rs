@@ -19,7 +19,8 @@ Axis values (-a):
   m=64                            One of zipped axes: the rows that have these values
   (m,n)=[(64,128),(32,8)]         All of zipped axes: new rows
 
-Exit status: 0 if no state failed, 1 if one did, 2 if the command was refused, 130 if interrupted.";
+Exit status: 0 if no state failed, 1 if one did, 2 if the command was refused, 130 if interrupted.
+With --baseline or --against: 0 if there is no regression, 1 for a regression or a new failure, 2 on an error.";
 
 /// Every criterion's parameters, with their help. Criteria may share one.
 pub(super) fn parameters() -> Result<Vec<(&'static str, String)>> {
@@ -81,7 +82,7 @@ pub(super) fn command(parameters: &[(&'static str, String)]) -> Command {
             None => argument.num_args(0).default_missing_value("true"),
         }
     });
-    Command::new("gpu-timing")
+    let command = Command::new("gpu-timing")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Measures this program's benchmarks.")
         .after_help(AXIS_SYNTAX)
@@ -121,7 +122,8 @@ pub(super) fn command(parameters: &[(&'static str, String)]) -> Command {
                 .num_args(0..=1)
                 .require_equals(true)
                 .default_missing_value("always"),
-        ])
+        ]);
+    super::comparing::add_flags(command)
         .next_help_heading("Running")
         .args([
             switch("resume", "Keep the states that the JSON file already has, and measure the rest"),

@@ -1,6 +1,7 @@
 //! The command line of a benchmark run.
 
 mod command;
+mod comparing;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -28,6 +29,15 @@ pub(super) struct Options {
     pub colour: Option<bool>,
     pub resume: bool,
     pub isolate: bool,
+    pub comparing: comparing::Comparing,
+}
+
+impl Options {
+    /// Whether the flags leave out some states of the selected benchmarks.
+    pub fn narrows_states(&self) -> bool {
+        let mut scopes = self.benchmarks.iter().map(|(_, scope)| scope).chain([&self.global]);
+        self.shard.is_some() || scopes.any(|scope| scope.devices.is_some() || !scope.axes.is_empty())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +51,7 @@ pub(super) enum List {
 #[derive(Default)]
 pub(super) struct Scope {
     pub axes: Vec<String>,
+    pub relative_to: Vec<String>,
     pub devices: Option<Choice>,
     /// Positions in `FLAGS`, with their text.
     settings: Vec<(usize, String)>,
@@ -73,6 +84,9 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Options> {
     let scope_at = |position: usize| starts.partition_point(|(start, _)| *start < position);
     for (position, text) in positioned::<String>(&matches, "axis") {
         scopes[scope_at(position)].axes.push(text);
+    }
+    for (position, text) in positioned::<String>(&matches, "relative-to") {
+        scopes[scope_at(position)].relative_to.push(text);
     }
     for (position, text) in positioned::<String>(&matches, "devices") {
         scopes[scope_at(position)].devices = Some(Choice::parse(&text)?);
@@ -120,6 +134,7 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Options> {
         colour: colour(&matches),
         resume: matches.get_flag("resume"),
         isolate: !matches.get_flag("no-isolate"),
+        comparing: comparing::parse(&matches),
     })
 }
 

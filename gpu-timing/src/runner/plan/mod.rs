@@ -3,6 +3,7 @@
 mod numbers;
 mod overrides;
 mod points;
+mod relative;
 mod select;
 
 pub(super) use points::{axes, count, points};

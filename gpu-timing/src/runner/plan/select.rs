@@ -3,6 +3,7 @@
 use regex_lite::Regex;
 
 use super::overrides::{self, Override};
+use super::relative;
 use crate::error::{Result, bail, error};
 use crate::measure::stopping::Criterion;
 use crate::registry::Listed;
@@ -38,16 +39,21 @@ pub(in crate::runner) fn select(catalog: &[Vec<Listed>], options: &Options) -> R
     let parse = |scope: &Scope| scope.axes.iter().map(|text| Override::parse(text)).collect::<Result<Vec<_>>>();
     let global = parse(&options.global)?;
     require_axes(&global, picked.iter().map(|&(index, _)| &catalog[index][0]), "no selected benchmark has an axis")?;
+    let relative_to = relative::parse(&options.global.relative_to)?;
+    require_axes(&relative_to, picked.iter().map(|&(index, _)| &catalog[index][0]), "no selected benchmark has an axis")?;
     let select = |(index, scope): (usize, &Scope)| {
         let (own, mut parts) = (parse(scope)?, catalog[index].clone());
         let name = parts[0].entry.name;
         require_axes(&own, [&parts[0]].into_iter(), &format!("`{name}` has no axis"))?;
+        let own_relative_to = relative::parse(&scope.relative_to)?;
+        require_axes(&own_relative_to, [&parts[0]].into_iter(), &format!("`{name}` has no axis"))?;
         for part in &mut parts {
             options.global.apply(&mut part.settings)?;
             scope.apply(&mut part.settings)?;
             Criterion::chosen(&part.settings).map_err(|cause| error!("`{name}`: {cause}"))?;
             overrides::apply(global.iter().chain(&own), &mut part.dimensions)
                 .map_err(|cause| error!("`{name}`: {cause}"))?;
+            relative::apply(relative_to.iter().chain(&own_relative_to), part)?;
         }
         Ok(Selection {
             index,

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::protocol::{Job, Reply, Request};
+use super::protocol::{Job, Outline, Reply, Request, VERSION};
 use crate::error::{Result, error};
-use crate::measure::Finished;
-use crate::registry::{Call, Dimension, Entry, Kind};
+use crate::measure::{Finished, SIBLINGS};
+use crate::registry::{Call, Dimension, Entry, Kind, catalog};
 use crate::results::Status;
 
 #[derive(Default)]
@@ -17,6 +17,8 @@ pub(in crate::runner) struct Executor {
 impl Executor {
     pub(super) fn answer(&mut self, request: Request) -> Reply {
         match request {
+            Request::Hello => Reply::Hello { protocol: VERSION, release: env!("CARGO_PKG_VERSION").into() },
+            Request::Outline => Reply::Outline(catalog(Kind::Benchmark).map(|it| Outline::of(&it)).map_err(|it| it.to_string())),
             Request::Discover(backend) => Reply::Found(crate::device::discover(&backend)),
             Request::Run(job) => {
                 let (finished, poisoned) = self.run(*job);
@@ -31,6 +33,7 @@ impl Executor {
     }
 
     fn try_run(&mut self, job: Job) -> Result<(Finished, bool)> {
+        SIBLINGS.store(job.siblings, std::sync::atomic::Ordering::Relaxed);
         let missing = || error!("this build of the program has no such state of `{}`", job.name);
         let key = (job.kind, job.name.clone(), job.backend.clone());
         if !self.known.contains_key(&key) {

@@ -1,6 +1,6 @@
 //! The runner's end of one worker: a process, or a thread for `--no-isolate`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -30,11 +30,13 @@ pub(super) enum Heard {
 }
 
 impl Link {
-    pub fn process() -> Result<Self> {
-        let program = this_program();
+    /// Starts `other`, or else this program.
+    pub fn process(other: Option<&Path>) -> Result<Self> {
+        let program = other.map_or_else(this_program, Path::to_owned);
         let spawned = Command::new(&program).arg(FLAG).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|cause| {
-            error!("{} could not be started as a worker: {cause}; try `--no-isolate`", program.display())
+            let remedy = if other.is_some() { "give an executable file" } else { "try `--no-isolate`" };
+            error!("{} could not be started as a worker: {cause}; {remedy}", program.display())
         })?;
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         let (forward, replies) = mpsc::channel();

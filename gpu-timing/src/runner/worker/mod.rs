@@ -7,6 +7,6 @@ mod serve;
 mod supervisor;
 
 pub(super) use execute::Executor;
-pub(super) use protocol::Job;
+pub(super) use protocol::{Job, Outline};
 pub(super) use serve::{FLAG, serve};
-pub(super) use supervisor::Supervisor;
+pub(super) use supervisor::{Supervisor, Waiting};

@@ -13,8 +13,14 @@ use crate::results::{Coordinate, Device, Settings};
 /// Starts each message. Whatever a library prints before `main` can redirect it is passed over.
 const PREFIX: &str = "\x01gpu-timing ";
 
+/// Raised when a message changes so that another release would misread it. `Hello` and the prefix
+/// never change, so that two builds can always find out that they differ.
+pub(super) const VERSION: u32 = 1;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Request {
+    Hello,
+    Outline,
     Discover(String),
     Run(Box<Job>),
 }
@@ -29,6 +35,8 @@ pub(in crate::runner) struct Job {
     pub point: Vec<Coordinate>,
     pub mode: Mode,
     pub settings: Settings,
+    /// How many of the run's other workers have a context open.
+    pub siblings: usize,
 }
 
 impl Job {
@@ -41,12 +49,35 @@ impl Job {
             point,
             mode,
             settings: listed.settings.clone(),
+            siblings: 0,
         }
+    }
+}
+
+/// One benchmark function of a build.
+#[derive(Debug, Serialize, Deserialize)]
+pub(in crate::runner) struct Outline {
+    pub name: String,
+    pub backend: String,
+    /// Every declared value of every axis.
+    pub values: Vec<Coordinate>,
+}
+
+impl Outline {
+    pub fn of(catalog: &[Vec<Listed>]) -> Vec<Self> {
+        let outline = |listed: &Listed| {
+            let cells = listed.dimensions.iter().flat_map(|it| it.rows.iter().flat_map(|row| it.axes.iter().zip(row)));
+            let values = cells.map(|(axis, value)| Coordinate { axis: axis.name.into(), kind: axis.kind, value: value.clone() });
+            Self { name: listed.entry.name.into(), backend: listed.entry.backend.into(), values: values.collect() }
+        };
+        catalog.iter().flatten().map(outline).collect()
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Reply {
+    Hello { protocol: u32, release: String },
+    Outline(Result<Vec<Outline>, String>),
     Found(Discovery),
     /// The job has finished another round since the last message.
     Progress,

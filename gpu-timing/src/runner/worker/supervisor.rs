@@ -1,23 +1,30 @@
 //! Keeps one worker going, and replaces it when it crashes, hangs or loses its device.
 
 use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::link::{Heard, Link};
-use super::protocol::{Job, Reply, Request};
+use super::protocol::{Job, Outline, Reply, Request, VERSION};
 use crate::device::Discovery;
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::measure::Finished;
-use crate::results::Status;
+use crate::results::{Report, Status};
 
 const TICK: Duration = Duration::from_millis(50);
+/// How long another program has to show that it is a worker.
+const GREETING_TIMEOUT_S: f64 = 10.0;
 
 /// Called every tick while a worker is busy. `Break` gives up on the request.
 pub(in crate::runner) type Waiting<'a> = &'a mut dyn FnMut() -> ControlFlow<()>;
 
 pub(in crate::runner) struct Supervisor {
     isolate: bool,
+    /// Another build to run in place of this one.
+    program: Option<PathBuf>,
     link: Option<Link>,
+    /// Whether the worker has run anything on a device. It means nothing while there is no link.
+    used_device: bool,
 }
 
 enum Answer {
@@ -28,7 +35,47 @@ enum Answer {
 
 impl Supervisor {
     pub fn new(isolate: bool) -> Self {
-        Self { isolate, link: None }
+        Self { isolate, program: None, link: None, used_device: false }
+    }
+
+    pub fn of_program(program: &Path) -> Self {
+        Self { program: Some(program.to_owned()), ..Self::new(true) }
+    }
+
+    /// Ends a worker process, so that the next request starts another.
+    pub fn dismiss(&mut self) {
+        self.link.take_if(|_| self.isolate);
+    }
+
+    pub fn has_context(&self) -> bool {
+        self.link.is_some() && self.used_device
+    }
+
+    /// Another build's release of gpu-timing, and its benchmarks. An error reads on from the program's name.
+    pub fn introduce(&mut self) -> Result<(String, Vec<Outline>)> {
+        let patient = &mut || ControlFlow::Continue(());
+        let release = match self.ask(Request::Hello, GREETING_TIMEOUT_S, patient) {
+            Ok(Answer::Reply(Reply::Hello { protocol: VERSION, release })) => release,
+            Ok(Answer::Reply(Reply::Hello { protocol, release })) => bail!(
+                "was built with gpu-timing {release}, whose workers speak protocol {protocol}, and this program's \
+                 speak {VERSION}: build both with one release, or compare their `--json` files with `gpu-timing compare`"
+            ),
+            Ok(_) => bail!("did not answer as a worker: give a benchmark executable that has `gpu_timing::main!()`"),
+            Err(cause) => bail!("cannot be used. {cause}"),
+        };
+        match self.ask(Request::Outline, crate::Settings::default().hang_timeout, patient)? {
+            Answer::Reply(Reply::Outline(Ok(outlines))) => Ok((release, outlines)),
+            Answer::Reply(Reply::Outline(Err(cause))) | Answer::Lost(cause) => bail!("cannot list its benchmarks: {cause}"),
+            _ => bail!("did not list its benchmarks"),
+        }
+    }
+
+    /// [`Supervisor::run`], for a job that measures.
+    pub fn measure(&mut self, job: Job, waiting: Waiting) -> Result<Option<Report>> {
+        Ok(self.run(job, waiting)?.map(|finished| match finished {
+            Finished::Report(report) => *report,
+            Finished::Passed(_) => Status::Failed("the worker ran it as a test".into()).into(),
+        }))
     }
 
     /// A driver that crashes or hangs here hides only its own backend.
@@ -45,6 +92,7 @@ impl Supervisor {
     /// `None` if `waiting` gave up.
     pub fn run(&mut self, job: Job, waiting: Waiting) -> Result<Option<Finished>> {
         let hang_timeout_s = job.settings.hang_timeout;
+        self.used_device = self.has_context() || job.backend != "host";
         Ok(match self.ask(Request::Run(Box::new(job)), hang_timeout_s, waiting)? {
             Answer::Reply(Reply::Ran { finished, poisoned }) => {
                 if poisoned {
@@ -61,7 +109,7 @@ impl Supervisor {
     fn ask(&mut self, request: Request, hang_timeout_s: f64, waiting: Waiting) -> Result<Answer> {
         let mut link = match self.link.take() {
             Some(link) => link,
-            None if self.isolate => Link::process()?,
+            None if self.isolate => Link::process(self.program.as_deref())?,
             None => Link::thread()?,
         };
         link.send(request);
