@@ -66,8 +66,8 @@ pub use self::timer::{Timer, TimerGroup};
 pub use {
     self::attributes::{gpu_benchmark, gpu_test},
     self::device::{WorkOutput, sampler::Cache},
-    self::measure::{Bench, measure, measure_with},
     self::measure::stopping::{Parameter, Parameters, StoppingCriterion},
+    self::measure::{Bench, measure, measure_with},
     self::results::{
         ActivityTime, AxisValue, Doubt, DoubtKind, Interval, Measurement, Method, Settings, Spread, Times, Timing,
         Value,

@@ -17,8 +17,12 @@ use crate::runner::{REFUSED, console};
 /// A subcommand's flags, and its body, which returns the exit status.
 type Subcommand = (fn() -> Command, fn(&ArgMatches) -> Result<u8>);
 
-const SUBCOMMANDS: &[Subcommand] =
-    &[(compare::command, compare::run), (report::command, report::run), (merge::command, merge::run), (devices::command, devices::run)];
+const SUBCOMMANDS: &[Subcommand] = &[
+    (compare::command, compare::run),
+    (report::command, report::run),
+    (merge::command, merge::run),
+    (devices::command, devices::run),
+];
 
 /// The body of the binary. Any error ends it with status 2, as a flag that clap refuses does.
 #[must_use]

@@ -14,10 +14,10 @@ mod warm_up;
 mod work;
 
 pub use bench::Bench;
+pub(crate) use bench::{Finished, Mode};
 pub use call::{measure, measure_with};
 pub(crate) use method::SIBLINGS;
 pub use optimised::is_optimised;
-pub(crate) use bench::{Finished, Mode};
 pub(crate) use round::ROUNDS_TAKEN;
 
 #[cfg(test)]

@@ -21,7 +21,8 @@ impl Listed {
             let here: Vec<_> = wanted.iter().filter_map(|(name, value)| Some((column_of(name)?, value))).collect();
             let Some(&(column, value)) = here.first() else { continue };
             let axis = &dimension.axes[column];
-            let mut rows = dimension.rows.iter().filter(|row| here.iter().all(|&(column, value)| row[column] == *value));
+            let mut rows =
+                dimension.rows.iter().filter(|row| here.iter().all(|&(column, value)| row[column] == *value));
             let (name, value) = (axis.name, axis.kind.show(value));
             match (rows.next(), rows.next()) {
                 (Some(row), None) => self.baseline.extend(dimension.axes.iter().zip(row).map(|(axis, value)| {

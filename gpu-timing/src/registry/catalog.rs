@@ -22,7 +22,10 @@ impl Listed {
         let mut settings = Settings::default();
         (entry.configure)(&mut settings);
         let mut listed = Self { entry, dimensions: (entry.dimensions)(), settings, baseline: Vec::new() };
-        listed.check().and_then(|()| listed.declare_baseline()).map_err(|cause| error!("`{}` at {}: {cause}", entry.name, place(entry)))?;
+        listed
+            .check()
+            .and_then(|()| listed.declare_baseline())
+            .map_err(|cause| error!("`{}` at {}: {cause}", entry.name, place(entry)))?;
         Ok(listed)
     }
 

@@ -64,4 +64,3 @@ impl Call {
         self.variant
     }
 }
-

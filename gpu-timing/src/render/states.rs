@@ -64,7 +64,9 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
 
 fn standings(states: &[&State]) -> [Column; 3] {
     let standings: Vec<_> = states.iter().map(|state| Standing::of(&state.report)).collect();
-    let cells = |cell: fn(&Standing) -> Option<String>| standings.iter().map(move |it| it.as_ref().and_then(cell).unwrap_or_default());
+    let cells = |cell: fn(&Standing) -> Option<String>| {
+        standings.iter().map(move |it| it.as_ref().and_then(cell).unwrap_or_default())
+    };
     let baseline = standings.iter().flatten().next().map_or("", |standing| &standing.relative_to);
     [
         Column::numbers(&format!("÷ {baseline}"), cells(|it| Some(units::significant(it.ratio?)))),

@@ -34,11 +34,17 @@ struct Heat {
 
 /// Gives the leg's measured states, each with its position in `states`, their standings. It returns
 /// `None` if the run was cut short.
-pub(super) fn hold(leg: &Leg, states: &[State], threshold: f64, track: &mut dyn Track) -> Result<Option<Vec<(usize, Report)>>> {
+pub(super) fn hold(
+    leg: &Leg,
+    states: &[State],
+    threshold: f64,
+    track: &mut dyn Track,
+) -> Result<Option<Vec<(usize, Report)>>> {
     let referee = |heat: &Heat| Referee { device: &leg.device.info, threshold, tests: heat.states.len() - 1 };
     // A resumed run keeps the points that were decided.
     let is_undecided = |group: &Vec<usize>| group.iter().any(|&at| Standing::of(&states[at].report).is_none());
-    let mut heats: Vec<_> = groups(leg, states).into_iter().filter(is_undecided).map(|it| Heat::new(leg, states, it)).collect();
+    let mut heats: Vec<_> =
+        groups(leg, states).into_iter().filter(is_undecided).map(|it| Heat::new(leg, states, it)).collect();
     for heat in &mut heats {
         heat.finalists = heat.field.finalists(&referee(heat));
     }
@@ -131,7 +137,8 @@ fn groups(leg: &Leg, states: &[State]) -> Vec<Vec<usize>> {
 pub(super) fn winners(leg: &Leg, states: &[State]) -> String {
     let line = |group: Vec<usize>| {
         let leads = |state: &&State| Standing::of(&state.report).is_some_and(|it| it.rank != Rank::Slower);
-        let leaders: Vec<_> = group.iter().map(|&at| &states[at]).filter(leads).map(|state| split(leg, state)).collect();
+        let leaders: Vec<_> =
+            group.iter().map(|&at| &states[at]).filter(leads).map(|state| split(leg, state)).collect();
         let place = match &leaders.first()?.1[..] {
             [] => String::new(),
             point => format!(" at {}", State::label(point)),

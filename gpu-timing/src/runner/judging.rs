@@ -64,7 +64,11 @@ impl<'a> Judging<'a> {
     pub fn conclude(mut self, run: &Run, console: &mut Console, stdout_is_taken: bool) -> Result<Option<u8>> {
         let Options { quiet, comparing, .. } = self.options;
         let say = |console: &mut Console, text: &str| {
-            if stdout_is_taken { Ok(super::console::note(text)) } else { console.print(text) }
+            if !stdout_is_taken {
+                return console.print(text);
+            }
+            super::console::note(text);
+            Ok(())
         };
         if let Some((saving, name)) = self.saving.as_ref().zip(comparing.save_baseline.as_ref()) {
             let saved = format!("Saved the baseline `{name}` in {}.", saving.write(name, run)?.display());
@@ -73,7 +77,8 @@ impl<'a> Judging<'a> {
             }
         }
         let Some(compared) = self.compare(run)? else { return Ok(None) };
-        let tables = if *quiet || stdout_is_taken { String::new() } else { "\n".to_owned() + &comparison::details(&compared) };
+        let tables =
+            if *quiet || stdout_is_taken { String::new() } else { "\n".to_owned() + &comparison::details(&compared) };
         say(console, &(tables + &comparison::conclusion(&compared)))?;
         self.files.write(&compared, |bytes| console.write(|stdout| stdout.write_all(bytes)))?;
         Ok(Some(verdict::exit_status(&compared)))

@@ -80,7 +80,8 @@ impl Saving {
     pub fn new(name: &str, selections: &[Selection]) -> Result<Self> {
         let sink = |selection: &Selection| {
             let path = crate_folder(name, selection.parts[0].entry).join(file_name(selection.name()));
-            let sink = Sink::new(&path, [].iter()).map_err(|cause| error!("{cause}; {HOME_VARIABLE} chooses another folder"));
+            let sink =
+                Sink::new(&path, [].iter()).map_err(|cause| error!("{cause}; {HOME_VARIABLE} chooses another folder"));
             Ok((selection.name(), sink?))
         };
         selections.iter().map(sink).collect::<Result<_>>().map(Self)

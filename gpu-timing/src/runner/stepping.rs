@@ -65,7 +65,8 @@ impl Sweep<'_> {
         self.watch.console.start_progress((planned + (count - index)) / count);
         let mut ordinals = 0..;
         for leg in legs {
-            let earlier = self.run.benchmarks[leg.selection].states.iter().filter(|state| state.device == leg.device.id);
+            let earlier =
+                self.run.benchmarks[leg.selection].states.iter().filter(|state| state.device == leg.device.id);
             let done: HashSet<_> = earlier.map(|state| State::key(&state.point)).collect();
             let mut flow = ControlFlow::Continue(());
             for (point, ordinal) in plan::points(&leg.listed.dimensions).zip(&mut ordinals) {
@@ -107,7 +108,9 @@ impl Sweep<'_> {
                 self.supervisor.dismiss();
                 duel.measure(leg, &point, attend)?
             }
-            (None, None) => self.supervisor.measure(Job::new(leg.listed, leg.device, point.clone(), Mode::Measure), attend)?,
+            (None, None) => {
+                self.supervisor.measure(Job::new(leg.listed, leg.device, point.clone(), Mode::Measure), attend)?
+            }
         };
         let Some(report) = report else { return Ok(ControlFlow::Break(())) };
         let state = State { device: leg.device.id, backend: leg.device.info.backend.clone(), point, report };

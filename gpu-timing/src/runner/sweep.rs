@@ -8,9 +8,9 @@ use std::time::Instant;
 use super::console::{self, Console};
 use super::devices::Inventory;
 use super::flags::{self, Options};
+use super::judging::Judging;
 use super::outputs::Outputs;
 use super::plan::{self, Selection};
-use super::judging::Judging;
 use super::stepping::{IS_INTERRUPTED, Sweep, Watch};
 use super::worker::Supervisor;
 use super::{FAILED, INTERRUPTED, listing, meta, resume, summary};
@@ -47,8 +47,8 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     let is_profiled = selections.iter().flat_map(|selection| &selection.parts).any(|part| part.settings.profile);
     let mut supervisor = Supervisor::new(options.isolate && !is_profiled);
     let inventory = discover(&options, &selections, &mut supervisor)?;
-    let is_kept = outputs.have_json() || options.comparing.save_baseline.is_some();
-    let meta = meta::gather(&options, &inventory.devices, package_folder.filter(|_| outputs.show_commit()))?;
+    let is_kept = outputs.show_commit() || options.comparing.save_baseline.is_some();
+    let meta = meta::gather(&options, &inventory.devices, package_folder.filter(|_| is_kept))?;
     let benchmarks = selections.iter().map(|selection| Benchmark {
         name: selection.name().to_owned(),
         settings: Some(selection.parts[0].settings.clone()),
@@ -78,8 +78,14 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     let stdout_is_taken = outputs.take_stdout() || judging.takes_stdout();
     let (resumed, prints_tables) = (run.states().count(), !options.quiet && !stdout_is_taken);
     let watch = Watch::new(&mut outputs, &mut console);
-    let mut sweep =
-        Sweep { run: &mut run, watch, supervisor: &mut supervisor, duel: judging.duel.as_mut(), options: &options, prints_tables };
+    let mut sweep = Sweep {
+        run: &mut run,
+        watch,
+        supervisor: &mut supervisor,
+        duel: judging.duel.as_mut(),
+        options: &options,
+        prints_tables,
+    };
     let swept = sweep.measure(&legs);
     console.end_progress();
     run.meta.iter_mut().for_each(|meta| meta.complete = swept == Ok(ControlFlow::Continue(())));
@@ -121,4 +127,3 @@ fn describe_axes(run: &mut Run, selections: &[Selection]) {
         benchmark.axes = plan::axes(std::mem::take(&mut benchmark.axes), &selection.parts);
     }
 }
-

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::matching::{Found, Matched, StatePair};
 use crate::device::DeviceKind;
 use crate::device::sampler::Cache;
-use crate::results::{DoubtKind, Method, Run, Settings};
+use crate::results::{DoubtKind, Method, Run, Settings, Timing};
 
 /// Measured clocks further apart than this share are worth a warning.
 const CLOCK_TOLERANCE: f64 = 0.01;
@@ -39,6 +39,10 @@ pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<St
     differ("rated clocks", &|found| megahertz(found.device.clock_hz));
     differ("memory clocks", &|found| megahertz(found.device.memory_clock_hz));
     differ("methods", &|found| (!found.measurement()?.on_host).then(|| method(found.benchmark.settings.as_ref())));
+    let timer = |found: &Found| found.benchmark.settings.as_ref().map_or(Timing::Events, |settings| settings.timer);
+    differ("timers", &|found| {
+        (found.device.backend == "cuda").then(|| format!("`--timer {:?}`", timer(found)).to_lowercase())
+    });
     warnings.extend(clocks(&states));
     let is_lone_on_cpu = |side: &Vec<Found>| matches!(side[..], [only] if only.device.kind == DeviceKind::Cpu);
     if states.iter().any(|state| state.sides.iter().all(is_lone_on_cpu)) {

@@ -87,7 +87,7 @@ impl Duel {
         let is_in_both = self.overlap.has(leg.listed, point);
         let mut turns: Vec<Vec<Turn>> = self.pairs.iter().map(|_| Vec::new()).collect();
         for lap in 0..TURNS_IF_UNSURE {
-            for pair in 0..turns.len() {
+            for (pair, own_turns) in turns.iter_mut().enumerate() {
                 // Old-new and then new-old, so that a steady drift cancels.
                 let order = if (lap + pair) % 2 == 0 { [OLD, NEW] } else { [NEW, OLD] };
                 let mut reports = [None, None];
@@ -103,7 +103,7 @@ impl Duel {
                     // There is no ratio to refine, and a hang would cost its timeout again.
                     return Ok(Some(self.keep(leg, point, vec![turn])));
                 }
-                turns[pair].push(turn);
+                own_turns.push(turn);
             }
             if lap == 0 && !self.is_unsure(leg, turns.iter().flatten()) {
                 break;

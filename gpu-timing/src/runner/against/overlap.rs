@@ -62,7 +62,8 @@ impl Overlap {
     pub fn removed(&self, selections: &[Selection]) -> Vec<Row> {
         let mut rows = Vec::new();
         for (key @ (name, backend), old) in &self.old {
-            let row = |point| Row { benchmark: name.clone(), device: backend.clone(), point, finding: Finding::Removed };
+            let row =
+                |point| Row { benchmark: name.clone(), device: backend.clone(), point, finding: Finding::Removed };
             match self.new.get(key) {
                 None => rows.push(row(Vec::new())),
                 Some(new) if old.keys().eq(new.keys()) && selections.iter().any(|it| it.name() == name) => {

@@ -123,16 +123,14 @@ pub(super) fn command(parameters: &[(&'static str, String)]) -> Command {
                 .require_equals(true)
                 .default_missing_value("always"),
         ]);
-    super::comparing::add_flags(command)
-        .next_help_heading("Running")
-        .args([
-            switch("resume", "Keep the states that the JSON file already has, and measure the rest"),
-            switch("no-isolate", "Run in this process, for a debugger. A crash then ends the run"),
-            switch("bench", "Measure, in a program that would run tests"),
-            switch("test", "Run every test, and every benchmark once, with libtest's flags"),
-            switch("nocapture", "").alias("no-capture").hide(true),
-            switch("help-axes", "").alias("help-axis").action(ArgAction::Help).hide(true),
-            valued("pm", "MODE", "").alias("persistence-mode").hide(true),
-            valued("lgc", "RATE", "").alias("lock-gpu-clocks").hide(true),
-        ])
+    super::comparing::add_flags(command).next_help_heading("Running").args([
+        switch("resume", "Keep the states that the JSON file already has, and measure the rest"),
+        switch("no-isolate", "Run in this process, for a debugger. A crash then ends the run"),
+        switch("bench", "Measure, in a program that would run tests"),
+        switch("test", "Run every test, and every benchmark once, with libtest's flags"),
+        switch("nocapture", "").alias("no-capture").hide(true),
+        switch("help-axes", "").alias("help-axis").action(ArgAction::Help).hide(true),
+        valued("pm", "MODE", "").alias("persistence-mode").hide(true),
+        valued("lgc", "RATE", "").alias("lock-gpu-clocks").hide(true),
+    ])
 }

@@ -21,7 +21,9 @@ pub(in crate::runner) struct Comparing {
 }
 
 pub(super) fn add_flags(command: Command) -> Command {
-    let flag = |long: &'static str, name: &'static str, help: &'static str| Arg::new(long).long(long).value_name(name).help(help);
+    let flag = |long: &'static str, name: &'static str, help: &'static str| {
+        Arg::new(long).long(long).value_name(name).help(help)
+    };
     let path = |long, name, help| flag(long, name, help).value_parser(value_parser!(PathBuf));
     command
         .next_help_heading("Comparing")
@@ -29,16 +31,21 @@ pub(super) fn add_flags(command: Command) -> Command {
             flag("save-baseline", "NAME", "Keep the results under this name, in the target folder")
                 .value_parser(baseline_name)
                 .conflicts_with("shard"),
-            flag("baseline", "NAME", "Compare with the results that were kept under this name").value_parser(baseline_name),
+            flag("baseline", "NAME", "Compare with the results that were kept under this name")
+                .value_parser(baseline_name),
             path("against", "PROGRAM", "Compare with an older build of this program, alternating between the two")
                 .conflicts_with_all(["resume", "no-isolate"]),
             flag("workers", "COUNT", "How many processes of each build `--against` uses")
                 .value_parser(value_parser!(u8).range(WORKERS))
                 .default_value(DEFAULT_WORKERS)
                 .requires("against"),
-            flag("relative-to", "AXIS=VALUE", "Give times as ratios to this variant's, and name the fastest. It may follow a -b")
-                .action(ArgAction::Append)
-                .conflicts_with("shard"),
+            flag(
+                "relative-to",
+                "AXIS=VALUE",
+                "Give times as ratios to this variant's, and name the fastest. It may follow a -b",
+            )
+            .action(ArgAction::Append)
+            .conflicts_with("shard"),
             verdict::threshold_flag(),
             path("comparison-md", "PATH", "Write the comparison as Markdown").requires("old-side"),
             path("comparison-json", "PATH", "Write the comparison as JSON").requires("old-side"),

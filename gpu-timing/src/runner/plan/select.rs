@@ -40,7 +40,11 @@ pub(in crate::runner) fn select(catalog: &[Vec<Listed>], options: &Options) -> R
     let global = parse(&options.global)?;
     require_axes(&global, picked.iter().map(|&(index, _)| &catalog[index][0]), "no selected benchmark has an axis")?;
     let relative_to = relative::parse(&options.global.relative_to)?;
-    require_axes(&relative_to, picked.iter().map(|&(index, _)| &catalog[index][0]), "no selected benchmark has an axis")?;
+    require_axes(
+        &relative_to,
+        picked.iter().map(|&(index, _)| &catalog[index][0]),
+        "no selected benchmark has an axis",
+    )?;
     let select = |(index, scope): (usize, &Scope)| {
         let (own, mut parts) = (parse(scope)?, catalog[index].clone());
         let name = parts[0].entry.name;

@@ -18,7 +18,9 @@ impl Executor {
     pub(super) fn answer(&mut self, request: Request) -> Reply {
         match request {
             Request::Hello => Reply::Hello { protocol: VERSION, release: env!("CARGO_PKG_VERSION").into() },
-            Request::Outline => Reply::Outline(catalog(Kind::Benchmark).map(|it| Outline::of(&it)).map_err(|it| it.to_string())),
+            Request::Outline => {
+                Reply::Outline(catalog(Kind::Benchmark).map(|it| Outline::of(&it)).map_err(|it| it.to_string()))
+            }
             Request::Discover(backend) => Reply::Found(crate::device::discover(&backend)),
             Request::Run(job) => {
                 let (finished, poisoned) = self.run(*job);

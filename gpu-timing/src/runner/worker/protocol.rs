@@ -67,7 +67,8 @@ impl Outline {
     pub fn of(catalog: &[Vec<Listed>]) -> Vec<Self> {
         let outline = |listed: &Listed| {
             let cells = listed.dimensions.iter().flat_map(|it| it.rows.iter().flat_map(|row| it.axes.iter().zip(row)));
-            let values = cells.map(|(axis, value)| Coordinate { axis: axis.name.into(), kind: axis.kind, value: value.clone() });
+            let values =
+                cells.map(|(axis, value)| Coordinate { axis: axis.name.into(), kind: axis.kind, value: value.clone() });
             Self { name: listed.entry.name.into(), backend: listed.entry.backend.into(), values: values.collect() }
         };
         catalog.iter().flatten().map(outline).collect()
@@ -76,7 +77,10 @@ impl Outline {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Reply {
-    Hello { protocol: u32, release: String },
+    Hello {
+        protocol: u32,
+        release: String,
+    },
     Outline(Result<Vec<Outline>, String>),
     Found(Discovery),
     /// The job has finished another round since the last message.

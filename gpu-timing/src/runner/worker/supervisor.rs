@@ -65,7 +65,9 @@ impl Supervisor {
         };
         match self.ask(Request::Outline, crate::Settings::default().hang_timeout, patient)? {
             Answer::Reply(Reply::Outline(Ok(outlines))) => Ok((release, outlines)),
-            Answer::Reply(Reply::Outline(Err(cause))) | Answer::Lost(cause) => bail!("cannot list its benchmarks: {cause}"),
+            Answer::Reply(Reply::Outline(Err(cause))) | Answer::Lost(cause) => {
+                bail!("cannot list its benchmarks: {cause}")
+            }
             _ => bail!("did not list its benchmarks"),
         }
     }
