@@ -40,7 +40,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
         warnings.extend(merged.remarks.all().cloned());
         ranks = Some(merged.whole);
     }
-    let (run_names, runs): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
+    let (run_names, runs): (Vec<String>, Vec<_>) = runs.into_iter().unzip();
     let (profile_names, profiles): (Vec<_>, Vec<_>) = profiles.into_iter().unzip();
     let comparison = comparison(&runs).and_then(|compared| {
         compared.map_err(|error| warnings.push(format!("The two files are not compared, because {error}"))).ok()
@@ -49,8 +49,8 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
         check_for_tracker(&runs, profiles.len())?;
     }
     let document = Document {
-        runs: run_names.iter().map(String::as_str).zip(&runs).collect(),
-        profiles: profile_names.iter().map(String::as_str).zip(&profiles).collect(),
+        runs: short_names(&run_names).zip(&runs).collect(),
+        profiles: short_names(&profile_names).zip(&profiles).collect(),
         ranks: ranks.as_ref(),
         comparison: comparison.as_ref(),
         warnings,
@@ -58,6 +58,14 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     if outputs.is_empty() { super::print(&document.terminal()) } else { outputs.write(&document) }?;
     files::warn(&document.warnings);
     Ok(0)
+}
+
+/// Leaves off the folders that all have in common.
+fn short_names(paths: &[String]) -> impl Iterator<Item = &str> {
+    let first = paths.first().map_or("", String::as_str);
+    let mut folders = first.rmatch_indices(std::path::is_separator).map(|(at, _)| &first[..=at]);
+    let common = folders.find(|folder| paths.iter().all(|path| path.starts_with(folder))).unwrap_or_default();
+    paths.iter().map(|path| &path[common.len()..])
 }
 
 /// Whether the files are different parts of one job, and not runs to set side by side.

@@ -63,7 +63,12 @@ impl AxisKind {
     }
 
     pub(crate) fn show(self, value: &Value) -> String {
-        self.exponent(value).map_or_else(|| value.to_string(), |exponent| format!("2^{exponent}"))
+        match (self.exponent(value), value) {
+            (Some(exponent), _) => format!("2^{exponent}"),
+            // nvbench makes ranges by adding, which gives 0.00030000000000000003.
+            (_, &Value::Float(value)) => Value::Float(format!("{value:.13e}").parse().unwrap_or(value)).to_string(),
+            _ => value.to_string(),
+        }
     }
 }
 

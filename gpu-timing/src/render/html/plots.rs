@@ -10,7 +10,7 @@ use crate::render::{Document, comparison, escape};
 use crate::results::{AxisKind, Measurement, Report, State, Times, Value};
 
 /// The page draws about this many samples in all, which keeps it to a few megabytes.
-const PAGE_SAMPLES: usize = 400_000;
+const PAGE_SAMPLES: usize = 500_000;
 
 #[derive(Serialize)]
 pub(super) struct Plots {
@@ -68,7 +68,7 @@ struct Change {
 
 pub(super) fn plots(document: &Document, groups: &[Vec<Part>]) -> Plots {
     let measurements = groups.iter().flatten().flat_map(Part::states).filter_map(|state| state.report.measurement());
-    let trace_limit = (PAGE_SAMPLES / measurements.flat_map(Measurement::named_times).count().max(1)).clamp(40, 2000);
+    let trace_limit = (PAGE_SAMPLES / measurements.flat_map(Measurement::named_times).count().max(1)).clamp(40, 5000);
     let changes = document.comparison.iter().flat_map(|compared| &compared.rows).flat_map(|row| {
         row.finding.changes().iter().map(move |change| Change {
             name: escape::terminal(&row.to_string()),

@@ -1,5 +1,7 @@
 //! A state's samples, reduced to what a chart can show.
 
+use std::ops::RangeInclusive;
+
 use serde::Serialize;
 
 use crate::results::statistics::{quantile, sorted};
@@ -18,20 +20,26 @@ pub(super) struct Histogram {
 /// The samples in order.
 #[derive(Debug, Serialize)]
 pub(super) struct Trace {
-    /// Above 1, each run of this many samples is given by two values: its shortest and its longest.
+    /// Each value stands for this many samples.
     stride: usize,
     /// To six digits.
     values_ns: Vec<f64>,
 }
 
+/// Samples outside this range are outliers. There must be a sample.
+fn usual(sorted: &[f64]) -> RangeInclusive<f64> {
+    let [low, median, high] = [0.02, 0.5, 0.98].map(|share| quantile(sorted, share));
+    let reach = (2.0 * (high - low)).max(0.01 * median.abs());
+    low - reach..=high + reach
+}
+
 /// Bins are a whole number of the timer's ticks wide. Otherwise some would hold one more tick than their neighbours,
 /// and look like modes.
 pub(super) fn histogram(samples_s: &[f64]) -> Option<Histogram> {
+    samples_s.first()?;
     let all = sorted(samples_s);
-    all.first()?;
-    let [low, median, high] = [0.02, 0.5, 0.98].map(|share| quantile(&all, share));
-    let reach = (2.0 * (high - low)).max(0.01 * median.abs());
-    let inside = &all[all.partition_point(|&it| it < low - reach)..all.partition_point(|&it| it <= high + reach)];
+    let (usual, median) = (usual(&all), quantile(&all, 0.5));
+    let inside: Vec<_> = all.iter().copied().filter(|value| usual.contains(value)).collect();
     let (first, span) = (*inside.first()?, inside.last()? - inside.first()?);
     // Smaller gaps are the rounding of an `f32`.
     let gaps = inside.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 1e-6 * median.abs());
@@ -50,14 +58,14 @@ pub(super) fn histogram(samples_s: &[f64]) -> Option<Histogram> {
     })
 }
 
-/// At most `limit` values, among which are the extremes.
+/// At most `limit` values. Each is the first of its stride, or else an outlier in it, so that no spike is lost.
 pub(super) fn trace(samples_s: &[f64], limit: usize) -> Option<Trace> {
     samples_s.first()?;
-    let stride = if samples_s.len() <= limit { 1 } else { samples_s.len().div_ceil(limit / 2) };
-    let extremes = samples_s.chunks(stride).flat_map(|run| {
-        [f64::min, f64::max].map(|pick| run.iter().copied().fold(run[0], pick)).into_iter().take(stride.min(2))
-    });
-    let rounded = extremes.map(|seconds| format!("{:.5e}", seconds * 1e9).parse().unwrap_or(0.0));
+    let (stride, usual) = (samples_s.len().div_ceil(limit), usual(&sorted(samples_s)));
+    let picked = samples_s
+        .chunks(stride)
+        .map(|run| run.iter().copied().filter(|value| !usual.contains(value)).reduce(f64::max).unwrap_or(run[0]));
+    let rounded = picked.map(|seconds| format!("{:.5e}", seconds * 1e9).parse().unwrap_or(0.0));
     Some(Trace { stride, values_ns: rounded.collect() })
 }
 
@@ -79,7 +87,7 @@ mod tests {
             samples[0] = 1.0;
             let histogram = histogram(&samples).unwrap();
             assert_eq!(histogram.counts.iter().sum::<usize>() + histogram.outliers, count);
-            assert_eq!(histogram.outliers, usize::from(count == 5000));
+            assert_eq!(histogram.outliers, usize::from(count >= 50));
         }
         assert_eq!(histogram(&[1e-6; 7]).unwrap().counts, [7]);
         assert!(histogram(&[]).is_none());
@@ -91,6 +99,6 @@ mod tests {
         samples[77_777] = 9e-6;
         let trace = trace(&samples, 100).unwrap();
         assert_eq!(trace.values_ns.len(), 100);
-        assert_eq!(trace.values_ns.iter().position(|&ns| ns == 9000.0), Some(77_777 / trace.stride * 2 + 1));
+        assert_eq!(trace.values_ns.iter().position(|&ns| ns == 9000.0), Some(77_777 / trace.stride));
     }
 }

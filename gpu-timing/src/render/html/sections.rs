@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Serialize;
 
 use super::grid::Grid;
+use crate::device::DeviceKind;
 use crate::region::record::{ProfileReport, RegionRow};
 use crate::render::{Document, activities, comparison, escape, list, states, tree, units};
 use crate::results::{Benchmark, Device, Run, State, Status};
@@ -92,7 +93,10 @@ struct Sheet {
 }
 
 pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
-    let devices: BTreeSet<_> = groups.iter().flatten().map(|part| part.device.info.name.as_str()).collect();
+    let infos = || groups.iter().flatten().map(|part| &part.device.info);
+    let has_gpu = infos().any(|info| info.kind == DeviceKind::Gpu);
+    let devices: BTreeSet<_> =
+        infos().filter(|info| info.kind == DeviceKind::Gpu || !has_gpu).map(|info| &*info.name).collect();
     let title = match Vec::from_iter(devices) {
         devices if devices.is_empty() && document.runs.is_empty() => "Regions".into(),
         devices if devices.is_empty() || devices.len() > 2 => "Benchmarks".into(),

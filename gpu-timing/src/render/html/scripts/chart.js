@@ -21,6 +21,7 @@
  * @property {(value: number) => string} format
  * @property {number[]} [ticks] In rising order. Those that would collide are left out.
  * @property {boolean} [isWhole] Whether only whole numbers get ticks.
+ * @property {boolean} [mayLean] Whether labels that would collide lean, since no tick can be guessed from the rest.
  * @property {string} [title]
  *
  * @typedef {object} Chart
@@ -77,7 +78,7 @@ function logTicks([low, high]) {
     const step = STEPS.find((it) => it >= (high - low) / 6) ?? high;
     return Array.from({ length: 7 }, (_, index) => (Math.ceil(low / step) + index) * step).filter((it) => it <= high);
   }
-  return STEPS.filter((step, index) => step >= low && step <= high && (high / low < 200 || index % 3 === 0));
+  return STEPS.filter((step, index) => step >= low && step <= high && (high / low < 1000 || index % 3 === 0));
 }
 
 /**
@@ -90,9 +91,12 @@ function axis(scale, key) {
   const rule = { stroke: () => colour("rule"), width: 1 };
   /** @param {string[] | null} labels */
   const widthOf = (labels) => (labels ?? []).reduce((most, label) => Math.max(most, label.length), 1) * CHARACTER_PX + 14;
+  const widest = widthOf((ticks ?? []).map(scale.format));
+  /** @param {uPlot} plot */
+  const leans = (plot) => scale.mayLean && widest * (ticks ?? []).length > plot.width - 90;
   /** @type {uPlot.Axis.Splits} */
   const spaced = (plot) => {
-    const room = key === "x" ? widthOf((ticks ?? []).map(scale.format)) : 20;
+    const room = key === "x" && !leans(plot) ? widest : 20;
     const length = key === "x" ? plot.width - 90 : plot.height - 60;
     const place = scale.isLog ? Math.log : Number;
     const pixels = length / (place(scale.range[1]) - place(scale.range[0]));
@@ -112,7 +116,8 @@ function axis(scale, key) {
     grid: rule,
     ticks: { ...rule, size: 4 },
     gap: 4,
-    size: key === "x" ? 26 : (_, labels) => widthOf(labels),
+    size: (plot, labels) => (key === "y" ? widthOf(labels) : leans(plot) ? widest * 0.7 + 12 : 26),
+    rotate: (plot) => (leans(plot) ? 45 : 0),
     space: key === "x" ? 75 : 32,
     incrs: STEPS.filter((step) => step >= 1 || !scale.isWhole),
     values: (_, splits) => splits.map(scale.format),
@@ -127,8 +132,9 @@ function axis(scale, key) {
 function style({ shape, colour: name, dash, points }) {
   const paint = () => colour(name);
   if (shape === "bars") {
-    const paths = uPlot.paths.bars?.({ size: [0.88, 40] });
-    return { fill: paint, stroke: paint, width: 0, paths, points: { show: false } };
+    const paths = uPlot.paths.bars?.({ size: [0.88, 48] });
+    const fill = () => (dash ? colour("card") : paint());
+    return { fill, stroke: paint, width: dash ? 1.5 : 0, paths, points: { show: false } };
   }
   const size = shape === "specks" ? (points.length > 300 ? 2.5 : 4) : points.length > 60 ? 3.5 : shape === "dots" ? 8 : 6;
   return {
@@ -154,7 +160,7 @@ function annotate(plot, { series, rules, y: { range } }) {
   ctx.save();
   ctx.lineWidth = px;
   ctx.setLineDash([]);
-  for (const { points, colour: name } of series) {
+  for (const { points, colour: name, shape } of series) {
     const cap = points.length > 60 ? 0 : 4 * px;
     ctx.beginPath();
     for (const { x, interval } of points) {
@@ -165,7 +171,7 @@ function annotate(plot, { series, rules, y: { range } }) {
         ctx.lineTo(x1, y1);
       }
     }
-    ctx.strokeStyle = colour(name);
+    ctx.strokeStyle = colour(shape === "bars" ? "ink" : name);
     ctx.stroke();
   }
   Object.assign(ctx, { font: `${11 * px}px ${FONT}`, textAlign: "left", textBaseline: "bottom" });

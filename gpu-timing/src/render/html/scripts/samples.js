@@ -47,12 +47,12 @@ function drawSamples(parent, { histogram, trace, median_s, count }) {
   });
 
   const { stride, values_ns } = trace;
-  const points = values_ns.map((ns, index) => ({ x: 1 + index * Math.max(1, stride / 2), y: ns / 1e9 }));
+  const points = values_ns.map((ns, index) => ({ x: 1 + index * stride, y: ns / 1e9 }));
   const times = points.map((point) => point.y);
   const isLog = Math.min(...times) > 0 && Math.max(...times) > 20 * median_s;
   chart(parent, {
     title: "Samples in order",
-    remark: stride > 1 ? `the shortest and longest of every ${stride}` : "",
+    remark: stride > 1 ? `one of every ${stride}, and the outliers` : "",
     height: 180,
     x: { range: [0, points[points.length - 1].x * 1.01 + 1], format: String, isWhole: true },
     y: { range: extent(times, isLog, 0.06), isLog, format },
@@ -68,6 +68,7 @@ function drawSamples(parent, { histogram, trace, median_s, count }) {
  * @returns {(position: number) => void} Chooses a state.
  */
 function samplesPanel(section, sweep) {
+  if (!sweep.states.some(({ times }) => Object.values(times).some((timed) => timed?.trace))) return () => {};
   const panel = element("div", "samples");
   const rows = new Map(all(section, "tr[data-state]").map((row) => [Number(row.dataset.state), row]));
   let [kind, current] = ["", /** @type {HTMLElement | undefined} */ (undefined)];

@@ -84,7 +84,7 @@ function bottomScale({ name, labels, numbers, is_pow2 }) {
   const isLog = numbers !== null && ticks[0] > 0 && (is_pow2 || ticks[ticks.length - 1] >= 8 * ticks[0]) && !isEven(ticks);
   /** @param {number} place */
   const format = (place) => (names.get(place) ?? "").replace(/^(.{23}).{2,}$/su, "$1…");
-  return { range: numbers ? extent(ticks, isLog, 0.04) : [-0.5, labels.length - 0.5], isLog, ticks, format, title: name };
+  return { range: numbers ? extent(ticks, isLog, 0.04) : [-0.5, labels.length - 0.5], isLog, ticks, format, title: name, mayLean: !numbers };
 }
 
 /** @param {number[]} sorted */
@@ -115,7 +115,7 @@ function drawView(parent, sweep, view, choose) {
    */
   const draw = (title, read, format, peaks) => {
     const series = shown.map((line, index) => {
-      const aside = ((index + 0.5) / shown.length - 0.5) * 0.5;
+      const aside = ((index + 0.5) / shown.length - 0.5) * 0.7;
       const points = line.positions.flatMap((position) => {
         const state = sweep.states[position];
         const timed = timeOf(state);
@@ -125,7 +125,7 @@ function drawView(parent, sweep, view, choose) {
         const tip = `${stateName(sweep, state, varied)}\n${format(value.y)}${interval}`;
         return [{ ...value, x: numbers?.[state.at[view.x]] ?? state.at[view.x] + aside, tip, onClick: () => choose(position) }];
       });
-      return /** @type {Series} */ ({ ...line, points, shape: numbers ? "line" : "dots" });
+      return { ...line, points };
     });
     const points = series.flatMap((line) => line.points);
     if (points.length === 0) return;
@@ -140,7 +140,8 @@ function drawView(parent, sweep, view, choose) {
       height: 290,
       x: bottomScale(sweep.dimensions[view.x]),
       y: { range: isLog ? range : [0, range[1] * 1.04], isLog, format },
-      series,
+      // A bar's length means nothing on a logarithmic scale.
+      series: series.map((line) => ({ ...line, shape: numbers ? "line" : isLog ? "dots" : "bars" })),
       rules: peaks.map((y) => ({ y, label: `peak ${format(y)}` })),
     });
   };
@@ -211,8 +212,9 @@ function drawSweep(parent, sweep, choose) {
     update({ x: along, held: heldAtFirst(sweep, along) });
     filters.replaceChildren(...otherDimensions(sweep, along).map(filter));
   };
+  const bottoms = varied.filter((index) => index === x || index < dimensions.length - 1);
   const controls = [
-    tabs("Against", varied.map((index) => dimensions[index].name), varied.indexOf(x), (index) => turn(varied[index])),
+    tabs("Against", bottoms.map((index) => dimensions[index].name), bottoms.indexOf(x), (index) => turn(bottoms[index])),
     tabs("Time", kinds, 0, (index) => update({ kind: kinds[index] })),
     tabs("Rate", units.map((unit) => RATE_NAMES[unit]), 0, (index) => update({ unit: units[index] })),
     tabs("Scale", ["auto", "log", "linear"], 0, (index) => update({ isLog: [null, true, false][index] })),

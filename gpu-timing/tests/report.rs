@@ -1,0 +1,210 @@
+//! `gpu-timing report`, `merge` and `devices`, as a user runs them. `report-page/` tests the page in a browser.
+#![cfg(feature = "harness")]
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// A working folder with `run.json` and `profile.json`.
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        let desk = Self(TempDir::new().unwrap());
+        std::fs::write(desk.0.path().join("run.json"), include_str!("files/results-v1.json")).unwrap();
+        std::fs::write(desk.0.path().join("profile.json"), include_str!("files/profile-v1.json")).unwrap();
+        desk
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    fn edit(&self, from: &str, to: &str, change: impl FnOnce(&mut Value)) {
+        let mut json = self.json(from);
+        change(&mut json);
+        std::fs::write(self.0.path().join(to), json.to_string()).unwrap();
+    }
+
+    /// Checks the exit status, and returns stdout and stderr.
+    #[track_caller]
+    fn run(&self, arguments: &str, status: i32) -> (String, String) {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_gpu-timing"));
+        let output =
+            command.args(arguments.split(' ')).env_remove("CLICOLOR_FORCE").current_dir(&self.0).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(status), "{arguments}\n{stderr}");
+        (stdout, stderr)
+    }
+
+    fn csv(&self, arguments: &str) -> Vec<std::collections::HashMap<String, String>> {
+        let (text, _) = self.run(&format!("{arguments} --csv stdout"), 0);
+        csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect()
+    }
+
+    fn add_ranks(&self) {
+        for (rank, span_ns) in [1_000_000, 3_000_000].into_iter().enumerate() {
+            self.edit("profile.json", &format!("rank{rank}.json"), |json| {
+                (json["rank"], json["regions"][0]["span_total_ns"]) = (json!(rank), json!(span_ns));
+            });
+        }
+    }
+
+    /// `1.json` has `copy`, and `2.json` has `spin`.
+    fn add_shards(&self) {
+        for index in [1, 2] {
+            self.edit("run.json", &format!("{index}.json"), |json| {
+                json["meta"]["gpu_timing"]["shard"] = json!({ "index": index, "count": 2 });
+                json["benchmarks"][2 - index]["states"] = json!([]);
+            });
+        }
+    }
+}
+
+#[test]
+fn every_format_has_the_same_time() {
+    let desk = Desk::new();
+    let (stdout, stderr) =
+        desk.run("report run.json --html r.html --md r.md --bencher b.json --github-action-benchmark g.json", 0);
+    assert!(stdout.is_empty() && stderr.contains("1 state failed"), "{stderr}");
+    for text in [desk.read("r.html"), desk.read("r.md"), desk.run("report run.json", 0).0] {
+        assert!(text.contains("123.2 µs") && text.contains("ILLEGAL_ADDRESS") && text.contains("too short"));
+    }
+    let median_ns = desk.csv("report run.json")[0]["Median (sec)"].parse::<f64>().unwrap() * 1e9;
+    assert!((median_ns - 123_200.0).abs() < 50.0);
+
+    let (bencher, name) = (desk.json("b.json"), "copy / bytes=2^28 / NVIDIA H200 (cuda:0)");
+    let [low, value, high] =
+        ["lower_value", "value", "upper_value"].map(|key| bencher[name]["latency"][key].as_f64().unwrap());
+    assert!((value - median_ns).abs() < 1e-3 && low < value && value < high);
+    assert!(bencher[name]["hot-latency"]["value"].is_number() && bencher.as_object().unwrap().len() == 9);
+
+    let action = desk.json("g.json");
+    assert_eq!(
+        [&action[0]["name"], &action[0]["unit"], &action[0]["value"]],
+        [&json!(format!("{name} / cold")), &json!("ns"), &json!(value)]
+    );
+    assert!(action[0]["range"].as_str().unwrap().starts_with("± "));
+}
+
+#[test]
+fn two_files_are_compared_and_a_regression_is_not_an_error() {
+    let desk = Desk::new();
+    desk.edit("run.json", "new.json", |json| {
+        let failed = json["benchmarks"][1]["states"][1].clone();
+        for key in ["is_skipped", "skip_reason", "summaries", "gpu_timing"] {
+            json["benchmarks"][1]["states"][2][key] = failed[key].clone();
+        }
+    });
+    let (markdown, _) = desk.run("report run.json new.json --md -", 0);
+    assert!(
+        markdown.starts_with("# Comparison\n\n**Regression") && markdown.contains("results: new.json"),
+        "{markdown}"
+    );
+    let rows = desk.csv("report run.json new.json");
+    assert_eq!((rows.len(), &*rows[0]["File"], &*rows[21]["File"]), (22, "run.json", "new.json"));
+    assert!(desk.run("report run.json new.json --bencher -", 2).1.contains("these files overlap"));
+
+    desk.edit("run.json", "other.json", |json| {
+        json["benchmarks"][0]["name"] = json!("other");
+        json["benchmarks"].as_array_mut().unwrap().pop();
+    });
+    assert!(desk.run("report run.json other.json --html r.html", 0).1.contains("not compared"));
+}
+
+#[test]
+fn profiles_are_shown_in_every_format() {
+    let desk = Desk::new();
+    let (markdown, _) = desk.run("report profile.json --md - --bencher b.json", 0);
+    for text in ["| step / forces / prune ", "~800.0 µs", "Never ran: checkpoint", "2 calls not timed"] {
+        assert!(markdown.replace("\\~", "~").contains(text), "{text}: {markdown}");
+    }
+    assert_eq!(desk.json("b.json")["step / forces / cuda:0"], json!({ "latency": { "value": 60000.0 } }));
+    assert_eq!(desk.csv("report profile.json")[0]["Span (sec)"], "0.009");
+    assert!(desk.run("report run.json profile.json --csv -", 2).1.contains("not both"));
+}
+
+#[test]
+fn names_stay_text() {
+    let (desk, name) = (Desk::new(), "=A1,\"</script><img src=x>|[a](b)\n\u{1b}[2J");
+    desk.edit("run.json", "run.json", |json| {
+        json["benchmarks"][0]["name"] = name.into();
+        json["meta"]["gpu_timing"]["devices"][0]["name"] = name.into();
+    });
+    desk.edit("profile.json", "profile.json", |json| json["regions"][0]["path"][0] = name.into());
+    for (file, column) in [("run.json", "Benchmark"), ("profile.json", "Region")] {
+        let (terminal, _) = desk.run(&format!("report {file}"), 0);
+        assert!(terminal.contains("\\u{1b}[2J"));
+        desk.run(&format!("report {file} --html r.html --md r.md"), 0);
+        assert!(!desk.read("r.html").contains("<img") && desk.read("r.html").contains("&lt;img src=x&gt;"));
+        assert!(desk.read("r.md").contains(r"&lt;img src=x&gt;\|\[a\](b)\\n"));
+        assert_eq!(desk.csv(&format!("report {file}"))[0][column], format!("'{name}"));
+    }
+}
+
+#[test]
+fn a_refusal_changes_no_file() {
+    let desk = Desk::new();
+    std::fs::write(desk.0.path().join("r.html"), "earlier").unwrap();
+    std::fs::write(desk.0.path().join("cut.json"), &desk.read("run.json")[..999]).unwrap();
+    for (arguments, cause) in [
+        ("report run.json cut.json --html r.html", "cut.json is cut short"),
+        ("merge cut.json -o r.html", "cut.json is cut short"),
+        ("report run.json --html ./run.json", "one of the inputs"),
+        ("merge run.json -o run.json", "one of the inputs"),
+        ("report run.json --html r.html --csv r.html", "two outputs"),
+        ("report run.json --html r.html --csv .", "it is a folder"),
+        ("merge run.json profile.json -o r.html", "one kind at a time"),
+        ("report --html r.html", "<FILE>"),
+    ] {
+        let (stdout, stderr) = desk.run(arguments, 2);
+        assert!(stdout.is_empty() && stderr.contains(cause), "{arguments}: {stderr}");
+    }
+    assert!(desk.read("r.html") == "earlier" && desk.read("run.json") == include_str!("files/results-v1.json"));
+}
+
+#[test]
+fn merge_writes_what_there_is_and_fails_if_a_shard_is_missing() {
+    let desk = Desk::new();
+    desk.add_shards();
+    assert_eq!(desk.run("merge 2.json 1.json -o all.json", 0), Default::default());
+    assert_eq!(desk.csv("report all.json"), desk.csv("report run.json"));
+    assert_eq!(desk.csv("report 1.json 2.json"), desk.csv("report run.json"));
+
+    let (stdout, stderr) = desk.run("merge 1.json", 1);
+    assert_eq!(stderr, "warning: Shard 2 is missing.\n");
+    assert_eq!(serde_json::from_str::<Value>(&stdout).unwrap()["meta"]["gpu_timing"]["complete"], false);
+}
+
+#[test]
+fn merge_gives_the_balance_of_ranks() {
+    let desk = Desk::new();
+    desk.add_ranks();
+    let (table, _) = desk.run("merge rank1.json rank0.json", 0);
+    let step = table.lines().nth(2).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(step, "step cuda 2/2 200 1.000 ms 0 2.000 ms 3.000 ms 1 50.0%");
+    assert_eq!(desk.run("report rank0.json rank1.json", 0).0, table);
+    assert_eq!(desk.csv("merge rank0.json rank1.json")[0]["Imbalance"], "0.5");
+
+    desk.run("merge rank0.json rank1.json --json ranks.json", 0);
+    assert_eq!(
+        desk.json("ranks.json")["regions_by_rank"][0]["span_total_ns"],
+        json!({ "0": 1_000_000, "1": 3_000_000 })
+    );
+    assert!(desk.run("report ranks.json", 2).1.contains("give the ranks' own profiles"));
+    assert!(desk.run("merge rank1.json", 1).1.contains("Rank 0 is missing"));
+}
+
+#[test]
+fn devices_accounts_for_every_backend() {
+    let (text, _) = Desk::new().run("devices", 0);
+    assert!(text.contains("(host)"), "{text}");
+    for backend in ["cuda", "opencl"] {
+        assert!(text.contains(&format!("({backend})")) || text.contains(&format!("  {backend}: ")), "{text}");
+    }
+}

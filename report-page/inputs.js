@@ -1,0 +1,62 @@
+// Result files for the tests, made by changing the crate's committed ones.
+
+import { readFileSync } from "node:fs";
+
+/** @param {string} name */
+export function committed(name) {
+  return JSON.parse(readFileSync(new URL(`../gpu-timing/tests/files/${name}`, import.meta.url), "utf8"));
+}
+
+/**
+ * A copy of a state whose times are all `factor` times as long.
+ * @param {any} original
+ * @param {number} factor
+ */
+export function slowed(original, factor) {
+  const state = structuredClone(original);
+  for (const { hint, data } of state.summaries) {
+    if (hint === "duration") data[0].value = String(data[0].value * factor);
+    if (hint === "byte_rate") data[0].value = String(data[0].value / factor);
+  }
+  for (const times of [state.gpu_timing, state.gpu_timing.hot, state.gpu_timing.graph].filter(Boolean)) {
+    times.samples = times.samples.map((/** @type {number} */ seconds) => seconds * factor);
+    times.interval = { low_s: times.interval.low_s * factor, high_s: times.interval.high_s * factor };
+  }
+  return state;
+}
+
+/**
+ * A run of benchmarks that each have a state at every point of `axes`, with times that grow along each axis.
+ * @param {string[]} names
+ * @param {Record<string, (number | string)[]>} axes
+ */
+export function swept(names, axes) {
+  const run = committed("results-v1.json");
+  const [model] = run.benchmarks;
+  /** @param {number | string} value */
+  const type = (value) => (typeof value === "number" ? "int64" : "string");
+  let points = [{ factor: 0.01, axis_values: /** @type {object[]} */ ([]) }];
+  for (const [name, values] of Object.entries(axes)) {
+    points = points.flatMap(({ factor, axis_values }) =>
+      values.map((value, index) => ({
+        factor: factor * (1 + index),
+        axis_values: [...axis_values, { name, type: type(value), value: String(value) }],
+      })),
+    );
+  }
+  run.benchmarks = names.map((name) => ({
+    ...model,
+    name,
+    axes: Object.entries(axes).map(([axis, values]) => {
+      return { name: axis, type: type(values[0]), values: values.map((value) => ({ input_string: String(value), value })) };
+    }),
+    states: points.map(({ factor, axis_values }) => ({ ...slowed(model.states[0], factor), axis_values })),
+  }));
+  return run;
+}
+
+export function thousandStates() {
+  const n = Array.from({ length: 20 }, (_, index) => 2 ** (index + 4));
+  const block = Array.from({ length: 10 }, (_, index) => 32 * (index + 1));
+  return swept(["reduce"], { n, block, variant: ["naive", "shared memory", "warp shuffle", "vectorised loads", "library"] });
+}
