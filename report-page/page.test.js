@@ -157,7 +157,7 @@ function oldAndNew() {
 
 onPage("two files are compared", oldAndNew, async (page) => {
   assert.match(await page.locator(".outcome").innerText(), /^Regression.*1 slower.*1 removed/);
-  assert.deepEqual([(await cells(page, "#comparison", 1))[0], (await cells(page, "#comparison", 4))[0]], ["slower", "+20.0%"]);
+  assert.deepEqual([(await cells(page, "#comparison", 1))[0], (await cells(page, "#comparison", 2))[0]], ["slower", "+20.0%"]);
   assert((await plotted(page, "Change in each time", "bad")).pixels > 0);
   assert.equal((await plotted(page, "Cold time against bytes")).ys.length, 6);
 });

@@ -80,9 +80,9 @@ impl Grid {
         };
         let mut values = vec![
             Column::text("Verdict", lines.iter().map(|line| verdict(line).to_owned())),
+            numbers("Change", |change| comparison::signed(change.share())),
             text("Name", |row| format!("{} {}", row.benchmark, State::label(&row.point)).trim_end().to_owned()),
             Column { is_numeric: false, ..numbers("Time", |change| change.kind.name().into()) },
-            numbers("Change", |change| comparison::signed(change.share())),
             numbers("Interval", comparison::interval),
             numbers("Old", |change| units::time(change.old_s)),
             numbers("New", |change| units::time(change.new_s)),

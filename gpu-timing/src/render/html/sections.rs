@@ -98,7 +98,7 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
     let devices: BTreeSet<_> =
         infos().filter(|info| info.kind == DeviceKind::Gpu || !has_gpu).map(|info| &*info.name).collect();
     let title = match Vec::from_iter(devices) {
-        devices if devices.is_empty() && document.runs.is_empty() => "Regions".into(),
+        devices if devices.is_empty() && document.runs.is_empty() => "Profile".into(),
         devices if devices.is_empty() || devices.len() > 2 => "Benchmarks".into(),
         devices => format!("Benchmarks on {}", devices.join(" and ")),
     };

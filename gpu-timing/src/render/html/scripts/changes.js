@@ -26,11 +26,11 @@ function drawChanges(parent, changes, threshold) {
   const ends = ranked.flatMap(({ share, interval }) => interval.map((end) => Math.max(share - reach, Math.min(share + reach, end ?? share))));
   chart(parent, {
     title: "Change in each time",
-    remark: "with its interval, in order of size; above zero is slower",
+    remark: "above zero is slower, and the dashes are the threshold",
     height: 240,
     x: { range: [-0.5 - ranked.length / 100, ranked.length * 1.01 - 0.5], ticks: [], format: String },
     y: { range: extent([-threshold, threshold, ...ends], false, 0.1), format },
     series,
-    rules: [{ y: threshold, label: "threshold" }, { y: -threshold, label: "" }],
+    rules: [{ y: threshold, label: "" }, { y: -threshold, label: "" }],
   });
 }

@@ -165,10 +165,13 @@ function annotate(plot, { series, rules, y: { range } }) {
     ctx.beginPath();
     for (const { x, interval } of points) {
       if (!interval) continue;
-      const [at, low, high] = [plot.valToPos(x, "x", true), height(interval[0]), height(interval[1])];
-      for (const [x0, y0, x1, y1] of [[at, low, at, high], [at - cap, low, at + cap, low], [at - cap, high, at + cap, high]]) {
-        ctx.moveTo(x0, y0);
-        ctx.lineTo(x1, y1);
+      const at = plot.valToPos(x, "x", true);
+      ctx.moveTo(at, height(interval[0]));
+      ctx.lineTo(at, height(interval[1]));
+      // An end that is off the chart has no cap.
+      for (const end of interval.filter((value) => value >= range[0] && value <= range[1])) {
+        ctx.moveTo(at - cap, height(end));
+        ctx.lineTo(at + cap, height(end));
       }
     }
     ctx.strokeStyle = colour(shape === "bars" ? "ink" : name);

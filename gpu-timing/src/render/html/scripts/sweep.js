@@ -103,6 +103,7 @@ function drawView(parent, sweep, view, choose) {
   const shown = lines(sweep, view);
   const { numbers, name } = sweep.dimensions[view.x];
   const varied = [...sweep.dimensions.keys()].filter((index) => sweep.dimensions[index].labels.length > 1);
+  const held = [...view.held].map(([other, at]) => `${sweep.dimensions[other].name}=${sweep.dimensions[other].labels[at]}`).join(" ");
   const charts = parent.appendChild(element("div", "charts"));
   /** @param {State} state */
   const timeOf = (state) => state.times[view.kind] ?? (view.kind === "cold" ? state.times.host : undefined);
@@ -135,7 +136,7 @@ function drawView(parent, sweep, view, choose) {
     const range = extent(values, isLog, 0.06);
     const hasIntervals = points.some((point) => point.interval);
     chart(charts, {
-      title: `${title} against ${name}`,
+      title: `${title} against ${name}${held && `, at ${held}`}`,
       remark: [hasIntervals ? "95% intervals" : "", isLog ? "log scale" : ""].filter(Boolean).join(", "),
       height: 290,
       x: bottomScale(sweep.dimensions[view.x]),
