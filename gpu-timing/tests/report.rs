@@ -126,6 +126,8 @@ fn profiles_are_shown_in_every_format() {
     }
     assert_eq!(desk.json("b.json")["step / forces / cuda:0"], json!({ "latency": { "value": 60000.0 } }));
     assert_eq!(desk.csv("report profile.json")[0]["Span (sec)"], "0.009");
+    let (compared, _) = desk.run("report profile.json profile.json --threshold 7% --md -", 0);
+    assert!(compared.contains("No regression at a threshold of 7%"), "{compared}");
     assert!(desk.run("report run.json profile.json --csv -", 2).1.contains("not both"));
 }
 

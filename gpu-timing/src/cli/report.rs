@@ -6,9 +6,11 @@ use clap::{ArgMatches, Command};
 
 use super::files::{self, FORMATS, Format, Inputs, Outputs};
 use crate::error::{Result, bail};
+use crate::region::record::ProfileReport;
 use crate::render::{Document, units};
-use crate::results::compare::{self, Comparison};
+use crate::results::compare::{Comparison, compare, compare_profiles};
 use crate::results::{Run, Status, merge};
+use crate::runner::verdict;
 
 pub(super) fn command() -> Command {
     Command::new("report")
@@ -16,6 +18,7 @@ pub(super) fn command() -> Command {
         .arg(files::input_argument(
             "Result files and region profiles. Shards and ranks are merged first, and two files are compared, old first",
         ))
+        .arg(verdict::threshold_flag())
         .args(FORMATS.iter().map(Format::argument))
 }
 
@@ -42,7 +45,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     }
     let (run_names, runs): (Vec<String>, Vec<_>) = runs.into_iter().unzip();
     let (profile_names, profiles): (Vec<_>, Vec<_>) = profiles.into_iter().unzip();
-    let comparison = comparison(&runs).and_then(|compared| {
+    let comparison = comparison(&runs, &profiles, verdict::threshold(matches)).and_then(|compared| {
         compared.map_err(|error| warnings.push(format!("The two files are not compared, because {error}"))).ok()
     });
     if outputs.has("bencher") || outputs.has("github-action-benchmark") {
@@ -73,8 +76,13 @@ fn are_parts(numbers: impl Iterator<Item = Option<usize>>) -> bool {
     numbers.collect::<Option<HashSet<_>>>().is_some_and(|numbers| numbers.len() > 1)
 }
 
-fn comparison(runs: &[Run]) -> Option<Result<Comparison>> {
-    (runs.len() == 2).then(|| compare::compare(&runs[..1], &runs[1..], compare::DEFAULT_THRESHOLD))
+/// Of two runs, or else of two profiles.
+fn comparison(runs: &[Run], profiles: &[ProfileReport], threshold: f64) -> Option<Result<Comparison>> {
+    match (runs.len(), profiles.len()) {
+        (2, _) => Some(compare(&runs[..1], &runs[1..], threshold)),
+        (_, 2) => Some(compare_profiles(&profiles[..1], &profiles[1..], threshold)),
+        _ => None,
+    }
 }
 
 /// A tracker holds one value for each name in each commit, and has no place for a failure.

@@ -72,7 +72,7 @@ fn cells(run: &Run, benchmark: &Benchmark, state: &State) -> Vec<Cell> {
     let (cold, hot) = (measurement.map(|times| &times.cold), measurement.and_then(|times| times.hot.as_ref()));
     let mean_on = |host| measurement.filter(|times| times.on_host == host).map(|times| times.cold.mean_s);
     add(Source::Result, "Skipped", yes_or_no(measurement.is_none()));
-    add(Source::Result, "Samples", cold.map(|cold| cold.count.into()));
+    add(Source::Result, "Samples", cold.filter(|cold| cold.count > 0).map(|cold| cold.count.into()));
     for (heading, value) in [
         ("CPU Time (sec)", mean_on(true)),
         ("GPU Time (sec)", mean_on(false)),

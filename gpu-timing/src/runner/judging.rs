@@ -5,7 +5,7 @@ use super::console::Console;
 use super::flags::Options;
 use super::plan::{self, Leg, Selection};
 use super::saved::{self, Saving};
-use super::verdict::{self, Files};
+use super::verdict::Files;
 use crate::error::{Result, bail};
 use crate::registry::Listed;
 use crate::render::terminal::paragraph;
@@ -53,15 +53,15 @@ impl<'a> Judging<'a> {
     }
 
     /// Part of a run must neither replace a baseline nor pass a gate.
-    pub fn cut_short(self) -> Result<Option<u8>> {
+    pub fn cut_short(self) -> Result<Option<Comparison>> {
         if self.duel.is_some() || self.baseline.is_some() || self.saving.is_some() {
             bail!("the run was cut short, so nothing was compared and no baseline was saved");
         }
         Ok(None)
     }
 
-    /// Saves and compares a run that is complete. It returns the exit status, if it compared.
-    pub fn conclude(mut self, run: &Run, console: &mut Console, stdout_is_taken: bool) -> Result<Option<u8>> {
+    /// Saves and compares a run that is complete. It returns the comparison, if it made one.
+    pub fn conclude(mut self, run: &Run, console: &mut Console, stdout_is_taken: bool) -> Result<Option<Comparison>> {
         let Options { quiet, comparing, .. } = self.options;
         let say = |console: &mut Console, text: &str| {
             if !stdout_is_taken {
@@ -81,7 +81,7 @@ impl<'a> Judging<'a> {
             if *quiet || stdout_is_taken { String::new() } else { "\n".to_owned() + &comparison::details(&compared) };
         say(console, &(tables + &comparison::conclusion(&compared)))?;
         self.files.write(&compared, |bytes| console.write(|stdout| stdout.write_all(bytes)))?;
-        Ok(Some(verdict::exit_status(&compared)))
+        Ok(Some(compared))
     }
 
     fn compare(&mut self, run: &Run) -> Result<Option<Comparison>> {

@@ -9,6 +9,7 @@ use super::sink::Sink;
 use crate::error::{Result, bail};
 use crate::render::{self, Document};
 use crate::results::Run;
+use crate::results::compare::Comparison;
 use crate::results::file::{self, SampleFiles};
 
 const SHORTEST_SAVE_INTERVAL: Duration = Duration::from_secs(1);
@@ -96,6 +97,16 @@ impl Outputs {
     /// mostly the disk's latency, which does not grow.
     fn expected_save_s(&self, states: usize) -> f64 {
         self.last_save_s * (states as f64 / self.states_saved.max(1) as f64).min(2.0)
+    }
+
+    /// Writes each HTML file again, with the comparison that was made after the results were safe.
+    pub fn add_comparison(&self, run: &Run, compared: &Comparison) -> Result<()> {
+        let document = Document { comparison: Some(compared), ..Document::of(run) };
+        let is_page = |output: &&Output| output.format == Format::Html && matches!(output.sink, Sink::File(_));
+        self.outputs
+            .iter()
+            .filter(is_page)
+            .try_for_each(|page| page.sink.write(|to| render::html::write(&document, to)))
     }
 
     /// Writes every output, even after one has failed.

@@ -13,7 +13,7 @@ use super::outputs::Outputs;
 use super::plan::{self, Selection};
 use super::stepping::{IS_INTERRUPTED, Sweep, Watch};
 use super::worker::Supervisor;
-use super::{FAILED, INTERRUPTED, listing, meta, resume, summary};
+use super::{FAILED, INTERRUPTED, listing, meta, resume, summary, verdict};
 use crate::device::BACKENDS;
 use crate::error::{Result, bail, error};
 use crate::registry::{Kind, catalog};
@@ -109,7 +109,10 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
         return Ok(INTERRUPTED);
     }
     let has_failure = run.states().any(|state| matches!(state.report.status, Status::Failed(_)));
-    Ok(judged?.unwrap_or(if has_failure { FAILED } else { 0 }))
+    match judged? {
+        Some(compared) => outputs.add_comparison(&run, &compared).map(|()| verdict::exit_status(&compared)),
+        None => Ok(if has_failure { FAILED } else { 0 }),
+    }
 }
 
 fn discover(options: &Options, selections: &[Selection], supervisor: &mut Supervisor) -> Result<Inventory> {

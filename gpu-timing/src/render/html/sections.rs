@@ -8,6 +8,7 @@ use super::grid::Grid;
 use crate::device::DeviceKind;
 use crate::region::record::{ProfileReport, RegionRow};
 use crate::render::{Document, activities, comparison, escape, list, states, tree, units};
+use crate::results::compare::ranking::{Rank, Standing};
 use crate::results::{Benchmark, Device, Run, State, Status};
 
 /// One benchmark's states on one device in one file.
@@ -66,6 +67,7 @@ struct Compared {
     summary: String,
     has_regression: bool,
     warnings: Vec<String>,
+    notes: Vec<String>,
     grid: Grid,
 }
 
@@ -125,6 +127,7 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
             summary: comparison::summary(compared),
             has_regression: compared.has_regression(),
             warnings: compared.warnings.clone(),
+            notes: comparison::notes(compared),
             grid: Grid::comparison(compared),
         }),
         warnings: warnings(document, groups),
@@ -209,6 +212,7 @@ fn section(document: &Document, parts: &[Part]) -> Section {
         for ((row, state), position) in grid.rows.iter_mut().zip(part.states()).zip(&mut positions) {
             row.state = Some(position);
             row.tone = match state.report.status {
+                Status::Measured(_) if Standing::of(&state.report).is_some_and(|it| it.rank != Rank::Slower) => "good",
                 Status::Measured(_) => "",
                 Status::Skipped(_) => "faint",
                 Status::Failed(_) => "bad",

@@ -68,7 +68,7 @@ pub(crate) fn load(path: &Path) -> Result<Contents> {
     if outline.regions_by_rank {
         bail!("{name} is a summary that `gpu-timing merge` wrote: give the ranks' own profiles");
     }
-    if outline.regions && outline.format_version.is_u64() {
+    if outline.regions && !outline.format_version.is_null() {
         check_version(&outline.format_version, ProfileReport::FORMAT_VERSION.into())?;
         return Ok(Contents::Profile(profile(&text).map_err(damaged)?));
     }

@@ -198,6 +198,7 @@ impl Summaries<'_> {
             if prefix == HOT[0] {
                 times.count /= ours.calls_per_sample.max(1);
             }
+            times.count = times.count.max(ours.samples.len());
             times.samples_s = ours.samples.into_owned();
             (times.converged, times.overhead_s) = (ours.converged, ours.overhead_s);
             (times.calls_per_sample, times.interval) = (ours.calls_per_sample, ours.interval);

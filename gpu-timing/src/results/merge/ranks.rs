@@ -88,6 +88,14 @@ pub(crate) fn ranks(files: &[Named<ProfileReport>]) -> Result<Merged<Ranks>> {
     for note in profiles.values().flat_map(|(_, profile)| &profile.notes) {
         *notes.entry(note).or_default() += 1;
     }
+    let is_partial = |row: &&RegionRow| (1..row.calls).contains(&row.timed_calls) && !row.estimated;
+    let partial = profiles.iter().find_map(|(rank, (_, it))| Some((rank, it.regions.iter().find(is_partial)?)));
+    remarks.differences.extend(partial.map(|(rank, row)| {
+        format!(
+            "Some totals are too low, since not all calls were timed, as in `{}` on rank {rank}.",
+            row.path.join(" / ")
+        )
+    }));
     let noted = notes.iter().map(|(note, count)| format!("On {count} of {} ranks: {note}", profiles.len()));
     remarks.differences.extend(noted);
     Ok(Merged { whole, remarks })

@@ -137,3 +137,10 @@ fn missing_and_repeated_ranks_are_named() {
     assert_eq!(ranks(&[None, None].map(|rank| profile(rank, &[]))).unwrap().whole.ranks, [0, 1]);
     assert!(ranks(&[Some(0), None].map(|rank| profile(rank, &[]))).unwrap_err().to_string().contains("has none"));
 }
+
+#[test]
+fn a_total_that_lacks_calls_is_pointed_out() {
+    let mut files = [0, 1].map(|rank| profile(Some(rank), &[("step", "cuda:0", Some(100))]));
+    files[1].1.regions[0].timed_calls = 4;
+    assert!(ranks(&files).unwrap().remarks.differences[0].ends_with("as in `step` on rank 1."));
+}
