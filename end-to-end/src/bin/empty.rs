@@ -1,0 +1,3 @@
+//! A program with nothing registered.
+
+gpu_timing::main!();
