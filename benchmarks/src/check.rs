@@ -9,16 +9,22 @@ pub fn pattern(count: usize) -> Vec<u32> {
     (1..=count as u32).map(|index| index.wrapping_mul(2_654_435_761)).collect()
 }
 
-pub fn same<T: PartialEq + Debug>(found: &[T], expected: &[T]) -> Outcome {
-    if found == expected {
-        return Ok(());
+pub fn same<T: Copy + PartialEq + Debug>(found: &[T], expected: &[T]) -> Outcome {
+    if found.len() != expected.len() {
+        return Err(format!("the result has {} elements, and should have {}", found.len(), expected.len()).into());
     }
-    Err(match found.iter().zip(expected).position(|(found, expected)| found != expected) {
+    if found == expected { Ok(()) } else { each(found, |index| expected[index]) }
+}
+
+/// Like [`same`], for a result too large to build twice.
+pub fn each<T: PartialEq + Debug>(found: &[T], expected: impl Fn(usize) -> T) -> Outcome {
+    match found.iter().enumerate().position(|(index, found)| *found != expected(index)) {
         Some(index) => {
-            format!("element {index} of the result is {:?}, and should be {:?}", found[index], expected[index]).into()
+            Err(format!("element {index} of the result is {:?}, and should be {:?}", found[index], expected(index))
+                .into())
         }
-        None => format!("the result has {} elements, and should have {}", found.len(), expected.len()).into(),
-    })
+        None => Ok(()),
+    }
 }
 
 #[test]

@@ -1,12 +1,11 @@
 //! A copy within the device's memory.
 
-use gpu_timing::cudarc::driver::{LaunchConfig, PushKernelArg};
-use gpu_timing::opencl3::kernel::{ExecuteKernel, Kernel};
-use gpu_timing::opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE};
-use gpu_timing::opencl3::types::CL_BLOCKING;
+use gpu_timing::cudarc::driver::result::malloc_sync;
+use gpu_timing::cudarc::driver::{CudaSlice, LaunchConfig, PushKernelArg};
 use gpu_timing::{Backend, Bench, Cuda, Host, OpenCl, Outcome, gpu_benchmark};
 
 use crate::check;
+use crate::gpu::Gpu;
 
 const EXPONENTS: [u32; 4] = [16, 20, 24, 28];
 const ELEMENT_BYTES: usize = 16;
@@ -21,13 +20,23 @@ fn input<B: Backend>(bench: &mut Bench<B>, bytes: usize) -> Outcome<Vec<u32>> {
     Ok(check::pattern(bytes / size_of::<u32>()))
 }
 
+/// A zeroed buffer of at least the largest size. Where its buffers lie changes a small copy's true time
+/// by 4 %, so every size uses the start of the same kind of allocation, as the profiler's reference does.
+fn large_buffer(gpu: &Cuda, bytes: usize) -> Outcome<CudaSlice<u32>> {
+    let bytes = bytes.max(1 << EXPONENTS[3]);
+    // SAFETY: the slice takes over an allocation of its size, which is zeroed before any use.
+    let mut buffer = unsafe { gpu.stream().upgrade_device_ptr(malloc_sync(bytes)?, bytes / size_of::<u32>()) };
+    gpu.stream().memset_zeros(&mut buffer)?;
+    Ok(buffer)
+}
+
 #[gpu_benchmark(name = "copy", axes = (bytes = pow2(EXPONENTS)))]
 fn on_cuda(bench: &mut Bench<Cuda>, bytes: usize) -> Outcome {
     let gpu = bench.device();
     let (stream, kernel) = (gpu.stream(), gpu.compile(include_str!("kernels/yardstick.cu"))?.load_function("copy")?);
-    let mut target = stream.alloc_zeros::<u32>(bytes / size_of::<u32>())?;
+    let (mut source, mut target) = (large_buffer(&gpu, bytes)?, large_buffer(&gpu, bytes)?);
     let words = input(bench, bytes)?;
-    let source = stream.clone_htod(&words)?;
+    stream.memcpy_htod(&words, &mut source.slice_mut(..words.len()))?;
     let elements = (bytes / ELEMENT_BYTES) as u64;
     let blocks = u32::try_from(elements.div_ceil(BLOCK as u64))?;
     let shape = LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (BLOCK as u32, 1, 1), shared_mem_bytes: 0 };
@@ -35,43 +44,25 @@ fn on_cuda(bench: &mut Bench<Cuda>, bytes: usize) -> Outcome {
         // SAFETY: the arguments are the kernel's, and both buffers hold `elements`.
         Ok(unsafe { stream.launch_builder(&kernel).arg(&source).arg(&mut target).arg(&elements).launch(shape) }?)
     })?;
-    check::same(&stream.clone_dtoh(&target)?, &words)
+    check::same(&stream.clone_dtoh(&target.slice(..words.len()))?, &words)
 }
 
-#[gpu_benchmark(name = "copy", axes = (bytes = pow2(EXPONENTS)))]
+#[gpu_benchmark(name = "copy", parameters = (max_time = 0.3), axes = (bytes = pow2(EXPONENTS)))]
 fn on_opencl(bench: &mut Bench<OpenCl>, bytes: usize) -> Outcome {
     let gpu = bench.device();
     if gpu.info().max_allocation_bytes.is_some_and(|largest| bytes as u64 > largest) {
         return bench.skip("the device has no buffer this large");
     }
-    let kernel = Kernel::create(&*gpu.compile(include_str!("kernels/copy.cl"))?, "copy")?;
-    let mut words = input(bench, bytes)?;
-    let mut copied = vec![0u32; words.len()];
-    // SAFETY: the buffer takes a copy of exactly that slice.
-    let buffer = |words: &mut [u32]| unsafe {
-        Buffer::<u32>::create(
-            gpu.context(),
-            CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
-            words.len(),
-            words.as_mut_ptr().cast(),
-        )
-    };
-    let (source, target) = (buffer(&mut words)?, buffer(&mut copied)?);
-    let elements = bytes / ELEMENT_BYTES;
-    bench.run(|| {
-        let mut launch = ExecuteKernel::new(&kernel);
-        launch.set_global_work_size(elements.next_multiple_of(BLOCK));
-        // SAFETY: the arguments are the kernel's, and both buffers hold `elements`.
-        Ok(unsafe {
-            launch.set_arg(&source).set_arg(&target).set_arg(&(elements as u64)).enqueue_nd_range(gpu.queue())
-        }?)
+    let (kernel, words) = (gpu.kernel(include_str!("kernels/copy.cl"), "copy", "")?, input(bench, bytes)?);
+    let (source, target, elements) = (gpu.upload(&words)?, gpu.zeroed(bytes)?, u32::try_from(bytes / ELEMENT_BYTES)?);
+    // SAFETY: the arguments are the kernel's, and both buffers hold `elements`.
+    bench.run(|| unsafe {
+        gpu.launch(&kernel, (elements as usize).div_ceil(BLOCK), BLOCK, &[&source, &target], &[elements])
     })?;
-    // SAFETY: the read blocks, and the slice is the buffer's size.
-    unsafe { gpu.queue().enqueue_read_buffer(&target, CL_BLOCKING, 0, &mut copied, &[]) }?;
-    check::same(&copied, &words)
+    check::same(&gpu.download(&target, words.len())?, &words)
 }
 
-#[gpu_benchmark(name = "copy", axes = (bytes = pow2(EXPONENTS)))]
+#[gpu_benchmark(name = "copy", parameters = (max_time = 0.3), axes = (bytes = pow2(EXPONENTS)))]
 fn on_host(bench: &mut Bench<Host>, bytes: usize) -> Outcome {
     let words = input(bench, bytes)?;
     let mut copied = vec![0; words.len()];

@@ -1,8 +1,17 @@
 //! What a device can do, as benchmarks that use only gpu-timing's public API.
 
+mod chase;
 mod check;
 mod copy;
+mod fma;
+mod gpu;
+mod launch;
+mod matmul;
+mod real;
+mod reduce;
 mod spin;
+mod stream;
+mod transfer;
 mod variety;
 
 gpu_timing::main!();

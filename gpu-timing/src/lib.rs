@@ -69,8 +69,8 @@ pub use {
     self::measure::stopping::{Parameter, Parameters, StoppingCriterion},
     self::measure::{Bench, measure, measure_with},
     self::results::{
-        ActivityTime, AxisValue, Doubt, DoubtKind, Interval, Measurement, Method, Settings, Spread, Times, Timing,
-        Value,
+        ActivityTime, AxisValue, Doubt, DoubtKind, Figure, Interval, Measurement, Method, Settings, Spread, Times,
+        Timing, Value,
     },
     gpu_timing_macros::AxisValue,
 };

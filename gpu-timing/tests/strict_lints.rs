@@ -47,9 +47,14 @@ fn bare(_: &Host) {
     count(());
 }
 
-#[gpu_benchmark(axes = (a = SIZES, b = NAMES, c = owned_names(), d = ["x"], (e, f) = PAIRS, g = (1..4).step_by(2).map(|x| -x),),)]
-fn any_iterator(_: &Host, a: usize, b: String, c: &str, d: String, e: u8, f: &'static str, g: i8) {
-    count((a, b, c, d, e, f, g));
+#[gpu_benchmark(axes = (size = SIZES, (id, name) = PAIRS, step = (1..4).step_by(2).map(|step| -step),),)]
+fn any_iterator(_: &Host, size: usize, id: u8, name: &'static str, step: i8) {
+    count((size, id, name, step));
+}
+
+#[gpu_benchmark(axes = (from_slice = NAMES, from_owned = owned_names(), from_literal = ["x"]))]
+fn any_string(_: &Host, from_slice: String, from_owned: &str, from_literal: String) {
+    count((from_slice, from_owned, from_literal));
 }
 
 #[gpu_benchmark(tags = ["lists"], axes = (C as "Container" = lists::Containers, n = pow2([1, 3]), T = lists::Floats))]
@@ -93,5 +98,5 @@ fn a_test_passes_them_too(_: &Host, n: u8) -> Result<(), String> {
 #[test]
 fn every_state_of_every_form_is_called() {
     gpu_timing::__private::run_benchmarks_in_libtest();
-    assert_eq!(CALLS.load(Ordering::Relaxed), 1 + 16 + 12 + 4 + 1 + 2);
+    assert_eq!(CALLS.load(Ordering::Relaxed), 1 + 8 + 2 + 12 + 4 + 1 + 2);
 }

@@ -75,10 +75,11 @@ fn broken(bench: &mut Bench<OpenCl>, how: &str) -> Outcome {
     let gpu = bench.device();
     match how {
         "syntax" => drop(gpu.compile("kernel void k() { undeclared_name = 1; }")?),
-        "memory" => {
-            // SAFETY: there is no host pointer.
-            drop(unsafe { Buffer::<u8>::create(gpu.context(), CL_MEM_READ_WRITE, 1 << 50, std::ptr::null_mut()) }?)
-        }
+        // SAFETY: there is no host pointer, and the write blocks. Some runtimes allocate only at first use.
+        "memory" => unsafe {
+            let mut buffer = Buffer::<u8>::create(gpu.context(), CL_MEM_READ_WRITE, 1 << 50, std::ptr::null_mut())?;
+            gpu.queue().enqueue_write_buffer(&mut buffer, gpu_timing::opencl3::types::CL_BLOCKING, 0, &[1], &[])?;
+        },
         _ => {}
     }
     let (churn, mut calls) = (Churn::new(&gpu)?, 0);

@@ -16,6 +16,17 @@ pub fn at(tokens: &impl Spanned) -> Span {
     Span::mixed_site().located_at(tokens.span())
 }
 
+/// The first parameter's type, all at one span. The compiler merges errors only if their spans are equal,
+/// so a wrong type is then reported once.
+fn subject(case: &Case) -> TokenStream {
+    let span = at(&case.subject);
+    let respan = |mut token: TokenTree| {
+        token.set_span(span);
+        token
+    };
+    case.subject.to_token_stream().into_iter().map(respan).collect()
+}
+
 pub fn typed_constant(parameter: usize) -> Ident {
     format_ident!("__GPU_TIMING_AXIS_{parameter}")
 }
@@ -36,11 +47,12 @@ pub fn registration(
     let ident = &function.signature.ident;
     let name =
         options.name.as_ref().map_or_else(|| ident.unraw().to_string().into_token_stream(), ToTokens::to_token_stream);
-    let (tags, requires, subject) = (&options.tags, &options.requires, &case.subject);
+    let (tags, requires, subject) = (&options.tags, &options.requires, subject(case));
     let constants = case.parameters.iter().enumerate().map(|(index, parameter)| {
         let (constant, ty) = (typed_constant(index), &parameter.ty);
         let (shown, own) = (parameter.name.shown(), parameter.name.parameter.unraw().to_string());
-        quote!(const #constant: #private::Typed<#ty> = #private::Typed::<#ty>::new(#shown, #own);)
+        let new = quote_spanned!(at(ty)=> ::gpu_timing::__private::Typed::<#ty>::new(#shown, #own));
+        quote!(const #constant: #private::Typed<#ty> = #new;)
     });
     let dimensions = case
         .compiled
@@ -74,6 +86,8 @@ pub fn registration(
             }
         }
     };
+    // `&Host` is the required form, though `Host` is `Copy`.
+    let item = quote!(#[allow(clippy::trivially_copy_pass_by_ref)] #item);
     match kind {
         Kind::Benchmark => quote!(#item const _: () = { #entry };),
         // The function moves into the block, which frees its name for libtest. With `harness = false`
@@ -137,7 +151,7 @@ fn configure(options: &Options) -> TokenStream {
 }
 
 fn run(case: &Case, function: &Function) -> TokenStream {
-    let (private, subject, ident) = (quote!(::gpu_timing::__private), &case.subject, &function.signature.ident);
+    let (private, subject, ident) = (quote!(::gpu_timing::__private), subject(case), &function.signature.ident);
     let [call, lent] = ["__gpu_timing_call", "__gpu_timing_subject"].map(|name| Ident::new(name, Span::mixed_site()));
     let variables: Vec<_> = (0..case.parameters.len()).map(variable).collect();
     let constants = (0..case.parameters.len()).map(typed_constant);
@@ -152,11 +166,12 @@ fn run(case: &Case, function: &Function) -> TokenStream {
     let arms = (0..count).map(|variant: usize| {
         let generics = generic_arguments(&case.compiled, variant);
         let pattern = if variant + 1 == count { quote!(_) } else { quote!(#variant) };
-        quote! {
-            #pattern => <#subject as #private::Subject>::drive(#call, #arguments, |#lent, (#(#variables,)*)| {
-                let #result = #ident::<#(#generics),*>(#lent, #(#variables),*);
-                #private::Returned::into_outcome(#result)
-            }),
+        let body = quote! {
+            let #result = #ident::<#(#generics),*>(#lent, #(#variables),*);
+            #private::Returned::into_outcome(#result)
+        };
+        quote_spanned! {at(&subject)=>
+            #pattern => <#subject as ::gpu_timing::__private::Subject>::drive(#call, #arguments, |#lent, (#(#variables,)*)| { #body }),
         }
     });
     quote! {

@@ -33,7 +33,10 @@ pub(crate) use target::{Mark, Queue, QueueId};
 use crate::error::Result;
 
 /// A kind of device that work can be timed on: [`Cuda`], [`OpenCl`] or [`Host`]. It is sealed.
-pub trait Backend: Sealed + Clone + Send + Sync + 'static {}
+pub trait Backend: Sealed + Clone + Send + Sync + 'static {
+    /// Facts about the device, for code that is generic over the backend.
+    fn info(&self) -> &DeviceInfo;
+}
 
 /// The crate's side of [`Backend`]. Users cannot name it.
 pub trait Sealed: Sized {
@@ -42,7 +45,6 @@ pub trait Sealed: Sized {
     fn discover() -> Discovery;
     /// Opens the device at `index` in [`Sealed::discover`]'s list, once for the process.
     fn open_at(index: usize) -> Result<Self>;
-    fn facts(&self) -> &DeviceInfo;
     fn target(&self) -> Target;
     /// Waits for all of the device's work, and takes any error that it left behind.
     fn settle(&self) -> Result<()>;

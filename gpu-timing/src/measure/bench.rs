@@ -7,7 +7,7 @@ use super::method;
 use super::work::{self, Closures, Work};
 use crate::device::{Backend, DeviceInfo, Host, Sealed, Target, WorkOutput};
 use crate::error::{Outcome, bail};
-use crate::results::{DoubtKind, Measurement, Method, Report, Settings, Status, Value, Workload};
+use crate::results::{DoubtKind, Figure, Headline, Measurement, Method, Report, Settings, Status, Value, Workload};
 
 /// One state of a benchmark: it gives the device, takes what the work does, and measures the work.
 ///
@@ -105,6 +105,23 @@ impl<B: Backend> Bench<B> {
         self
     }
 
+    /// Puts this state in the summary that ends the run, in the row `label`. Of a device's states that
+    /// share a row, the best is shown.
+    pub fn headline(&mut self, label: impl Into<String>, figure: Figure) -> &mut Self {
+        self.workload.headline = Some(Headline { label: label.into(), figure });
+        self
+    }
+
+    /// What [`run`](Bench::run) measured, from which to work out a [`column`](Bench::column). It is `None`
+    /// before that, and in test mode.
+    #[must_use]
+    pub fn measurement(&self) -> Option<&Measurement> {
+        match &self.ending {
+            Some(Ending::Status(Status::Measured(measurement))) => Some(measurement),
+            _ => None,
+        }
+    }
+
     /// Skips this state. Write `return bench.skip("the reason")`.
     ///
     /// # Errors
@@ -186,7 +203,7 @@ impl<B: Backend> Bench<B> {
 
     /// Where the work is timed, and on what.
     fn place(&self) -> Outcome<(Target, DeviceInfo)> {
-        let own = self.device.facts();
+        let own = self.device.info();
         let Some(target) = &self.target else { return Ok((self.device.target(), own.clone())) };
         let device = target.queue().device()?;
         if device.backend != Host::NAME
@@ -208,7 +225,7 @@ impl<B: Backend> Bench<B> {
 
     /// Closes the state, given what the benchmark's function returned.
     pub(crate) fn finish(self, returned: Result<(), String>, is_optimised: bool) -> Finished {
-        let device = self.device.facts();
+        let device = self.device.info();
         let mut status = match (returned, self.ending) {
             (Err(cause), _) => Status::Failed(cause),
             (Ok(()), None) => Status::Failed(
@@ -253,6 +270,6 @@ fn once(target: &Target, work: &mut dyn Work) -> Outcome<Duration> {
 
 impl<B: Backend> std::fmt::Debug for Bench<B> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Bench").field("device", &self.device.facts().name).finish_non_exhaustive()
+        f.debug_struct("Bench").field("device", &self.device.info().name).finish_non_exhaustive()
     }
 }

@@ -78,7 +78,7 @@ fn with_bench<B: Backend>(call: &mut Call, body: impl FnOnce(&mut Bench<B>) -> O
     call.poisoned = settled.is_err() && device.settle().is_err();
     let returned =
         returned.and(settled.map_err(|error| format!("the device failed after the work was queued: {error}")));
-    call.finished = Some(bench.finish(returned.map_err(|cause| with_remedy(cause, device.facts())), call.is_optimised));
+    call.finished = Some(bench.finish(returned.map_err(|cause| with_remedy(cause, device.info())), call.is_optimised));
     Ok(())
 }
 

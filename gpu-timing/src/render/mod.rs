@@ -5,6 +5,7 @@ pub(crate) mod comparison;
 pub(crate) mod csv;
 mod document;
 pub(crate) mod escape;
+pub(crate) mod headlines;
 pub(crate) mod html;
 pub(crate) mod list;
 pub(crate) mod markdown;

@@ -13,5 +13,6 @@ pub(crate) use axis::{Axis, AxisKind, Coordinate};
 pub use axis::{AxisValue, Value};
 pub(crate) use measurement::Rates;
 pub use measurement::{ActivityTime, Doubt, DoubtKind, Interval, Measurement, Spread, Times};
-pub(crate) use run::{Benchmark, Device, Meta, Report, Run, Shard, State, Status, Workload};
+pub use run::Figure;
+pub(crate) use run::{Benchmark, Device, Headline, Meta, Report, Run, Shard, State, Status, Workload};
 pub use settings::{Method, Settings, Timing};

@@ -179,7 +179,7 @@ impl Status {
 }
 
 /// What the user declared that one call does.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Workload {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -190,6 +190,33 @@ pub(crate) struct Workload {
     pub read_bytes: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headline: Option<Headline>,
+}
+
+/// The row of a run's summary that a state competes for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Headline {
+    pub label: String,
+    pub figure: Figure,
+}
+
+/// What [`Bench::headline`](crate::Bench::headline) shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Figure {
+    /// The time for each declared item, such as a latency.
+    TimePerItem,
+    /// The declared items a second.
+    ItemsPerSecond,
+    /// The declared bytes a second.
+    BytesPerSecond,
+    /// The declared floating-point operations a second.
+    FlopsPerSecond,
+    /// The cold time.
+    #[serde(other)]
+    Time,
 }
 
 impl Workload {

@@ -17,6 +17,7 @@ use super::{FAILED, INTERRUPTED, listing, meta, resume, summary, verdict};
 use crate::device::BACKENDS;
 use crate::error::{Result, bail, error};
 use crate::registry::{Kind, catalog};
+use crate::render::headlines;
 use crate::results::{Benchmark, Run, Status};
 
 pub(super) const EMPTY_REGISTRY: &str =
@@ -95,7 +96,7 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     let left_out = summary::left_out(&plan::left_out(&catalog, &options));
     let ending = missing + &left_out + &summary::counts(&run, resumed, began.elapsed());
     if prints_tables {
-        console.print(&ending)?;
+        console.print(&(headlines::terminal(&run) + &ending))?;
     } else if !console.is_closed {
         console::note(&(summary::failures(&run) + if options.quiet { "" } else { &ending }));
     }

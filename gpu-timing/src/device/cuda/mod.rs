@@ -129,7 +129,11 @@ impl From<&Cuda> for Target {
     }
 }
 
-impl Backend for Cuda {}
+impl Backend for Cuda {
+    fn info(&self) -> &DeviceInfo {
+        Self::info(self)
+    }
+}
 
 impl Sealed for Cuda {
     const NAME: &'static str = "cuda";
@@ -143,10 +147,6 @@ impl Sealed for Cuda {
         // Libraries on the runtime API use whichever device is current.
         cuda.context().bind_to_thread().map_err(|error| error!("{error}"))?;
         Ok(cuda)
-    }
-
-    fn facts(&self) -> &DeviceInfo {
-        self.info()
     }
 
     fn target(&self) -> Target {

@@ -17,8 +17,7 @@ pub(super) struct CudaSampler<'a> {
     /// Where the tools go back to, for the next measurement.
     shelf: &'a Mutex<Option<Box<Tools>>>,
     tools: Option<Box<Tools>>,
-    /// Starts and stops in turn. The first `recorded` belong to the current round.
-    events: Vec<Event>,
+    /// How many of the tools' events belong to the current round.
     recorded: usize,
     gate: GateState,
     empty_kernel_s: Option<f64>,
@@ -42,16 +41,7 @@ impl<'a> CudaSampler<'a> {
         // A kernel loads at its first launch, which would block behind a gate.
         tools.launch_empty(stream)?;
         let tools = Some(tools);
-        Ok(Self {
-            stream,
-            shelf,
-            tools,
-            events: Vec::new(),
-            recorded: 0,
-            gate: GateState::Unused,
-            empty_kernel_s: None,
-            tracer: None,
-        })
+        Ok(Self { stream, shelf, tools, recorded: 0, gate: GateState::Unused, empty_kernel_s: None, tracer: None })
     }
 
     fn tools(&mut self) -> &mut Tools {
@@ -59,11 +49,13 @@ impl<'a> CudaSampler<'a> {
     }
 
     fn record(&mut self) -> Result<()> {
-        if self.recorded == self.events.len() {
-            self.events.push(Event::new(&self.stream.context)?);
-        }
+        let (stream, index) = (self.stream, self.recorded);
         self.recorded += 1;
-        self.events[self.recorded - 1].record(self.stream)
+        let events = &mut self.tools().events;
+        if index == events.len() {
+            events.push(Event::new(&stream.context)?);
+        }
+        events[index].record(stream)
     }
 }
 
@@ -126,7 +118,8 @@ impl Sampler for CudaSampler<'_> {
         // Only now: a launch queued behind the last sample would add 0.15 µs to it.
         self.tools().read_clocks(stream, true)?;
         wait()?;
-        let pairs = self.events[..self.recorded].chunks_exact(2);
+        let recorded = self.recorded;
+        let pairs = self.tools().events[..recorded].chunks_exact(2);
         let times_s = pairs.map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<Vec<_>>>()?;
         let mut round = Round { times_s, clock_hz: self.tools().take_clock_hz(), activities: Vec::new() };
         if self.tracer.is_some() {

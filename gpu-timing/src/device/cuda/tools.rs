@@ -64,6 +64,9 @@ pub(super) struct Tools {
     pub gate: Gate,
     /// A stream that the user's work never sees.
     pub side: Stream,
+    /// Starts and stops in turn. Fresh ones for each state would come in another order, which moves
+    /// the overhead by 0.3 µs.
+    pub events: Vec<Event>,
     empty: Handle,
     flush: Handle,
     clock: Handle,
@@ -105,6 +108,7 @@ impl Tools {
             device,
             gate: Gate::new(context)?,
             side: Stream { raw: side.raw, context: context.clone(), _owner: None },
+            events: Vec::new(),
             empty: function(c"gpu_timing_empty")?,
             flush: function(c"gpu_timing_flush")?,
             clock: function(c"gpu_timing_clock")?,

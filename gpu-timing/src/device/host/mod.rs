@@ -45,7 +45,11 @@ fn from_kib(size: &str) -> Option<u64> {
     Some(size.trim_end_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().ok()? << 10)
 }
 
-impl Backend for Host {}
+impl Backend for Host {
+    fn info(&self) -> &DeviceInfo {
+        Self::info(self)
+    }
+}
 
 impl Sealed for Host {
     const NAME: &'static str = "host";
@@ -56,10 +60,6 @@ impl Sealed for Host {
 
     fn open_at(_: usize) -> Result<Self> {
         Ok(Host)
-    }
-
-    fn facts(&self) -> &DeviceInfo {
-        self.info()
     }
 
     fn target(&self) -> Target {

@@ -129,7 +129,11 @@ impl From<&OpenCl> for Target {
     }
 }
 
-impl Backend for OpenCl {}
+impl Backend for OpenCl {
+    fn info(&self) -> &DeviceInfo {
+        Self::info(self)
+    }
+}
 
 impl Sealed for OpenCl {
     const NAME: &'static str = "opencl";
@@ -140,10 +144,6 @@ impl Sealed for OpenCl {
 
     fn open_at(index: usize) -> Result<Self> {
         Self::open(index)
-    }
-
-    fn facts(&self) -> &DeviceInfo {
-        self.info()
     }
 
     fn target(&self) -> Target {

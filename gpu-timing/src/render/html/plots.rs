@@ -158,7 +158,7 @@ fn sweep(document: &Document, parts: &[Part], trace_limit: usize) -> Sweep {
 }
 
 fn timed(report: &Report, cold: &Times, times: &Times, trace_limit: usize) -> Timed {
-    let (rates, workload) = (report.rates, report.workload);
+    let (rates, workload) = (report.rates, &report.workload);
     let rates = [
         ("B/s", rates.bytes_per_second, workload.bytes()),
         ("FLOP/s", rates.flops_per_second, workload.flops),

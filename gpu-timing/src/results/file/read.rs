@@ -150,7 +150,7 @@ impl From<FileState<'_>> for ReadState {
             point: point.collect(),
             report: Report {
                 status,
-                workload: ours.map(|ours| ours.workload).unwrap_or_default(),
+                workload: ours.map(|ours| ours.workload.clone()).unwrap_or_default(),
                 rates,
                 columns: columns.collect(),
             },

@@ -159,7 +159,7 @@ fn file_state<'a>(run: &Run, benchmark: &Benchmark, state: &'a State) -> FileSta
             throttled_samples: measurement.map_or(0, |measurement| measurement.throttled_samples),
             doubts: measurement.map_or(&[][..], |measurement| &measurement.doubts).into(),
             activities: measurement.map_or(&[][..], |measurement| &measurement.activities).into(),
-            workload: report.workload,
+            workload: report.workload.clone(),
         }),
     }
 }

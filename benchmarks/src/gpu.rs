@@ -1,0 +1,196 @@
+//! The little that the suite needs from CUDA and OpenCL, so that each benchmark is written once.
+
+use bytemuck::Pod;
+use gpu_timing::cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
+use gpu_timing::opencl3::event::Event;
+use gpu_timing::opencl3::kernel::{ExecuteKernel, Kernel};
+use gpu_timing::opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
+use gpu_timing::opencl3::types::CL_BLOCKING;
+use gpu_timing::{Backend, Cuda, DeviceInfo, OpenCl, Outcome, WorkOutput};
+
+/// The size of every work-group but those of one item.
+pub const GROUP: usize = 256;
+
+pub trait Gpu: Backend {
+    type Buffer;
+    type Kernel;
+    type Queued: WorkOutput<Self>;
+
+    /// `source` uses the macros of `portable.h`.
+    fn kernel(&self, source: &str, name: &str, options: &str) -> Outcome<Self::Kernel>;
+    fn zeroed(&self, bytes: usize) -> Outcome<Self::Buffer>;
+    fn upload<T: Pod>(&self, values: &[T]) -> Outcome<Self::Buffer>;
+    fn download<T: Pod>(&self, buffer: &Self::Buffer, count: usize) -> Outcome<Vec<T>>;
+    /// The driver's own copy of a whole buffer.
+    fn copy(&self, from: &Self::Buffer, to: &mut Self::Buffer, bytes: usize) -> Outcome<Self::Queued>;
+    fn wait(&self) -> Outcome;
+
+    /// Launches `groups` work-groups of `size` items.
+    ///
+    /// # Safety
+    /// The kernel must take `buffers` and then `numbers`, and stay within the buffers.
+    unsafe fn launch(
+        &self,
+        kernel: &Self::Kernel,
+        groups: usize,
+        size: usize,
+        buffers: &[&Self::Buffer],
+        numbers: &[u32],
+    ) -> Outcome<Self::Queued>;
+}
+
+fn portable(source: &str) -> String {
+    format!("{}\n#line 1\n{source}", include_str!("kernels/portable.h"))
+}
+
+impl Gpu for Cuda {
+    type Buffer = CudaSlice<u8>;
+    type Kernel = CudaFunction;
+    type Queued = ();
+
+    fn kernel(&self, source: &str, name: &str, options: &str) -> Outcome<CudaFunction> {
+        Ok(self.compile_with(&portable(source), options)?.load_function(name)?)
+    }
+
+    fn zeroed(&self, bytes: usize) -> Outcome<Self::Buffer> {
+        Ok(self.stream().alloc_zeros(bytes)?)
+    }
+
+    fn upload<T: Pod>(&self, values: &[T]) -> Outcome<Self::Buffer> {
+        Ok(self.stream().clone_htod(bytemuck::cast_slice::<T, u8>(values))?)
+    }
+
+    fn download<T: Pod>(&self, buffer: &Self::Buffer, count: usize) -> Outcome<Vec<T>> {
+        let mut values = bytemuck::zeroed_vec(count);
+        self.stream()
+            .memcpy_dtoh(&buffer.slice(..count * size_of::<T>()), bytemuck::cast_slice_mut::<T, u8>(&mut values))?;
+        self.wait().map(|()| values)
+    }
+
+    fn copy(&self, from: &Self::Buffer, to: &mut Self::Buffer, _: usize) -> Outcome {
+        Ok(self.stream().memcpy_dtod(from, to)?)
+    }
+
+    fn wait(&self) -> Outcome {
+        Ok(self.stream().synchronize()?)
+    }
+
+    unsafe fn launch(
+        &self,
+        kernel: &CudaFunction,
+        groups: usize,
+        size: usize,
+        buffers: &[&Self::Buffer],
+        numbers: &[u32],
+    ) -> Outcome {
+        let mut launch = self.stream().launch_builder(kernel);
+        for &buffer in buffers {
+            launch.arg(buffer);
+        }
+        for number in numbers {
+            launch.arg(number);
+        }
+        let shape = LaunchConfig {
+            grid_dim: (groups.try_into()?, 1, 1),
+            block_dim: (size.try_into()?, 1, 1),
+            shared_mem_bytes: 0,
+        };
+        // SAFETY: the caller's promise. All work is on one stream, so cudarc need not know what is written.
+        unsafe { launch.launch(shape) }?;
+        Ok(())
+    }
+}
+
+impl Gpu for OpenCl {
+    type Buffer = Buffer<u8>;
+    type Kernel = Kernel;
+    type Queued = Event;
+
+    fn kernel(&self, source: &str, name: &str, options: &str) -> Outcome<Kernel> {
+        Ok(Kernel::create(&*self.compile_with(&portable(source), options)?, name)?)
+    }
+
+    fn zeroed(&self, bytes: usize) -> Outcome<Self::Buffer> {
+        // SAFETY: there is no host pointer, and the fill covers the buffer exactly.
+        unsafe {
+            let mut buffer = Buffer::create(self.context(), CL_MEM_READ_WRITE, bytes, std::ptr::null_mut())?;
+            self.queue().enqueue_fill_buffer(&mut buffer, &[0u8], 0, bytes, &[])?;
+            Ok(buffer)
+        }
+    }
+
+    fn upload<T: Pod>(&self, values: &[T]) -> Outcome<Self::Buffer> {
+        // SAFETY: there is no host pointer, and the write blocks and covers the buffer exactly.
+        unsafe {
+            let mut buffer =
+                Buffer::create(self.context(), CL_MEM_READ_WRITE, size_of_val(values), std::ptr::null_mut())?;
+            self.queue().enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, bytemuck::cast_slice(values), &[])?;
+            Ok(buffer)
+        }
+    }
+
+    fn download<T: Pod>(&self, buffer: &Self::Buffer, count: usize) -> Outcome<Vec<T>> {
+        let mut values = bytemuck::zeroed_vec(count);
+        // SAFETY: the read blocks, and the runtime checks its size.
+        unsafe {
+            self.queue().enqueue_read_buffer(buffer, CL_BLOCKING, 0, bytemuck::cast_slice_mut(&mut values), &[])
+        }?;
+        Ok(values)
+    }
+
+    fn copy(&self, from: &Self::Buffer, to: &mut Self::Buffer, bytes: usize) -> Outcome<Event> {
+        // SAFETY: the runtime checks the size.
+        Ok(unsafe { self.queue().enqueue_copy_buffer(from, to, 0, 0, bytes, &[]) }?)
+    }
+
+    fn wait(&self) -> Outcome {
+        Ok(self.queue().finish()?)
+    }
+
+    unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        groups: usize,
+        size: usize,
+        buffers: &[&Self::Buffer],
+        numbers: &[u32],
+    ) -> Outcome<Event> {
+        let mut launch = ExecuteKernel::new(kernel);
+        // SAFETY: the caller's promise.
+        unsafe {
+            for &buffer in buffers {
+                launch.set_arg(buffer);
+            }
+            for number in numbers {
+                launch.set_arg(number);
+            }
+            Ok(launch.set_global_work_size(groups * size).set_local_work_size(size).enqueue_nd_range(self.queue())?)
+        }
+    }
+}
+
+/// The size of an array that the cache cannot hold, and of which the device has room for several. It
+/// is a power of two.
+pub fn beyond_cache_bytes(device: &DeviceInfo) -> usize {
+    let wanted = (4 * device.cache_bytes.unwrap_or(64 << 20)).next_power_of_two().clamp(64 << 20, 1 << 30);
+    let room =
+        device.memory_bytes.map_or(u64::MAX, |bytes| bytes / 8).min(device.max_allocation_bytes.unwrap_or(u64::MAX));
+    1 << wanted.min(room).ilog2()
+}
+
+/// Registers a generic benchmark under one name on both backends.
+macro_rules! on_both_backends {
+    ($name:literal, $body:ident $(<$generic:ident>)?($($parameter:ident: $type:ty),*) $($options:tt)*) => {
+        #[gpu_timing::gpu_benchmark(name = $name, parameters = (max_time = 0.3) $($options)*)]
+        fn on_cuda$(<$generic: crate::real::Real>)?(bench: &mut gpu_timing::Bench<gpu_timing::Cuda>, $($parameter: $type),*) -> gpu_timing::Outcome {
+            $body::<_, $($generic)?>(bench, $($parameter),*)
+        }
+
+        #[gpu_timing::gpu_benchmark(name = $name, parameters = (max_time = 0.3) $($options)*)]
+        fn on_opencl$(<$generic: crate::real::Real>)?(bench: &mut gpu_timing::Bench<gpu_timing::OpenCl>, $($parameter: $type),*) -> gpu_timing::Outcome {
+            $body::<_, $($generic)?>(bench, $($parameter),*)
+        }
+    };
+}
+
+pub(crate) use on_both_backends;

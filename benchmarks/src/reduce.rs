@@ -1,0 +1,27 @@
+//! A sum of words, down to one for each 64 KiB.
+
+use gpu_timing::{Bench, Figure, Outcome};
+
+use crate::check;
+use crate::gpu::{GROUP, Gpu, beyond_cache_bytes, on_both_backends};
+
+const SOURCE: &str = include_str!("kernels/reduce.c");
+const WORDS_A_GROUP: usize = GROUP * 16 * 4;
+
+on_both_backends!("reduce", reduce(), tags = ["bandwidth"], no_batch = true);
+
+fn reduce<G: Gpu>(bench: &mut Bench<G>) -> Outcome {
+    let gpu = bench.device();
+    let count = beyond_cache_bytes(gpu.info()) / 4;
+    let groups = count / WORDS_A_GROUP;
+    let (words, sums, kernel) = (gpu.zeroed(4 * count)?, gpu.zeroed(4 * groups)?, gpu.kernel(SOURCE, "reduce", "")?);
+    // SAFETY: there is an item for each word.
+    unsafe { gpu.launch(&gpu.kernel(SOURCE, "fill", "")?, count / GROUP, GROUP, &[&words], &[]) }?;
+    bench.items(count).reads::<u32>(count).writes::<u32>(groups).headline("Reduction", Figure::BytesPerSecond);
+    // SAFETY: the groups cover the words, and each has a sum.
+    bench.run(|| unsafe { gpu.launch(&kernel, groups, GROUP, &[&words, &sums], &[]) })?;
+    let words = check::pattern(count);
+    let expected: Vec<_> =
+        words.chunks(WORDS_A_GROUP).map(|words| words.iter().copied().fold(0, u32::wrapping_add)).collect();
+    check::same(&gpu.download(&sums, groups)?, &expected)
+}

@@ -1,0 +1,48 @@
+//! The summary that ends a run: each headline's best figure on each device.
+
+use super::table::{Column, Table};
+use super::terminal::{BOLD, paragraph};
+use super::{escape, units};
+use crate::results::{Figure, Report, Run};
+
+/// Empty if no state has a headline.
+pub(crate) fn terminal(run: &Run) -> String {
+    let found: Vec<_> = run
+        .states()
+        .filter_map(|state| Some((state.device, state.report.workload.headline.as_ref()?, &state.report)))
+        .collect();
+    let mut labels = Vec::new();
+    for (_, headline, _) in &found {
+        if !labels.contains(&headline) {
+            labels.push(headline);
+        }
+    }
+    let (mut legend, mut values) = (String::new(), Vec::new());
+    for device in run.devices.iter().filter(|device| found.iter().any(|(id, ..)| *id == device.id)) {
+        let best = labels.iter().map(|&wanted| {
+            let reports = found.iter().filter(|(id, headline, _)| *id == device.id && headline == wanted);
+            let figures = reports.filter_map(|(.., report)| figure(report, wanted.figure));
+            figures.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, text)| text).unwrap_or_default()
+        });
+        values.push(Column::numbers(&format!("[{}] {}", device.id, device.info.backend), best));
+        legend += &(paragraph("  ", &escape::terminal(&device.to_string())) + "\n");
+    }
+    if values.iter().all(Column::is_blank) {
+        return String::new();
+    }
+    let keys = vec![Column::text("", labels.iter().map(|headline| headline.label.clone()))];
+    format!("{BOLD}Summary{BOLD:#}\n{}{legend}\n", Table { keys, values }.terminal())
+}
+
+/// A merit, of which more is better, and the figure's text.
+fn figure(report: &Report, figure: Figure) -> Option<(f64, String)> {
+    let (seconds, rates) = (report.measurement()?.cold.median_s, report.rates);
+    let rate = |rate: Option<f64>, unit| rate.map(|rate| (rate, units::decimal(rate, unit)));
+    match figure {
+        Figure::Time => Some((-seconds, units::time(seconds))),
+        Figure::TimePerItem => rates.items_per_second.map(|rate| (rate, units::time(1.0 / rate))),
+        Figure::ItemsPerSecond => rate(rates.items_per_second, "/s"),
+        Figure::BytesPerSecond => rate(rates.bytes_per_second, "B/s"),
+        Figure::FlopsPerSecond => rate(rates.flops_per_second, "FLOP/s"),
+    }
+}
