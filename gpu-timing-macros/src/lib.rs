@@ -3,6 +3,7 @@
 
 mod axis_value;
 mod case;
+mod region;
 
 use proc_macro::TokenStream;
 
@@ -18,6 +19,12 @@ pub fn gpu_benchmark(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn gpu_test(arguments: TokenStream, item: TokenStream) -> TokenStream {
     case::expand(Kind::Test, arguments.into(), item.into()).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn gpu_region(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    region::expand(arguments.into(), item.into()).into()
 }
 
 /// Lets an enum with no fields be an axis. Its variants' names are the values in outputs and flags.

@@ -15,6 +15,7 @@
 //!
 //! - [`gpu_benchmark`] measures work over a sweep of parameters, and [`main!`] runs the benchmarks.
 //! - [`gpu_test`] runs a test on every device that can support it.
+//! - [`gpu_region`] and [`region!`] time parts of a running application, while a [`Profile`] runs.
 //! - [`Timer`] is a plain stopwatch on a stream or queue.
 //!
 //! # Features
@@ -36,10 +37,11 @@ mod device;
 mod error;
 #[cfg(feature = "harness")]
 mod measure;
+mod profile;
 mod region;
 #[cfg(feature = "harness")]
 mod registry;
-#[cfg(feature = "harness")]
+#[cfg(any(feature = "harness", feature = "regions"))]
 mod render;
 #[cfg(feature = "harness")]
 mod results;
@@ -58,9 +60,13 @@ pub use self::device::CompilerOptions;
 pub use self::device::Cuda;
 pub use self::device::{Backend, Capability, DeviceInfo, DeviceKind, Host, Target};
 #[cfg(feature = "opencl")]
-pub use self::device::{Command, OpenCl};
+pub use self::device::{Command, OpenCl, Trackable};
 pub use self::error::{Error, Outcome};
-pub use self::region::record::{ProfileReport, RegionRow};
+pub use self::profile::{Profile, ProfileBuilder};
+pub use self::region::record::{Breakdown, ProfileReport, RegionRow};
+pub use self::region::{Region, gpu_region};
+#[cfg(feature = "opencl")]
+pub use self::region::{queue_properties, track};
 pub use self::timer::{Timer, TimerGroup};
 #[cfg(feature = "harness")]
 pub use {
@@ -79,6 +85,11 @@ pub use {
 #[doc(hidden)]
 pub mod __private {
     pub use inventory;
+
+    /// What `region!` expands to.
+    pub mod region {
+        pub use crate::region::guard::{BorrowedTarget, ClonedTarget, Site, is_on, off, open};
+    }
 
     #[cfg(feature = "harness")]
     pub use crate::{

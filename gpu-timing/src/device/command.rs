@@ -1,6 +1,7 @@
 //! What timed work hands back.
 
 use super::{Backend, Host};
+use crate::error::Result;
 
 /// One OpenCL command, by its event. It holds a reference of its own to the event.
 ///
@@ -8,6 +9,39 @@ use super::{Backend, Host};
 /// [`Command::from_raw_opencl_event`].
 #[derive(Debug)]
 pub struct Command(#[cfg(feature = "opencl")] pub(super) opencl3::event::Event);
+
+/// What [`track`](crate::track) takes: opencl3's `Event`, or a [`Command`]. It is sealed.
+#[cfg(feature = "opencl")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be tracked",
+    label = "give an OpenCL `&Event` or a `&Command`"
+)]
+pub trait Trackable: Retain {}
+
+#[cfg(feature = "opencl")]
+impl<T: Retain> Trackable for T {}
+
+/// The crate's side of [`Trackable`]. Users cannot name it.
+#[cfg(feature = "opencl")]
+pub trait Retain {
+    fn retained(&self) -> Result<Command>;
+}
+
+#[cfg(feature = "opencl")]
+impl<T: Retain> Retain for &T {
+    fn retained(&self) -> Result<Command> {
+        T::retained(self)
+    }
+}
+
+/// A command that times itself.
+pub(crate) trait Timed: Send {
+    /// How long it ran, or `None` if it has not finished.
+    fn busy_ns(&self) -> Result<Option<u64>>;
+
+    /// A failure shows in `busy_ns`.
+    fn wait(&self);
+}
 
 /// What the work given to [`Bench::run`](crate::Bench::run) may return. It is sealed.
 ///

@@ -12,13 +12,20 @@ mod host;
 mod info;
 #[cfg(feature = "opencl")]
 mod opencl;
-#[cfg(feature = "harness")]
+#[cfg(any(feature = "harness", feature = "regions"))]
 pub(crate) mod sampler;
 #[cfg(all(test, feature = "harness"))]
 pub(crate) mod simulated;
 mod target;
+#[cfg(feature = "regions")]
+pub(crate) mod timebase;
 
-pub use command::{Command, WorkOutput};
+#[cfg(any(feature = "opencl", feature = "harness", feature = "regions"))]
+pub use command::Command;
+#[cfg(feature = "opencl")]
+pub use command::Trackable;
+#[cfg(feature = "harness")]
+pub use command::WorkOutput;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub use compile::CompilerOptions;
 #[cfg(feature = "cuda")]

@@ -20,9 +20,14 @@ pub struct Target(Option<Arc<dyn Queue>>);
 impl Target {
     pub(crate) const HOST: Self = Self(None);
 
-    #[cfg(any(feature = "cuda", feature = "opencl"))]
+    #[cfg(any(feature = "cuda", feature = "opencl", test))]
     pub(crate) fn new(queue: impl Queue + 'static) -> Self {
         Self(Some(Arc::new(queue)))
+    }
+
+    #[inline]
+    pub(crate) fn is_host(&self) -> bool {
+        self.0.is_none()
     }
 
     pub(crate) fn queue(&self) -> &dyn Queue {
@@ -46,6 +51,7 @@ impl fmt::Debug for Target {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct QueueId {
     pub backend: &'static str,
+    /// A CUDA context or an OpenCL device: marks that share it can be compared.
     pub context: usize,
     pub queue: usize,
     /// Set for CUDA's per-thread stream, whose one handle is a different stream on each thread.
@@ -61,6 +67,16 @@ pub(crate) trait Queue: Send + Sync {
 
     /// Queues a timestamp behind the work so far, without waiting.
     fn mark(&self) -> Result<Box<dyn Mark>>;
+
+    /// Like `mark`, for a region: it reuses `spare` if it can, and leaves it to the application to flush.
+    fn stamp(&self, _spare: Option<Box<dyn Mark>>) -> Result<Box<dyn Mark>> {
+        self.mark()
+    }
+
+    #[cfg(feature = "regions")]
+    fn timebase(&self) -> Result<Box<dyn super::timebase::Timebase>> {
+        Err(error!("regions cannot be timed on the {} backend", self.id().backend))
+    }
 
     /// The device that the queue feeds.
     #[cfg(feature = "harness")]
@@ -78,10 +94,21 @@ pub(crate) trait Mark: Any + Send + Sync {
 
     /// The time from `earlier` to this mark. Both have been reached, on one device.
     fn since(&self, earlier: &dyn Mark) -> Result<Duration>;
+
+    /// The nanoseconds from `other` to this mark, or `None` if this has not been reached. `other` has been reached, or is
+    /// before it in its queue. It never waits, and is called inside `Timebase::reading`.
+    fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
+        self.is_reached()?.then(|| Ok(self.since(other)?.as_nanos() as i64)).transpose()
+    }
+
+    /// Whether [`Queue::stamp`] can use it again.
+    fn is_reusable(&self) -> bool {
+        false
+    }
 }
 
 impl dyn Mark {
-    pub(super) fn downcast<M: Mark>(&self) -> Result<&M> {
+    pub(crate) fn downcast<M: Mark>(&self) -> Result<&M> {
         (self as &dyn Any).downcast_ref().ok_or_else(|| error!("the two timestamps are from different backends"))
     }
 }

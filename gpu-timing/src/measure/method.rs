@@ -101,6 +101,10 @@ pub(super) fn measure(
     } else {
         None
     };
+    let breakdown = cfg_select! {
+        feature = "regions" => super::breakdown::take(session.series.sampler, session.work, session.shape, patience)?,
+        _ => None,
+    };
     if others_before.max(session.series.sampler.other_processes()) > SIBLINGS.load(Ordering::Relaxed) {
         session.doubt(DoubtKind::SharedDevice);
     }
@@ -117,6 +121,7 @@ pub(super) fn measure(
         clock_hz,
         throttled_samples,
         activities,
+        breakdown,
         doubts: session.doubts,
     })))
 }

@@ -2,6 +2,8 @@
 
 mod activities;
 mod bench;
+#[cfg(feature = "regions")]
+mod breakdown;
 mod calibration;
 mod call;
 mod method;

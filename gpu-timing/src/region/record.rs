@@ -42,7 +42,8 @@ impl ProfileReport {
 
 /// One region, with one label, on one device, inside one chain of regions.
 ///
-/// A time that was not measured is `None`, never zero. Totals cover all `calls`, and the other times describe one call.
+/// A time that was not measured is `None`, never zero. Totals cover the timed calls and, if `estimated`, those that
+/// the budget or a limit passed over. The other times describe one call.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -63,7 +64,7 @@ pub struct RegionRow {
     pub calls: u64,
     /// The calls whose span was measured.
     pub timed_calls: u64,
-    /// Whether the totals are scaled up from the timed calls to all calls.
+    /// Whether the totals are scaled up from the timed calls.
     pub estimated: bool,
     /// The device's time from the region's opening to its close, gaps included.
     pub span_total_ns: Option<u64>,
@@ -91,4 +92,22 @@ pub struct RegionRow {
     pub overlaps: bool,
     /// How many calls were not timed, by the reason.
     pub untimed: BTreeMap<String, u64>,
+}
+
+impl RegionRow {
+    /// The reason in `untimed` for calls that the budget passed over.
+    pub(crate) const OVER_BUDGET: &str = "the budget left no time for them";
+}
+
+/// The regions inside a benchmark's work, from a pass of their own.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Breakdown {
+    /// How many calls of the work the rows add up.
+    pub calls: u64,
+    /// The tree of regions, as in [`ProfileReport::regions`].
+    pub regions: Vec<RegionRow>,
+    /// What a reader of the figures must know.
+    pub notes: Vec<String>,
 }

@@ -1,6 +1,6 @@
 //! Results as Markdown.
 
-use super::{Document, activities, comparison, escape, states, tree};
+use super::{Document, activities, breakdown, comparison, escape, states, tree};
 use crate::results::Run;
 
 /// A comparison comes first, and the files' own tables are folded away under it.
@@ -41,6 +41,10 @@ fn run(title: &str, run: &Run) -> String {
                 text += &format!("{}{}. {}\n", if index == 0 { "\n" } else { "" }, index + 1, lines(&note.text));
             }
             text.extend(activities::table(benchmark, device.id).map(|table| format!("\n{}", table.markdown())));
+            if let Some((table, notes)) = breakdown::sheet(benchmark, device.id) {
+                text += &format!("\n{}", table.markdown());
+                text.extend(notes.iter().map(|note| format!("\n{}\n", escape::markdown(note))));
+            }
         }
     }
     text

@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use super::table::TERMINAL_WIDTH;
-use super::{activities, escape, states};
+use super::{activities, breakdown, escape, states};
 use crate::results::{Benchmark, Device};
 
 pub(crate) const BOLD: Style = Style::new().bold();
@@ -26,5 +26,9 @@ pub(crate) fn benchmark(benchmark: &Benchmark, device: &Device) -> String {
         text += &format!("{style}{}{style:#}\n", paragraph(&format!("  {}. ", index + 1), &note.text));
     }
     text.extend(activities::table(benchmark, device.id).map(|table| format!("\n{}", table.terminal())));
+    if let Some((table, notes)) = breakdown::sheet(benchmark, device.id) {
+        text += &format!("\n{}", table.terminal());
+        text.extend(notes.iter().map(|note| paragraph("  ", &escape::terminal(note)) + "\n"));
+    }
     text + "\n"
 }

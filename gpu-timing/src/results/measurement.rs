@@ -22,6 +22,8 @@ pub struct Measurement {
     pub throttled_samples: usize,
     /// The kernels, copies and memsets of a cold call, in order, if CUPTI was the timer.
     pub activities: Vec<ActivityTime>,
+    /// The regions inside the work, if it has any.
+    pub breakdown: Option<crate::Breakdown>,
     /// Reasons to read the times with care.
     pub doubts: Vec<Doubt>,
 }

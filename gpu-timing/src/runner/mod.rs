@@ -12,7 +12,6 @@ mod outputs;
 mod plan;
 mod resume;
 mod saved;
-pub(crate) mod sink;
 mod stepping;
 mod suggest;
 mod summary;
@@ -24,6 +23,7 @@ mod worker;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+pub(crate) use crate::render::sink;
 pub use testing::{run_benchmarks_in_libtest, run_in_libtest};
 
 /// A state or a test failed.

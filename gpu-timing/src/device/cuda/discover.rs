@@ -74,7 +74,10 @@ impl Device {
         (0..count).map(get).collect()
     }
 
-    #[cfg(feature = "harness")]
+    pub fn ordinal(self) -> usize {
+        self.0 as usize
+    }
+
     pub fn of(context: &super::stream::Context) -> Result<Self> {
         let mut device = 0;
         // SAFETY: it writes one integer.

@@ -4,9 +4,9 @@
 mod cupti;
 mod discover;
 mod driver;
-#[cfg(feature = "harness")]
+#[cfg(any(feature = "harness", feature = "regions"))]
 mod gate;
-#[cfg(feature = "harness")]
+#[cfg(any(feature = "harness", feature = "regions"))]
 mod graph;
 mod library;
 mod nvml;
@@ -16,9 +16,11 @@ mod sampler;
 #[cfg(feature = "harness")]
 mod strays;
 mod stream;
-#[cfg(feature = "harness")]
+#[cfg(feature = "regions")]
+mod timebase;
+#[cfg(any(feature = "harness", feature = "regions"))]
 mod tools;
-#[cfg(feature = "harness")]
+#[cfg(any(feature = "harness", feature = "regions"))]
 mod watchdog;
 
 use std::collections::BTreeMap;

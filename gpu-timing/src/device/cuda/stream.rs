@@ -13,6 +13,7 @@ use crate::device::{Mark, Queue, QueueId, Sealed, Target};
 use crate::error::{Result, bail};
 
 const PER_THREAD_STREAM: usize = 2;
+const IMPLICIT_CAPTURE: i32 = 906;
 pub(super) const RELAXED_CAPTURE: i32 = 2;
 
 /// A context that stays valid: `owner` keeps it, or whoever lent the raw handle does.
@@ -41,7 +42,7 @@ impl Context {
     }
 
     /// Like [`Context::with`], for calls that would otherwise break another thread's graph capture.
-    fn beside_captures<T>(&self, calls: impl FnOnce(&Driver) -> Result<T, Fault>) -> Result<T> {
+    pub fn beside_captures<T>(&self, calls: impl FnOnce(&Driver) -> Result<T, Fault>) -> Result<T> {
         // SAFETY: the second exchange restores the thread's mode.
         self.with(|driver| unsafe {
             let mut mode = RELAXED_CAPTURE;
@@ -58,15 +59,27 @@ impl Context {
 pub(super) struct Stream {
     pub raw: Handle,
     pub context: Context,
-    pub _owner: Option<Arc<CudaStream>>,
+    pub _owner: Option<Arc<dyn Send + Sync>>,
 }
 
 impl Stream {
-    fn is_capturing(&self) -> Result<bool> {
+    /// Records `event`, unless it would become part of a graph.
+    fn record_outside_capture(&self, event: &Event) -> Result<()> {
         let mut status = 0;
-        // SAFETY: the stream is valid.
-        self.context.with(|driver| unsafe { driver.cuStreamIsCapturing(self.raw, &mut status) })?;
-        Ok(status != 0)
+        // SAFETY: both handles are valid.
+        self.context.with(|driver| unsafe {
+            match driver.cuStreamIsCapturing(self.raw, &mut status) {
+                // The legacy stream, while a stream that it would wait for is being captured.
+                Err(fault) if fault.status == IMPLICIT_CAPTURE => status = 1,
+                Ok(()) if status == 0 => driver.cuEventRecord(event.raw, self.raw)?,
+                asked => asked?,
+            }
+            Ok(())
+        })?;
+        if status != 0 {
+            bail!("the stream is being captured into a graph, so nothing runs on it: time the graph's launch");
+        }
+        Ok(())
     }
 }
 
@@ -125,6 +138,20 @@ impl Mark for Event {
             Ok(time) => Ok(time),
             Err(_) => bail!("the driver's timestamps run backward"),
         }
+    }
+
+    fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are valid.
+        match unsafe { driver()?.cuEventElapsedTime(&mut milliseconds, other.downcast::<Self>()?.raw, self.raw) } {
+            Ok(()) => Ok(Some((f64::from(milliseconds) * 1e6).round() as i64)),
+            Err(fault) if fault.status == NOT_READY => Ok(None),
+            Err(fault) => Err(fault.into()),
+        }
+    }
+
+    fn is_reusable(&self) -> bool {
+        true
     }
 }
 
@@ -187,12 +214,21 @@ impl Queue for CudaQueue {
     }
 
     fn mark(&self) -> Result<Box<dyn Mark>> {
-        if self.stream.is_capturing()? {
-            bail!("the stream is being captured into a graph, so nothing runs on it: time the graph's launch");
-        }
-        let event = Event::new(&self.stream.context)?;
-        event.record(&self.stream)?;
-        Ok(Box::new(event))
+        self.stamp(None)
+    }
+
+    fn stamp(&self, spare: Option<Box<dyn Mark>>) -> Result<Box<dyn Mark>> {
+        let event = match spare {
+            Some(event) => event,
+            None => Box::new(Event::new(&self.stream.context)?),
+        };
+        self.stream.record_outside_capture(event.downcast()?)?;
+        Ok(event)
+    }
+
+    #[cfg(feature = "regions")]
+    fn timebase(&self) -> Result<Box<dyn crate::device::timebase::Timebase>> {
+        Ok(Box::new(super::timebase::CudaTimebase::new(&self.stream.context)?))
     }
 
     #[cfg(feature = "harness")]

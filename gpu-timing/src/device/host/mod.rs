@@ -72,12 +72,14 @@ impl Sealed for Host {
 }
 
 impl From<Host> for Target {
+    #[inline]
     fn from(_: Host) -> Self {
         Self::HOST
     }
 }
 
 impl From<&Host> for Target {
+    #[inline]
     fn from(_: &Host) -> Self {
         Self::HOST
     }

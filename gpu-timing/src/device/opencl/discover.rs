@@ -15,6 +15,16 @@ use crate::device::{Capability, DeviceInfo, DeviceKind, Discovery, Host, Sealed}
 
 const GET_A_RUNTIME: &str = "install your GPU's driver, or a CPU runtime such as PoCL (`pocl-opencl-icd` on Debian)";
 
+/// A device's facts, with its index in [`FOUND`].
+pub(super) fn listed(device: Device) -> crate::error::Result<DeviceInfo> {
+    let (devices, found) = &*FOUND;
+    match devices.iter().position(|listed| listed.id() == device.id()) {
+        Some(index) => Ok(found.devices[index].clone()),
+        // A sub-device is in no platform's list.
+        None => info(device).map_err(super::failed("clGetDeviceInfo")),
+    }
+}
+
 /// Every device, with its facts at the same index. Some runtimes break if two threads list them at once.
 pub(super) static FOUND: LazyLock<(Vec<Device>, Discovery)> = LazyLock::new(|| {
     let platforms = match get_platforms() {

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use opencl3::error_codes::ClError;
+use opencl3::error_codes::{CL_PROFILING_INFO_NOT_AVAILABLE, ClError};
 use opencl3::event::{CL_COMPLETE, Event, retain_event};
 
+use super::queue::NO_PROFILING;
 use super::{OpenCl, failed};
-use crate::device::command::Sealed;
+use crate::device::command::{Retain, Sealed, Timed};
 use crate::device::{Command, Mark};
 use crate::error::{Result, bail};
 
@@ -25,7 +26,6 @@ impl Command {
     }
 
     /// When a finished command started and when it completed, children included, in nanoseconds.
-    #[cfg(feature = "harness")]
     pub(super) fn span_ns(&self) -> Result<(u64, u64)> {
         let (end, start) = (end_ns(&self.0)?, stamp(self.0.profiling_command_start())?);
         // OpenCL 1.2 has no COMPLETE, and some runtimes leave it zero on commands other than kernels.
@@ -41,10 +41,40 @@ impl From<Event> for Command {
     }
 }
 
+impl Retain for Event {
+    fn retained(&self) -> Result<Command> {
+        // SAFETY: an `Event` holds a valid event.
+        unsafe { Command::from_raw_opencl_event(self.get()) }
+    }
+}
+
+impl Retain for Command {
+    fn retained(&self) -> Result<Command> {
+        self.0.retained()
+    }
+}
+
+impl Timed for Command {
+    fn busy_ns(&self) -> Result<Option<u64>> {
+        if self.0.command_queue().map_err(failed("clGetEventInfo"))?.is_null() {
+            bail!("a user event was tracked, and only commands have a time");
+        }
+        self.0.is_reached()?.then(|| self.span_ns().map(|(start, complete)| complete - start)).transpose()
+    }
+
+    fn wait(&self) {
+        // A user event has no queue and no time, and may never be set.
+        if self.0.command_queue().is_ok_and(|queue| !queue.is_null()) {
+            let _ = self.0.wait();
+        }
+    }
+}
+
 fn stamp(reading: Result<u64, ClError>) -> Result<u64> {
-    match reading.map_err(failed("clGetEventProfilingInfo"))? {
-        0 => bail!("the OpenCL runtime gave a timestamp of zero, so it does not time this kind of command"),
-        ns => Ok(ns),
+    match reading {
+        Ok(0) => bail!("the OpenCL runtime gave a timestamp of zero, so it does not time this kind of command"),
+        Err(ClError(CL_PROFILING_INFO_NOT_AVAILABLE)) => bail!("{NO_PROFILING}"),
+        reading => reading.map_err(failed("clGetEventProfilingInfo")),
     }
 }
 
@@ -77,6 +107,11 @@ impl Mark for Event {
 
     fn since(&self, earlier: &dyn Mark) -> Result<Duration> {
         between(end_ns(earlier.downcast()?)?, end_ns(self)?)
+    }
+
+    fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
+        let end = |event: &Self| stamp(event.profiling_command_end());
+        self.is_reached()?.then(|| Ok(end(self)?.wrapping_sub(end(other.downcast()?)?) as i64)).transpose()
     }
 }
 

@@ -5,6 +5,8 @@ mod event;
 mod queue;
 #[cfg(feature = "harness")]
 mod sampler;
+#[cfg(feature = "regions")]
+mod timebase;
 #[cfg(feature = "harness")]
 mod tools;
 

@@ -10,6 +10,9 @@ use super::{OpenCl, failed};
 use crate::device::{Mark, Queue, QueueId, Sealed, Target};
 use crate::error::{Result, bail};
 
+pub(super) const NO_PROFILING: &str = "the OpenCL queue has no profiling: create it with CL_QUEUE_PROFILING_ENABLE, which \
+    `gpu_timing::queue_properties()` gives once a profile has started";
+
 pub(super) struct OpenClQueue {
     /// Holds a reference of its own.
     pub queue: CommandQueue,
@@ -37,7 +40,7 @@ impl OpenClQueue {
     pub fn is_out_of_order(&self) -> Result<bool> {
         let properties = self.queue.properties().map_err(failed("clGetCommandQueueInfo"))?;
         if properties & CL_QUEUE_PROFILING_ENABLE == 0 {
-            bail!("the OpenCL queue has no profiling: create it with CL_QUEUE_PROFILING_ENABLE");
+            bail!("{NO_PROFILING}");
         }
         Ok(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)
     }
@@ -47,7 +50,6 @@ impl OpenClQueue {
         unsafe { self.queue.enqueue_marker_with_wait_list(&[]) }.map_err(failed("clEnqueueMarkerWithWaitList"))
     }
 
-    #[cfg(feature = "harness")]
     pub fn raw_device(&self) -> Result<opencl3::device::Device> {
         Ok(opencl3::device::Device::new(self.queue.device().map_err(failed("clGetCommandQueueInfo"))?))
     }
@@ -77,7 +79,8 @@ impl Target {
 
 impl Queue for OpenClQueue {
     fn id(&self) -> QueueId {
-        QueueId { backend: OpenCl::NAME, context: 0, queue: self.queue.get().addr(), thread: None }
+        let context = self.queue.device().map_or(0, |device| device.addr());
+        QueueId { backend: OpenCl::NAME, context, queue: self.queue.get().addr(), thread: None }
     }
 
     fn check_marks(&self) -> Result<()> {
@@ -94,14 +97,18 @@ impl Queue for OpenClQueue {
         Ok(Box::new(marker))
     }
 
+    fn stamp(&self, _: Option<Box<dyn Mark>>) -> Result<Box<dyn Mark>> {
+        Ok(Box::new(self.marker()?))
+    }
+
+    #[cfg(feature = "regions")]
+    fn timebase(&self) -> Result<Box<dyn crate::device::timebase::Timebase>> {
+        Ok(Box::new(super::timebase::OpenClTimebase::new(self)?))
+    }
+
     #[cfg(feature = "harness")]
     fn device(&self) -> Result<crate::DeviceInfo> {
-        let (device, (devices, found)) = (self.raw_device()?, &*super::discover::FOUND);
-        match devices.iter().position(|listed| listed.id() == device.id()) {
-            Some(index) => Ok(found.devices[index].clone()),
-            // A sub-device is in no platform's list.
-            None => super::discover::info(device).map_err(failed("clGetDeviceInfo")),
-        }
+        super::discover::listed(self.raw_device()?)
     }
 
     #[cfg(feature = "harness")]

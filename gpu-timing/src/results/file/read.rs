@@ -116,6 +116,7 @@ impl From<FileState<'_>> for ReadState {
                     clock_hz: summaries.number(prefixes[0], "/sm_clock_rate/mean"),
                     throttled_samples: ours.map_or(0, |ours| ours.throttled_samples),
                     activities: ours.map(|ours| ours.activities.to_vec()).unwrap_or_default(),
+                    breakdown: ours.and_then(|ours| ours.breakdown.as_deref().cloned()),
                     doubts: ours.map(|ours| ours.doubts.to_vec()).unwrap_or_default(),
                 })),
                 (None, Some(cause)) if ours.is_none_or(|ours| ours.status == "failed") => {

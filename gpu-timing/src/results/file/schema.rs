@@ -190,6 +190,8 @@ pub(super) struct StateExtension<'a> {
     pub doubts: Cow<'a, [Doubt]>,
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub activities: Cow<'a, [ActivityTime]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub breakdown: Option<Cow<'a, crate::Breakdown>>,
     #[serde(default)]
     pub workload: Workload,
 }

@@ -159,6 +159,9 @@ fn file_state<'a>(run: &Run, benchmark: &Benchmark, state: &'a State) -> FileSta
             throttled_samples: measurement.map_or(0, |measurement| measurement.throttled_samples),
             doubts: measurement.map_or(&[][..], |measurement| &measurement.doubts).into(),
             activities: measurement.map_or(&[][..], |measurement| &measurement.activities).into(),
+            breakdown: measurement
+                .and_then(|measurement| measurement.breakdown.as_ref())
+                .map(std::borrow::Cow::Borrowed),
             workload: report.workload.clone(),
         }),
     }

@@ -1,0 +1,83 @@
+//! Times the regions inside a state's work, in a pass of their own, so that their marks are not in the state's time.
+
+use std::time::Duration;
+
+use super::round::{self, Attempt, Patience, Shape, Subject};
+use super::work::{Stop, Work};
+use crate::device::sampler::Sampler;
+use crate::error::Outcome;
+use crate::region::guard::Site;
+use crate::region::live::Recording;
+use crate::region::record::Breakdown;
+
+const ENOUGH_CALLS: u64 = 64;
+const ENOUGH_TIME: Duration = Duration::from_millis(20);
+/// Regions add marks to the work, and all of a round must fit behind the gate.
+const MAX_DEPTH: usize = 4;
+
+/// `shape` is that of the cold samples. `None` if the work enters no region, or the program's own profile is running.
+pub(super) fn take(
+    sampler: &mut dyn Sampler,
+    work: &mut dyn Work,
+    shape: Shape,
+    mut patience: Patience,
+) -> Outcome<Option<Breakdown>> {
+    if inventory::iter::<Site>().next().is_none() {
+        return Ok(None);
+    }
+    let Ok(recording) = Recording::start(None, || Ok(None)) else { return Ok(None) };
+    let mut shape = Shape { depth: shape.depth.min(MAX_DEPTH), calls: 1, ..shape };
+    let work = &mut Recorded { work, recording: &recording };
+    // The first call makes the rows and the marks, which is slow.
+    round::take(sampler, &mut Subject::Work(work), Shape { depth: 1, gated: false, ..shape }, &mut patience, &mut 0)?;
+    if recording.snapshot().regions.is_empty() {
+        return Ok(None);
+    }
+    recording.reset();
+
+    let (began, mut calls, mut notes) = (sampler.now(), 0, Vec::new());
+    loop {
+        let mut discarded = 0;
+        let attempt = round::take(sampler, &mut Subject::Work(work), shape, &mut patience, &mut discarded)?;
+        match attempt {
+            Attempt::Taken(_) if discarded == 0 => calls += shape.depth as u64,
+            // Regions in a round that got ahead of the host include the host's time.
+            lapsed => {
+                recording.reset();
+                calls = 0;
+                if matches!(lapsed, Attempt::Lapsed { .. }) || sampler.now() - began > 10 * ENOUGH_TIME {
+                    shape.gated = false;
+                    notes.push(
+                        "Regions include the host's time: their pass could not be queued ahead of the device.".into(),
+                    );
+                }
+            }
+        }
+        if calls >= ENOUGH_CALLS || (calls > 0 && sampler.now() - began >= ENOUGH_TIME) {
+            break;
+        }
+    }
+    let (report, _) = recording.finish();
+    notes.extend(report.notes);
+    Ok(Some(Breakdown { calls, regions: report.regions, notes }))
+}
+
+/// Work whose reset is left out of the regions, as it is out of the state's time.
+struct Recorded<'a> {
+    work: &'a mut dyn Work,
+    recording: &'a Recording,
+}
+
+impl Work for Recorded<'_> {
+    fn sample(&mut self, calls: usize, stop: Stop) -> Outcome {
+        self.work.sample(calls, stop)
+    }
+
+    fn reset(&mut self) -> Outcome {
+        self.recording.paused(|| self.work.reset())
+    }
+
+    fn has_reset(&self) -> bool {
+        self.work.has_reset()
+    }
+}

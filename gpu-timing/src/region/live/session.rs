@@ -1,0 +1,163 @@
+//! The one running profile, which threads join as they open regions.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::budget::Budget;
+use super::ledger::Ledger;
+use super::places::Places;
+use super::report;
+use super::trace::{Trace, TraceSink};
+use super::tree::Tree;
+use crate::error::{Result, bail, lock};
+use crate::region::record::ProfileReport;
+
+/// The running session's id, or 0 while regions are off.
+static ON: AtomicU64 = AtomicU64::new(0);
+static RUNNING: Mutex<Option<Arc<Session>>> = Mutex::new(None);
+
+#[inline]
+pub(crate) fn is_on() -> bool {
+    running_id() != 0
+}
+
+#[inline]
+pub(super) fn running_id() -> u64 {
+    ON.load(Ordering::Relaxed)
+}
+
+pub(super) fn running() -> Option<Arc<Session>> {
+    lock(&RUNNING).clone()
+}
+
+pub(super) struct Session {
+    pub id: u64,
+    pub began: Instant,
+    /// How many resets there have been. A call counts only if it opens and is collected between the same two.
+    pub epoch: AtomicU32,
+    pub epoch_began: Mutex<Instant>,
+    pub budget: Option<Budget>,
+    pub trace: Option<Trace>,
+    pub tree: Mutex<Tree>,
+    pub places: Mutex<Places>,
+    ledgers: Mutex<Vec<(Arc<Mutex<Ledger>>, Claim)>>,
+}
+
+/// A ledger is in use for as long as a thread holds a clone of its claim.
+pub(super) type Claim = Arc<()>;
+
+impl Session {
+    /// A ledger, and the claim to it. That of a thread that has ended is used again, pending spans and all.
+    pub fn join(&self) -> (Arc<Mutex<Ledger>>, Claim) {
+        let mut ledgers = lock(&self.ledgers);
+        let index = ledgers.iter().position(|(_, claim)| Arc::strong_count(claim) == 1).unwrap_or_else(|| {
+            let ledger = Ledger::new(ledgers.len(), self.epoch.load(Ordering::Relaxed));
+            ledgers.push((Arc::new(Mutex::new(ledger)), Arc::default()));
+            ledgers.len() - 1
+        });
+        ledgers[index].clone()
+    }
+
+    pub fn ledgers(&self) -> Vec<Arc<Mutex<Ledger>>> {
+        lock(&self.ledgers).iter().map(|(ledger, _)| ledger.clone()).collect()
+    }
+
+    pub fn ns_at(&self, moment: Instant) -> i64 {
+        moment.duration_since(self.began).as_nanos() as i64
+    }
+}
+
+/// Regions are on for as long as this lives.
+pub(crate) struct Recording(Arc<Session>);
+
+impl Recording {
+    /// `open_trace` is called only once it is sure that no other profile is running, and may be writing that file.
+    pub fn start(budget: Option<f64>, open_trace: impl FnOnce() -> Result<Option<Box<dyn TraceSink>>>) -> Result<Self> {
+        static LAST_ID: AtomicU64 = AtomicU64::new(0);
+        let mut running = lock(&RUNNING);
+        if running.is_some() {
+            bail!("a profile is already running, and a process has one at a time: share it, or finish it first");
+        }
+        let (trace, began) = (open_trace()?.map(Trace::new), Instant::now());
+        let session = Arc::new(Session {
+            id: LAST_ID.fetch_add(1, Ordering::Relaxed) + 1,
+            began,
+            epoch: AtomicU32::new(0),
+            epoch_began: Mutex::new(began),
+            budget: budget.map(|share| Budget::new(share, began)),
+            trace,
+            tree: Mutex::default(),
+            places: Mutex::default(),
+            ledgers: Mutex::default(),
+        });
+        *running = Some(session.clone());
+        ON.store(session.id, Ordering::Relaxed);
+        Ok(Self(session))
+    }
+
+    /// Runs `work` with regions off.
+    #[cfg(feature = "harness")]
+    pub fn paused<T>(&self, work: impl FnOnce() -> T) -> T {
+        ON.store(0, Ordering::Relaxed);
+        let output = work();
+        ON.store(self.0.id, Ordering::Relaxed);
+        output
+    }
+
+    pub fn snapshot(&self) -> ProfileReport {
+        let mut sum = report::Sum::new(&self.0);
+        for ledger in self.0.ledgers() {
+            let mut ledger = lock(&ledger);
+            ledger.collect(&self.0, usize::MAX);
+            sum.add(&ledger);
+        }
+        sum.into_report(&self.0, false)
+    }
+
+    pub fn last(&self, name: &str) -> Option<Duration> {
+        let rows = lock(&self.0.tree).named(name);
+        let latest = |ledger: &Arc<Mutex<Ledger>>| {
+            let mut ledger = lock(ledger);
+            ledger.collect(&self.0, usize::MAX);
+            rows.iter().filter_map(|&(row, device)| Some((ledger.totals(row)?.last?, device))).max()
+        };
+        let ((_, raw_ns), device) = self.0.ledgers().iter().filter_map(latest).max()?;
+        let device = lock(&self.0.places).device(device);
+        report::corrected(raw_ns, &device.calibration(false)).map(Duration::from_nanos)
+    }
+
+    pub fn reset(&self) {
+        let epoch = self.0.epoch.fetch_add(1, Ordering::Relaxed) + 1;
+        *lock(&self.0.epoch_began) = Instant::now();
+        for ledger in self.0.ledgers() {
+            lock(&ledger).reset(epoch);
+        }
+        let contexts = lock(&self.0.places).contexts();
+        contexts.iter().for_each(|context| lock(&context.timeline).overlaps.clear());
+    }
+
+    /// Turns regions off and waits for every span. The result is that of writing the trace.
+    pub fn finish(self) -> (ProfileReport, Result<()>) {
+        ON.store(0, Ordering::Relaxed);
+        let session = &self.0;
+        // Taken first, so that a thread that closes a region now does not wait with us.
+        let ledgers: Vec<_> = session.ledgers().iter().map(|ledger| lock(ledger).end()).collect();
+        let mut sum = report::Sum::new(session);
+        for mut ledger in ledgers {
+            ledger.wait(session);
+            sum.add(&ledger);
+        }
+        (sum.into_report(session, true), session.trace.as_ref().map_or(Ok(()), Trace::finish))
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        ON.store(0, Ordering::Relaxed);
+        // Threads keep the session until their next region, and must not keep the driver's objects with it.
+        self.0.ledgers().iter().for_each(|ledger| drop(lock(ledger).end()));
+        *lock(&self.0.places) = Places::default();
+        *lock(&RUNNING) = None;
+    }
+}

@@ -1,0 +1,156 @@
+//! What is added up for one row. Its size does not grow with the number of calls.
+
+use std::time::Instant;
+
+use hdrhistogram::Histogram;
+
+use super::tree::RowId;
+
+const MAX_REASONS: usize = 8;
+const MAX_STREAMS: usize = 64;
+
+/// A sum over calls, each of which stands for `weight` calls.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Weighted {
+    pub weight: u64,
+    pub ns: u64,
+}
+
+impl Weighted {
+    #[inline]
+    pub fn of(ns: u64, weight: u64) -> Self {
+        Self { weight, ns: ns.saturating_mul(weight) }
+    }
+
+    #[inline]
+    pub fn add(&mut self, more: Self) {
+        self.weight += more.weight;
+        self.ns = self.ns.saturating_add(more.ns);
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Spans {
+    pub count: u64,
+    pub sum: Weighted,
+    pub squares: f64,
+    pub min_ns: u64,
+    pub max_ns: u64,
+    pub histogram: Histogram<u64>,
+}
+
+impl Spans {
+    fn new() -> Self {
+        let histogram = Histogram::new(2).expect("two digits are a valid precision");
+        Self { count: 0, sum: Weighted::default(), squares: 0.0, min_ns: u64::MAX, max_ns: 0, histogram }
+    }
+}
+
+/// The nearest open region on the same stream, whose self time a call is not part of.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Outer {
+    pub row: RowId,
+    pub call: u64,
+}
+
+/// The part of a row's spans that lay inside one other row's.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Share {
+    pub outer: Outer,
+    pub earlier: Weighted,
+    /// What lay inside `outer.call`, which may not have a span of its own yet.
+    pub latest: Weighted,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Totals {
+    pub calls: u64,
+    /// The calls that the budget passed over.
+    pub skipped: u64,
+    /// The calls that the budget chose, and the host's time in them.
+    pub chosen: u64,
+    pub host: Weighted,
+    /// The weight of the chosen calls for which there was no room.
+    pub crowded_weight: u64,
+    pub spans: Option<Box<Spans>>,
+    /// When the latest timed call closed, and its span.
+    pub last: Option<(Instant, u64)>,
+    /// The latest call that is no longer waiting for its span.
+    pub settled_call: u64,
+    pub shares: Vec<Share>,
+    pub busy: Weighted,
+    /// Why a tracked command has no time, which leaves the row with no busy time.
+    pub busy_failure: Option<String>,
+    pub streams: Vec<u32>,
+    pub untimed: Vec<(String, u64)>,
+    /// Whether any call has ever closed. A reset leaves it.
+    pub has_closed: bool,
+}
+
+impl Totals {
+    #[inline]
+    pub fn add_span(&mut self, ns: u64, weight: u64, closed: Instant, outer: Option<Outer>) {
+        let spans = self.spans.get_or_insert_with(|| Box::new(Spans::new()));
+        spans.count += 1;
+        spans.sum.add(Weighted::of(ns, weight));
+        spans.squares += (ns as f64).powi(2) * weight as f64;
+        (spans.min_ns, spans.max_ns) = (spans.min_ns.min(ns), spans.max_ns.max(ns));
+        // It grows to fit, and refuses only spans of centuries.
+        let _ = spans.histogram.record_n(ns, weight);
+        self.last = self.last.max(Some((closed, ns)));
+        if let Some(outer) = outer {
+            self.share(outer).latest.add(Weighted::of(ns, weight));
+        }
+    }
+
+    #[inline]
+    pub fn share(&mut self, outer: Outer) -> &mut Share {
+        let index = self.shares.iter().position(|share| share.outer.row == outer.row).unwrap_or_else(|| {
+            self.shares.push(Share { outer, earlier: Weighted::default(), latest: Weighted::default() });
+            self.shares.len() - 1
+        });
+        let share = &mut self.shares[index];
+        if share.outer.call < outer.call {
+            share.earlier.add(std::mem::take(&mut share.latest));
+            share.outer = outer;
+        }
+        share
+    }
+
+    pub fn add_stream(&mut self, stream: u32) {
+        if self.streams.len() < MAX_STREAMS && !self.streams.contains(&stream) {
+            self.streams.push(stream);
+        }
+    }
+
+    pub fn add_untimed(&mut self, reason: &str, calls: u64) {
+        let find = |reason| self.untimed.iter().position(|(known, _)| known == reason);
+        let reason = if find(reason).is_some() || self.untimed.len() < MAX_REASONS { reason } else { "other reasons" };
+        match find(reason) {
+            Some(index) => self.untimed[index].1 += calls,
+            None => self.untimed.push((reason.to_owned(), calls)),
+        }
+    }
+
+    /// Adds another thread's totals, apart from the shares.
+    pub fn merge(&mut self, other: &Self) {
+        self.calls += other.calls;
+        self.skipped += other.skipped;
+        self.chosen += other.chosen;
+        self.host.add(other.host);
+        self.crowded_weight += other.crowded_weight;
+        if let Some(more) = &other.spans {
+            let spans = self.spans.get_or_insert_with(|| Box::new(Spans::new()));
+            spans.count += more.count;
+            spans.sum.add(more.sum);
+            spans.squares += more.squares;
+            (spans.min_ns, spans.max_ns) = (spans.min_ns.min(more.min_ns), spans.max_ns.max(more.max_ns));
+            spans.histogram.add(&more.histogram).expect("the histogram grows to fit");
+        }
+        self.busy.add(other.busy);
+        self.busy_failure = self.busy_failure.take().or_else(|| other.busy_failure.clone());
+        other.streams.iter().for_each(|&stream| self.add_stream(stream));
+        other.untimed.iter().for_each(|(reason, calls)| self.add_untimed(reason, *calls));
+        self.has_closed |= other.has_closed;
+    }
+}
