@@ -111,8 +111,11 @@ onPage("a row or a point shows its samples", run, async (page) => {
   const [, , chosen] = committed("results-v1.json").benchmarks[0].states;
   await page.locator('#benchmark-0 tr[data-state="2"]').press("Enter");
   const { ys } = await plotted(page, "Samples in order");
-  assert.equal(ys[0].length, 192);
-  assert(ys[0].every((seconds, index) => Math.abs(Number(seconds) / chosen.gpu_timing.samples[index] - 1) < 1e-5));
+  assert(ys[0].length === 192 && ys[0].filter(Boolean).length > 185);
+  // The second series has the outliers.
+  ys[0].forEach((seconds, index) => {
+    assert(seconds ? Math.abs(seconds / chosen.gpu_timing.samples[index] - 1) < 1e-5 : ys[1][index]);
+  });
   assert((await plotted(page, "Distribution")).pixels > 100);
 
   const chart = page.getByRole("img", { name: "Cold time against bytes" });
@@ -136,6 +139,19 @@ onPage("tables sort by value", () => [swept(["a"], { n: [...Array(12).keys()], m
   assert.deepEqual(await cells(page, "main", 3), rising);
   const parsed = await page.evaluate(() => ["2^10", "~2 ms", "-3.5% to +1%", "4 kB", "1e-7", "FAILED"].map(magnitude));
   assert.deepEqual(parsed, [1024, 0.002, -3.5, 4000, 1e-7, NaN]);
+});
+
+function withFailure() {
+  const [gapped, failed] = [swept(["a"], { n: [1, 2, 3] }), committed("results-v1.json").benchmarks[1].states[1]];
+  const { states } = gapped.benchmarks[0];
+  states[1] = { ...failed, axis_values: states[1].axis_values };
+  return [gapped];
+}
+
+onPage("a line breaks at a state that failed", withFailure, async (page) => {
+  const { x, ys, pixels } = await plotted(page, "Cold time against n");
+  assert.deepEqual([x, ys[0][1]], [[1, 2, 3], null]);
+  assert(pixels > 0 && pixels < 100, `${pixels} pixels are more than two points`);
 });
 
 onPage("a tree sorts within each region", () => [committed("profile-v1.json")], async (page) => {

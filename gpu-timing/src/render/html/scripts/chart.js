@@ -14,6 +14,7 @@
  * @property {string} colour The name of a CSS variable.
  * @property {"line" | "dots" | "specks" | "bars"} shape
  * @property {number[]} [dash]
+ * @property {number[]} [gaps] The x values at which the line breaks.
  *
  * @typedef {object} Scale
  * @property {[number, number]} range
@@ -136,12 +137,11 @@ function style({ shape, colour: name, dash, points }) {
     const fill = () => (dash ? colour("card") : paint());
     return { fill, stroke: paint, width: dash ? 1.5 : 0, paths, points: { show: false } };
   }
-  const size = shape === "specks" ? (points.length > 300 ? 2.5 : 4) : points.length > 60 ? 3.5 : shape === "dots" ? 8 : 6;
+  const size = shape === "specks" ? (points.length > 300 ? 2.5 : 4) : points.length > 200 ? 2.5 : points.length > 60 ? 4 : shape === "dots" ? 8 : 6;
   return {
     stroke: paint,
-    width: 1.75,
+    width: points.length > 200 ? 0.5 : 1.75,
     dash: dash?.map((length) => length * devicePixelRatio),
-    spanGaps: true,
     points: { show: true, size, width: dash ? 1.5 : 0, fill: dash ? () => colour("card") : paint },
     ...(shape === "line" ? {} : { paths: () => null }),
   };
@@ -158,7 +158,6 @@ function annotate(plot, { series, rules, y: { range } }) {
   /** @param {number} value */
   const height = (value) => plot.valToPos(Math.max(range[0], Math.min(range[1], value)), "y", true);
   ctx.save();
-  ctx.lineWidth = px;
   ctx.setLineDash([]);
   for (const { points, colour: name, shape } of series) {
     const cap = points.length > 60 ? 0 : 4 * px;
@@ -174,10 +173,11 @@ function annotate(plot, { series, rules, y: { range } }) {
         ctx.lineTo(at + cap, height(end));
       }
     }
+    ctx.lineWidth = points.length > 200 ? px / 3 : px;
     ctx.strokeStyle = colour(shape === "bars" ? "ink" : name);
     ctx.stroke();
   }
-  Object.assign(ctx, { font: `${11 * px}px ${FONT}`, textAlign: "left", textBaseline: "bottom" });
+  Object.assign(ctx, { lineWidth: px, font: `${11 * px}px ${FONT}`, textAlign: "left", textBaseline: "bottom" });
   let labelEnd = bbox.left;
   for (const { x, y, label } of rules) {
     const left = x === undefined ? bbox.left : plot.valToPos(x, "x", true);
@@ -238,10 +238,13 @@ function chart(parent, spec) {
   const caption = element("figcaption", "", spec.title, element("span", "", spec.remark && ` · ${spec.remark}`));
   const figure = parent.appendChild(element("figure", "", caption, box));
   const points = spec.series.flatMap((series) => series.points);
-  const xs = [...new Set(points.map((point) => point.x))].sort((a, b) => a - b);
+  const gaps = spec.series.flatMap((series) => series.gaps ?? []);
+  const xs = [...new Set([...points.map((point) => point.x), ...gaps])].sort((a, b) => a - b);
   const columns = spec.series.map((series) => {
     const ys = new Map(series.points.map((point) => [point.x, point.y]));
-    return xs.map((x) => ys.get(x) ?? null);
+    const breaks = new Set(series.gaps);
+    // A line stops at null, and passes over undefined. Bars are as wide as the steps between values that are defined.
+    return xs.map((x) => ys.get(x) ?? (breaks.has(x) || series.shape === "bars" ? null : undefined));
   });
   /** @type {(scale: Scale) => uPlot.Scale} */
   const scale = ({ range, isLog }) => ({ time: false, distr: isLog ? 3 : 1, range: () => range });

@@ -47,16 +47,23 @@ function drawSamples(parent, { histogram, trace, median_s, count }) {
   });
 
   const { stride, values_ns } = trace;
+  const [low, high] = extent([first_centre_s - width_s / 2, bars[bars.length - 1].x + width_s / 2], false, 0.1);
   const points = values_ns.map((ns, index) => ({ x: 1 + index * stride, y: ns / 1e9 }));
-  const times = points.map((point) => point.y);
-  const isLog = Math.min(...times) > 0 && Math.max(...times) > 20 * median_s;
+  // Drawn to scale, one spike would flatten any drift in the rest.
+  const pinned = points
+    .filter(({ y }) => y < low || y > high)
+    .map(({ x, y }) => ({ x, y: Math.max(low, Math.min(high, y)), tip: formatTime(y) }));
+  const remarks = [stride > 1 ? `one of every ${stride}` : "", pinned.length > 0 ? "outliers are at the edge" : ""];
   chart(parent, {
     title: "Samples in order",
-    remark: stride > 1 ? `one of every ${stride}, and the outliers` : "",
+    remark: remarks.filter(Boolean).join(", "),
     height: 180,
     x: { range: [0, points[points.length - 1].x * 1.01 + 1], format: String, isWhole: true },
-    y: { range: extent(times, isLog, 0.06), isLog, format },
-    series: [{ points, colour: "series-0", shape: "specks" }],
+    y: { range: extent([Math.max(0, low), high], false, 0.03), format },
+    series: [
+      { points: points.filter(({ y }) => y >= low && y <= high), colour: "series-0", shape: "specks" },
+      { points: pinned, colour: "bad", shape: "specks" },
+    ],
     rules: [{ y: median_s, label: "" }],
   });
 }

@@ -40,9 +40,14 @@ function lines(sweep, { x, held }) {
   // Of two files, the old is a dashed line in the colour of the new.
   const dashesFiles = free.includes(file) && files === 2;
   const [found, hues] = [/** @type {Map<string, Line>} */ (new Map()), /** @type {Map<string, number>} */ (new Map())];
+  /** @param {State} state */
+  const placesOf = (state) => free.map((other) => state.at[other]);
+  /** @param {State} state */
+  const isShown = (state) => [...held].every(([other, at]) => state.at[other] === at);
+  const measured = new Set(sweep.states.filter((it) => isShown(it) && timeKinds([it]).length > 0).map(placesOf).map(String));
   sweep.states.forEach((state, position) => {
-    if (timeKinds([state]).length === 0 || [...held].some(([other, at]) => state.at[other] !== at)) return;
-    const places = free.map((other) => state.at[other]);
+    const places = placesOf(state);
+    if (!isShown(state) || !measured.has(String(places))) return;
     const hueKey = String(dashesFiles ? places.slice(0, -1) : places);
     const hue = hues.get(hueKey) ?? hues.size;
     hues.set(hueKey, hue);
@@ -82,9 +87,12 @@ function bottomScale({ name, labels, numbers, is_pow2 }) {
   const ticks = [...places].sort((a, b) => a - b);
   const names = new Map(places.map((place, index) => [place, labels[index]]));
   const isLog = numbers !== null && ticks[0] > 0 && (is_pow2 || ticks[ticks.length - 1] >= 8 * ticks[0]) && !isEven(ticks);
+  const range = numbers ? extent(ticks, isLog, 0.04) : /** @type {[number, number]} */ ([-0.5, labels.length - 0.5]);
+  // Too many to label, so round numbers read better than some of them.
+  if (numbers && numbers.length > 40 && !is_pow2) return { range, isLog, format: String, title: name };
   /** @param {number} place */
   const format = (place) => (names.get(place) ?? "").replace(/^(.{23}).{2,}$/su, "$1…");
-  return { range: numbers ? extent(ticks, isLog, 0.04) : [-0.5, labels.length - 0.5], isLog, ticks, format, title: name, mayLean: !numbers };
+  return { range, isLog, ticks, format, title: name, mayLean: !numbers };
 }
 
 /** @param {number[]} sorted */
@@ -126,7 +134,8 @@ function drawView(parent, sweep, view, choose) {
         const tip = `${stateName(sweep, state, varied)}\n${format(value.y)}${interval}`;
         return [{ ...value, x: numbers?.[state.at[view.x]] ?? state.at[view.x] + aside, tip, onClick: () => choose(position) }];
       });
-      return { ...line, points };
+      const missing = line.positions.map((position) => sweep.states[position]).filter((state) => !timeOf(state));
+      return { ...line, points, gaps: numbers ? missing.map((state) => numbers[state.at[view.x]]) : [] };
     });
     const points = series.flatMap((line) => line.points);
     if (points.length === 0) return;
@@ -138,7 +147,7 @@ function drawView(parent, sweep, view, choose) {
     chart(charts, {
       title: `${title} against ${name}${held && `, at ${held}`}`,
       remark: [hasIntervals ? "95% intervals" : "", isLog ? "log scale" : ""].filter(Boolean).join(", "),
-      height: 290,
+      height: numbers ? 290 : 340,
       x: bottomScale(sweep.dimensions[view.x]),
       y: { range: isLog ? range : [0, range[1] * 1.04], isLog, format },
       // A bar's length means nothing on a logarithmic scale.
