@@ -48,14 +48,15 @@ impl Judge {
         };
         let in_means = |seconds: &dyn Fn(&Reading) -> f64| {
             let [old, new] = [old, new].map(|side| in_one(side, seconds) / (side.len() as f64).sqrt());
-            weight * old.hypot(new)
+            old.hypot(new)
         };
-        let expected = |quantile: f64| distrs::Normal::ppf(quantile, 0.0, 1.0) * in_means(&|it| it.error_s);
+        let expected = |quantile: f64| distrs::Normal::ppf(quantile, 0.0, 1.0) * weight * in_means(&|it| it.error_s);
         let seen = |quantile: f64| match observed.error {
             0.0 => 0.0,
             error => distrs::StudentsT::ppf(quantile, observed.freedom + LENT_FREEDOM) * error,
         };
-        // The floor is for a pair of processes, so each has its part.
+        // The floor is for a pair of processes, so each has its part. Repeats that agree do not discount
+        // it: a step that one process in four takes is often missed by all of them.
         let own_floor = |reading: &Reading| reading.floor_s / SQRT_2;
         let reach = expected(self.joint).hypot(in_means(&own_floor)).max(seen(self.joint));
 

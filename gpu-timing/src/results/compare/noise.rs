@@ -25,6 +25,7 @@ const CPU_SHARE: f64 = 0.005;
 /// The same for a time whose samples are too few to say how steady it is.
 const UNKNOWN_SHARE: f64 = 0.05;
 const FEW_SAMPLES: usize = 3;
+const MANY_SAMPLES: usize = 32;
 
 /// A GPU's samples scatter by this much whatever the work, and that says nothing about other processes.
 const LAUNCH_SCATTER_S: f64 = 1e-6;
@@ -117,7 +118,12 @@ fn sampling_error_s(times: &Times, by_mean: bool) -> f64 {
             (UNKNOWN_SHARE * times.median_s).max(times.stdev_s.unwrap_or(0.0))
         }
         (_, Some(stdev)) if by_mean => stdev / root_count,
-        (Some(interval), _) => (interval.high_s - interval.low_s) / (2.0 * 1.96),
+        (Some(interval), _) => {
+            // An interval is never narrower than the tick that the driver declares, and NVIDIA's OpenCL
+            // declares 1 µs while it counts far finer. Many samples' quartiles bound their median too.
+            let quartiles_s = scatter_s(times).filter(|&range| range > 0.0 && times.count >= MANY_SAMPLES);
+            (interval.high_s - interval.low_s).min(quartiles_s.unwrap_or(f64::INFINITY)) / (2.0 * 1.96)
+        }
         // A median's standard error is √(π/2) times a mean's.
         _ => 1.253 * scatter_s(times).unwrap_or(0.0) / QUARTILE_RANGE / root_count,
     }
