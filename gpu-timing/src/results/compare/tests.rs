@@ -34,7 +34,8 @@ fn run(statuses: impl IntoIterator<Item = Status>) -> Run {
         State { device: 0, backend: "cuda".into(), point, report: status.into() }
     };
     let states = statuses.into_iter().enumerate().map(state).collect();
-    let benchmark = Benchmark { name: "work".into(), settings: Some(Settings::default()), states, ..Benchmark::default() };
+    let benchmark =
+        Benchmark { name: "work".into(), settings: Some(Settings::default()), states, ..Benchmark::default() };
     Run { devices: vec![device(0, "GPU")], benchmarks: vec![benchmark], ..Run::default() }
 }
 
@@ -146,7 +147,8 @@ fn states_that_come_go_or_fail_are_listed() {
     let old = [run([cold(9.0), fails(), fails(), cold(9.0), skips(), skips(), cold(9.0), cold(9.0)])];
     let on_host = changed(cold(9.0), |it| it.on_host = true);
     let new = [run([fails(), fails(), cold(9.0), skips(), skips(), fails(), on_host])];
-    let expected = ["now fails", "still fails", "now measured", "now skipped", "now fails", "not comparable", "removed"];
+    let expected =
+        ["now fails", "still fails", "now measured", "now skipped", "now fails", "not comparable", "removed"];
     assert_eq!(findings(&old, &new), expected);
 
     let one = [run([cold(9.0)])];
