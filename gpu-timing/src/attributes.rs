@@ -106,19 +106,23 @@ pub use gpu_timing_macros::gpu_test;
 /// | A binary, or `cargo bench` | Measures the benchmarks |
 /// | `cargo test` or nextest | Runs every test, and every benchmark once, as one case for each device |
 ///
-/// `--bench` and `--test` choose outright, and `main!(tests)` makes tests a binary's default. A `[[bench]]`
-/// or `[[test]]` target needs `harness = false`.
+/// `--bench` and `--test` choose outright, and `main!(tests)` makes tests a binary's default. `main!(matrix)`
+/// does too, and ends the run with a table of tests by devices, as `--matrix` does. A `[[bench]]` or `[[test]]`
+/// target needs `harness = false`.
 #[macro_export]
 macro_rules! main {
     () => {
-        $crate::main!(@default ::core::cfg!(test));
+        $crate::main!(@default ::core::cfg!(test), false);
     };
     (tests) => {
-        $crate::main!(@default true);
+        $crate::main!(@default true, false);
     };
-    (@default $tests:expr) => {
+    (matrix) => {
+        $crate::main!(@default true, true);
+    };
+    (@default $tests:expr, $matrix:expr) => {
         fn main() -> ::std::process::ExitCode {
-            $crate::__private::main($tests, ::core::option_env!("CARGO_MANIFEST_DIR"))
+            $crate::__private::main($tests, $matrix, ::core::option_env!("CARGO_MANIFEST_DIR"))
         }
 
         // Only libtest's harness keeps a `#[test]`. Cargo builds every binary with it too, so there it
@@ -131,6 +135,33 @@ macro_rules! main {
             );
             $crate::__private::run_benchmarks_in_libtest();
         }
+    };
+}
+
+/// Records that a test is known to fail on one driver, so that the check itself need not be weakened.
+///
+/// ```
+/// gpu_timing::known_deviation! {
+///     test = "buffers::sub_buffers_alias",        // its path within the crate
+///     driver = "Portable Computing Language 3.1", // part of `DeviceInfo::driver`
+///     fails_with = "origin=4096",                 // part of the failure: its point, or its message
+///     reason = "a sub-buffer is a copy",
+/// }
+/// ```
+///
+/// The test still runs at every point, and is shown as a known deviation, not as passed. It fails if it
+/// fails in any other way, or no longer fails in this one.
+#[macro_export]
+macro_rules! known_deviation {
+    (test = $test:expr, driver = $driver:expr, fails_with = $fails_with:expr, reason = $reason:expr $(,)?) => {
+        $crate::__private::inventory::submit!($crate::__private::Deviation {
+            test: $test,
+            driver: $driver,
+            fails_with: $fails_with,
+            reason: $reason,
+            file: ::core::file!(),
+            line: ::core::line!(),
+        });
     };
 }
 

@@ -95,7 +95,7 @@ pub mod __private {
     pub use crate::{
         cli::main as cli,
         measure::{is_optimised, stopping::Criterion},
-        registry::{Dimension, Entry, Kind, Returned, Subject, Typed},
+        registry::{Deviation, Dimension, Entry, Kind, Returned, Subject, Typed},
         results::settings::Assign,
         runner::{main, run_benchmarks_in_libtest, run_in_libtest},
     };

@@ -5,11 +5,13 @@
 
 mod baseline;
 mod catalog;
+mod deviation;
 mod dimension;
 mod entry;
 mod subject;
 
 pub(crate) use catalog::{Listed, catalog};
+pub use deviation::Deviation;
 pub(crate) use dimension::{AxisSpec, MAX_STATES};
 pub use dimension::{Dimension, Typed};
 pub use entry::{Call, Entry, Kind};

@@ -35,7 +35,7 @@ const INTERRUPTED: u8 = 130;
 
 /// The body of `main!()`. `package_folder` is where the user's git commit is looked up.
 #[must_use]
-pub fn main(tests_by_default: bool, package_folder: Option<&str>) -> ExitCode {
+pub fn main(tests_by_default: bool, matrix_by_default: bool, package_folder: Option<&str>) -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     if arguments.get(1).is_some_and(|first| first == worker::FLAG) {
         worker::serve();
@@ -43,7 +43,7 @@ pub fn main(tests_by_default: bool, package_folder: Option<&str>) -> ExitCode {
     // `cargo bench -- --test` passes both.
     let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
     let ended = if has("--test") || (tests_by_default && !has("--bench")) {
-        testing::run(arguments)
+        testing::run(arguments, matrix_by_default)
     } else {
         sweep::run(arguments, package_folder)
     };

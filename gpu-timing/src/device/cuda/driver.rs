@@ -51,6 +51,13 @@ bind!(Driver, Fault {
     fn cuMemHostGetDevicePointer_v2(address: *mut u64, pointer: Handle, flags: c_uint);
     fn cuMemFreeHost(pointer: Handle);
     fn cuPointerGetAttribute(value: *mut c_void, attribute: c_int, address: u64);
+    fn cuLinkCreate_v2(count: c_uint, options: *const c_int, values: *mut *mut c_void, state: *mut Handle);
+    fn cuLinkAddData_v2(
+        state: Handle, kind: c_int, data: *const u8, bytes: usize, name: *const c_char,
+        count: c_uint, options: *const c_int, values: *mut *mut c_void,
+    );
+    fn cuLinkComplete(state: Handle, cubin: *mut *const u8, bytes: *mut usize);
+    fn cuLinkDestroy(state: Handle);
     fn cuModuleLoadData(module: *mut Handle, image: *const c_char);
     fn cuModuleUnload(module: Handle);
     fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);

@@ -9,6 +9,7 @@ mod gate;
 #[cfg(any(feature = "harness", feature = "regions"))]
 mod graph;
 mod library;
+mod link;
 mod nvml;
 mod nvrtc;
 #[cfg(feature = "harness")]
@@ -108,11 +109,18 @@ impl Cuda {
 
     /// Like [`Cuda::compile`], with NVRTC's options, such as `"-DTILE=16 --use_fast_math"`.
     ///
+    /// With `-rdc=true` the toolkit's device runtime library is linked in, so that kernels can launch kernels.
+    ///
     /// # Errors
-    /// As for [`Cuda::compile`].
+    /// As for [`Cuda::compile`]. With `-rdc=true`, also if the link fails, or with a message that starts
+    /// "the device runtime library was not found".
     pub fn compile_with(&self, source: &str, options: impl CompilerOptions) -> Result<Arc<CudaModule>> {
         self.0.modules.get_or_compile(source, &options, |options| {
-            let image = nvrtc::compile(source, options, self.0.device.architecture()?)?;
+            let mut image = nvrtc::compile(source, options, self.0.device.architecture()?)?;
+            if link::is_asked_for(options) {
+                self.context().bind_to_thread().map_err(|error| error!("{error}"))?;
+                image = link::with_device_runtime(&image)?;
+            }
             let loaded = self.context().load_module(Ptx::from_binary(image));
             loaded.map_err(|error| error!("the kernel compiled, but {} did not load it: {error}", self.0.info.name))
         })

@@ -1,14 +1,15 @@
-//! Which cases there are, and what running one means.
+//! Which cases there are, and which of them cannot run.
 
-use std::time::Duration;
+use std::collections::HashSet;
 
+use super::deviations;
+use super::verdict::Verdict;
 use crate::device::{BACKENDS, Capability, Discovery};
 use crate::error::{Result, bail, error};
-use crate::measure::{Finished, Mode};
-use crate::registry::Listed;
-use crate::results::{Device, State, Status};
+use crate::registry::{Deviation, Kind, Listed};
+use crate::render::escape;
+use crate::results::Device;
 use crate::runner::devices::{self, Choice, Inventory};
-use crate::runner::worker::Job;
 use crate::runner::{plan, suggest};
 
 /// One function on one device, or on a backend that has none.
@@ -17,14 +18,9 @@ pub(super) struct Case {
     pub device: Option<Device>,
     /// Set if the case cannot run.
     pub obstacle: Option<Verdict>,
-}
-
-#[derive(Debug, Clone)]
-pub(super) enum Verdict {
-    /// With its time on the device.
-    Passed(Duration),
-    Ignored(String),
-    Failed(String),
+    pub deviations: Vec<&'static Deviation>,
+    /// Whether it is a benchmark with the name of a test.
+    shares_name: bool,
 }
 
 /// What `GPU_TIMING_REQUIRE` says must be there.
@@ -77,74 +73,70 @@ fn absent(reason: String, is_required: bool) -> Option<Verdict> {
     })
 }
 
+/// `flag` is what `--devices` was given, which comes before `GPU_TIMING_DEVICES`.
 pub(super) fn cases(
     functions: Vec<Listed>,
+    flag: Option<Choice>,
     discover: impl FnMut(&'static str) -> Result<Discovery>,
 ) -> Result<Vec<Case>> {
     let required = Required::from_environment()?;
-    let in_variable = |cause| error!("GPU_TIMING_DEVICES: {cause}");
-    let choice = variable("GPU_TIMING_DEVICES")
-        .map(|text| Choice::parse(&text))
-        .transpose()
-        .map_err(in_variable)?
-        .unwrap_or_default();
+    deviations::check()?;
+    let source = if flag.is_some() { "--devices" } else { "GPU_TIMING_DEVICES" };
+    let in_source = |cause| error!("{source}: {cause}");
+    let choice = flag.map(Ok).or_else(|| variable(source).map(|text| Choice::parse(&text)));
+    let choice = choice.transpose().map_err(in_source)?.unwrap_or_default();
     let inventory =
         Inventory::discover(choice.backends_needed(functions.iter().map(|listed| listed.entry.backend)), discover)?;
-    let picked = inventory.pick(&choice).map_err(in_variable)?;
+    let picked = inventory.pick(&choice).map_err(in_source)?;
 
+    let tests = functions.iter().filter(|listed| listed.entry.kind == Kind::Test);
+    let tests: HashSet<_> = tests.map(|listed| listed.entry.full_name()).collect();
     let mut cases = Vec::new();
     for listed in functions {
         let (backend, requires) = (listed.entry.backend, listed.entry.requires);
+        let shares_name = listed.entry.kind == Kind::Benchmark && tests.contains(listed.entry.name);
+        let mut add = |device: Option<&Device>, obstacle: Option<Verdict>| {
+            let deviations = device.filter(|_| obstacle.is_none()).map(|device| deviations::of(listed.entry, device));
+            let (listed, device, deviations) = (listed.clone(), device.cloned(), deviations.unwrap_or_default());
+            cases.push(Case { listed, device, obstacle, deviations, shares_name });
+        };
         plan::check_size([plan::count(&listed.dimensions)].into_iter())?;
         let devices: Vec<_> = picked.iter().copied().filter(|device| device.info.backend == backend).collect();
         if devices.is_empty() {
             let reason = if choice.is_default() {
                 inventory.absence(backend)
             } else {
-                format!("GPU_TIMING_DEVICES has no {backend} device")
+                format!("{source} has no {backend} device")
             };
             // A capability that is required of no backend in particular must not go untested.
             let is_required =
                 required.backends.contains(&backend) || (required.backends.is_empty() && required.has_any(requires));
-            cases.push(Case { listed: listed.clone(), device: None, obstacle: absent(reason, is_required) });
+            add(None, absent(reason, is_required));
         }
         for device in devices {
             let obstacle = devices::lacking(device, requires)
                 .and_then(|(missing, reason)| absent(reason, required.has_any(&missing)));
-            cases.push(Case { listed: listed.clone(), device: Some(device.clone()), obstacle });
+            add(Some(device), obstacle);
         }
     }
     Ok(cases)
 }
 
 impl Case {
+    /// The function's name, which no other on its backend has.
+    pub fn function(&self) -> String {
+        let suffix = if self.shares_name { "(benchmark)" } else { "" };
+        self.listed.entry.full_name() + suffix
+    }
+
     /// Such as `linked_list/opencl0`.
     pub fn name(&self) -> String {
         let index = self.device.as_ref().map(|device| device.info.index.to_string()).unwrap_or_default();
-        format!(
-            "{}/{}{index}",
-            crate::render::escape::terminal(&self.listed.entry.full_name()),
-            self.listed.entry.backend
-        )
+        format!("{}/{}{index}", escape::terminal(&self.function()), self.listed.entry.backend)
     }
 
-    /// Runs each point once, up to the first that fails.
-    pub fn run(&self, mut run: impl FnMut(Job) -> Finished) -> Verdict {
-        let device = match (&self.obstacle, &self.device) {
-            (None, Some(device)) => device,
-            (obstacle, _) => return obstacle.clone().expect("a case with no device has an obstacle"),
-        };
-        let (mut total, mut skipped) = (None, String::new());
-        for point in plan::points(&self.listed.dimensions) {
-            let at = if point.is_empty() { String::new() } else { format!(" at {}", State::label(&point)) };
-            match run(Job::new(&self.listed, device, point, Mode::Once)) {
-                Finished::Passed(time) => *total.get_or_insert_default() += time,
-                Finished::Report(report) => match report.status {
-                    Status::Failed(cause) => return Verdict::Failed(format!("on {device}{at}: {cause}")),
-                    status => skipped = status.reason().unwrap_or_default().to_owned(),
-                },
-            }
-        }
-        total.map_or(Verdict::Ignored(skipped), Verdict::Passed)
+    /// Whether it is known, before it runs, that it cannot and need not.
+    pub fn is_ignored(&self) -> bool {
+        matches!(self.obstacle, Some(Verdict::Ignored(_)))
     }
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Mutex;
 
-use super::cases::{Verdict, cases};
+use super::cases::cases;
+use super::verdict::Verdict;
 use crate::error::{Result, lock};
 use crate::registry::{Entry, Kind, Listed, catalog};
-use crate::render::{escape, units};
+use crate::render::escape;
 use crate::runner::console;
 use crate::runner::worker::Executor;
 
@@ -35,15 +36,18 @@ fn run(functions: Result<Vec<Listed>>) {
     // libtest runs tests on many threads, and they would share each device's one queue.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = lock(&TURN);
-    let cases = functions.and_then(|functions| cases(functions, |backend| Ok(crate::device::discover(backend))));
+    let cases = functions.and_then(|functions| cases(functions, None, |backend| Ok(crate::device::discover(backend))));
     let (mut executor, mut failures) = (Executor::default(), Vec::new());
     for case in cases.unwrap_or_else(|error| panic!("{error}")) {
+        // libtest hides what a passing test prints with macros, and cannot be told that it was skipped.
+        let tell = |label, text: &str| console::note(&format!("{label} {}: {}\n", case.name(), escape::terminal(text)));
         match case.run(|job| executor.run(job).0) {
-            Verdict::Passed(time) => println!("{} took {}", case.name(), units::time(time.as_secs_f64())),
-            // libtest hides what a passing test prints with macros, and cannot be told that it was skipped.
-            Verdict::Ignored(reason) => {
-                console::note(&format!("SKIPPED {}: {}\n", case.name(), escape::terminal(&reason)))
+            Verdict::Passed(pass) => {
+                println!("{} took {pass}", case.name());
+                pass.skipped.iter().for_each(|skipped| tell("PARTLY SKIPPED", skipped));
             }
+            Verdict::Ignored(reason) => tell("SKIPPED", &reason),
+            Verdict::Deviated(reason) => tell("KNOWN DEVIATION", &reason),
             Verdict::Failed(cause) => {
                 failures.push(format!("{} failed {}", case.name(), escape::terminal_lines(&cause, "  ")))
             }

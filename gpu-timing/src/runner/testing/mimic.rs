@@ -5,68 +5,98 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
-use libtest_mimic::{Arguments, Completion, FormatSetting, Trial};
+use libtest_mimic::{Completion, Failed, Trial};
 
-use super::cases::{Case, Verdict, cases};
+use super::cases::{Case, cases};
+use super::flags::Options;
+use super::matrix;
+use super::verdict::Verdict;
 use crate::error::{Result, bail, lock};
 use crate::registry::{Kind, catalog};
-use crate::render::{escape, units};
+use crate::render::escape;
 use crate::results::{Settings, Status};
 use crate::runner::sweep::EMPTY_REGISTRY;
 use crate::runner::worker::Supervisor;
 use crate::runner::{FAILED, console};
 
+/// What the cases share.
+struct Session {
+    options: Options,
+    supervisor: Mutex<Supervisor>,
+    judged: Mutex<Vec<(Case, Verdict)>>,
+}
+
 /// Returns the exit status.
-pub(in crate::runner) fn run(arguments: Vec<OsString>) -> Result<u8> {
+pub(in crate::runner) fn run(arguments: Vec<OsString>, matrix_by_default: bool) -> Result<u8> {
+    let options = Options::parse(arguments)?;
     let (tests, benchmarks) = (catalog(Kind::Test)?, catalog(Kind::Benchmark)?);
     if tests.is_empty() && benchmarks.is_empty() {
         bail!("this program has no `#[gpu_test]` or `#[gpu_benchmark]` function.\n{EMPTY_REGISTRY}");
     }
-    let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
-    if !benchmarks.is_empty() && !has("--test") && !has("--list") && std::env::var_os("NEXTEST").is_none() {
+    let is_nextest = std::env::var_os("NEXTEST").is_some();
+    if !benchmarks.is_empty() && !options.is_chosen && !options.libtest.list && !is_nextest {
         console::note(
             "note: this is test mode, which runs each benchmark once. `--bench` measures them, and has flags of its own.\n",
         );
     }
-    let mut arguments =
-        Arguments::from_iter(arguments.into_iter().filter(|argument| argument != "--test" && argument != "--bench"));
-    // Cases share the devices, and their times are shown.
-    arguments.test_threads = Some(1);
 
-    let mut supervisor = Supervisor::new(true);
-    let functions = tests.into_iter().chain(benchmarks).flatten().collect();
-    let cases = cases(functions, |backend| supervisor.discover(backend, Settings::default().hang_timeout))?;
-    let supervisor = Arc::new(Mutex::new(supervisor));
-    let trials = cases.into_iter().map(|case| trial(case, &arguments, supervisor.clone())).collect();
-    Ok(if libtest_mimic::run(&arguments, trials).has_failed() { FAILED } else { 0 })
+    let mut functions: Vec<_> = tests.into_iter().chain(benchmarks).flatten().collect();
+    let mut settings = Settings::default();
+    let all_settings = functions.iter_mut().map(|listed| &mut listed.settings);
+    all_settings.chain([&mut settings]).try_for_each(|settings| options.apply(settings))?;
+    let mut supervisor = Supervisor::new(options.isolate);
+    let discover = |backend| supervisor.discover(backend, settings.hang_timeout);
+    let cases = cases(functions, options.devices.clone(), discover)?;
+
+    let session = Arc::new(Session { options, supervisor: Mutex::new(supervisor), judged: Mutex::default() });
+    let options = &session.options;
+    let kept = cases.into_iter().filter(|case| options.keeps(&case.name()));
+    let conclusion = libtest_mimic::run(&options.libtest, kept.map(|case| trial(case, session.clone())).collect());
+    let judged = lock(&session.judged);
+    if !judged.is_empty() && (options.matrix || (matrix_by_default && options.is_pretty() && !is_nextest)) {
+        let _ = std::io::stdout().write_all(matrix::markdown(&judged).as_bytes());
+    }
+    Ok(if conclusion.has_failed() { FAILED } else { 0 })
 }
 
-fn trial(case: Case, arguments: &Arguments, supervisor: Arc<Mutex<Supervisor>>) -> Trial {
+fn trial(case: Case, session: Arc<Session>) -> Trial {
     // Only a case that ignores itself as it runs can show why, but nextest would show that as passed.
-    // So nextest, which lists first, is told by the flag.
-    let is_ignored = matches!(case.obstacle, Some(Verdict::Ignored(_)));
-    let is_forced = is_ignored && (arguments.ignored || arguments.include_ignored);
-    let shows_time = !arguments.quiet && matches!(arguments.format, None | Some(FormatSetting::Pretty));
-    let trial = Trial::ignorable_test(case.name(), move || {
-        let run = |job| match lock(&supervisor).run(job, &mut || ControlFlow::Continue(())) {
+    // So nextest, which lists first, is told by the flag, and by the kind that goes before the name.
+    let libtest = &session.options.libtest;
+    let is_flagged = case.is_ignored() && (libtest.list || libtest.ignored);
+    let kind = if case.deviations.is_empty() { "" } else { "known deviation" };
+    Trial::ignorable_test(case.name(), move || session.run(case)).with_ignored_flag(is_flagged).with_kind(kind)
+}
+
+impl Session {
+    fn run(&self, case: Case) -> Result<Completion, Failed> {
+        let verdict = case.run(|job| match lock(&self.supervisor).run(job, &mut || ControlFlow::Continue(())) {
             Ok(finished) => finished.expect("nothing gives up on a test"),
             Err(error) => Status::Failed(error.to_string()).into(),
+        });
+        let is_forced = case.is_ignored() && (self.options.libtest.ignored || self.options.libtest.include_ignored);
+        let verdict = match verdict {
+            Verdict::Ignored(reason) if is_forced => {
+                Verdict::Failed(format!("{reason} (running ignored cases makes this a failure)"))
+            }
+            verdict => verdict,
         };
-        match case.run(run) {
-            Verdict::Passed(time) => {
-                if let Some(device) = case.device.filter(|_| shows_time) {
-                    let _ = write!(
-                        std::io::stdout(),
-                        "{} on {} ... ",
-                        units::time(time.as_secs_f64()),
-                        escape::terminal(&device.info.name)
-                    );
+        let ended = match &verdict {
+            Verdict::Passed(pass) => {
+                if let Some(device) = case.device.as_ref().filter(|_| self.options.is_pretty()) {
+                    let skipped = pass.skipped.as_ref().map(|skipped| format!(" ({skipped})")).unwrap_or_default();
+                    let text = escape::terminal(&format!("{pass} on {}{skipped}", device.info.name));
+                    let _ = write!(std::io::stdout(), "{text} ... ");
                 }
                 Ok(Completion::Completed)
             }
-            Verdict::Ignored(reason) if !is_forced => Ok(Completion::ignored_with(escape::terminal(&reason))),
-            Verdict::Ignored(cause) | Verdict::Failed(cause) => Err(escape::terminal_lines(&cause, "").into()),
-        }
-    });
-    trial.with_ignored_flag(is_ignored && (arguments.list || arguments.ignored))
+            Verdict::Ignored(reason) => Ok(Completion::ignored_with(escape::terminal(reason))),
+            Verdict::Deviated(reason) => {
+                Ok(Completion::ignored_with(format!("it fails as expected: {}", escape::terminal(reason))))
+            }
+            Verdict::Failed(cause) => Err(escape::terminal_lines(cause, "").into()),
+        };
+        lock(&self.judged).push((case, verdict));
+        ended
+    }
 }

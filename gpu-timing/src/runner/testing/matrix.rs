@@ -1,0 +1,76 @@
+//! Tests by devices, as Markdown for a driver's bug report.
+
+use std::collections::BTreeMap;
+
+use super::cases::Case;
+use super::verdict::Verdict;
+use crate::render::escape;
+use crate::render::table::{Column, Table};
+use crate::results::Device;
+
+/// Distinct texts, in the order of their first use.
+#[derive(Default)]
+struct Distinct(Vec<String>);
+
+impl Distinct {
+    fn position(&mut self, text: String) -> usize {
+        self.0.iter().position(|known| *known == text).unwrap_or_else(|| {
+            self.0.push(text);
+            self.0.len() - 1
+        })
+    }
+}
+
+pub(super) fn markdown(judged: &[(Case, Verdict)]) -> String {
+    let (mut tests, mut notes) = (Distinct::default(), Distinct::default());
+    // A backend with no device has a column too, after those of the devices.
+    let mut columns = BTreeMap::<(usize, String), BTreeMap<usize, String>>::new();
+    for (case, verdict) in judged {
+        let (word, note) = match verdict {
+            Verdict::Passed(pass) => (format!("ok, {pass}"), pass.skipped.clone()),
+            Verdict::Ignored(reason) => ("ignored".into(), Some(reason.clone())),
+            Verdict::Deviated(reason) => ("known deviation".into(), Some(reason.clone())),
+            Verdict::Failed(cause) => ("FAILED".into(), Some(cause.clone())),
+        };
+        let mark = note.map(|note| format!(" ({})", notes.position(note) + 1)).unwrap_or_default();
+        let backend = case.listed.entry.backend;
+        let key = case.device.as_ref().map_or((usize::MAX, backend.into()), |device| (device.id, label(device)));
+        columns.entry(key).or_default().insert(tests.position(case.function()), word + &mark);
+    }
+    let column = |((_, heading), cells): (&(usize, String), &BTreeMap<usize, String>)| {
+        Column::text(heading, (0..tests.0.len()).map(|row| cells.get(&row).cloned().unwrap_or_default()))
+    };
+    let table =
+        Table { keys: vec![Column::text("Test", tests.0.clone())], values: columns.iter().map(column).collect() };
+
+    let mut text = table.markdown();
+    for (index, note) in notes.0.iter().enumerate() {
+        let lines: Vec<_> = note.lines().map(escape::markdown).collect();
+        text += &format!("{}{}. {}\n", if index == 0 { "\n" } else { "" }, index + 1, lines.join("<br>"));
+    }
+    text + &devices(judged)
+}
+
+/// As in the names of cases.
+fn label(device: &Device) -> String {
+    format!("{}{}", device.info.backend, device.info.index)
+}
+
+fn devices(judged: &[(Case, Verdict)]) -> String {
+    let devices = judged.iter().filter_map(|(case, _)| case.device.as_ref());
+    let devices: BTreeMap<_, _> = devices.map(|device| (device.id, device)).collect();
+    let column = |heading, cell: fn(&Device) -> String| Column::text(heading, devices.values().copied().map(cell));
+    let values = vec![
+        column("Name", |device| device.info.name.clone()),
+        column("Driver", |device| device.info.driver.clone()),
+        column("Advertises", |device| {
+            device.info.capabilities.iter().map(|each| each.name()).collect::<Vec<_>>().join(", ")
+        }),
+    ];
+    let table = Table { keys: vec![column("Device", label)], values };
+    let table = if devices.is_empty() { String::new() } else { format!("\n{}", table.markdown()) };
+    let (version, system, processor) = (env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH);
+    format!(
+        "{table}\ngpu-timing {version} on {system}, {processor}. A time is the whole test's, on the device's clock.\n"
+    )
+}

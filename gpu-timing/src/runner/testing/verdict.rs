@@ -1,0 +1,76 @@
+//! Runs a case, and judges it.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::cases::Case;
+use crate::measure::{Finished, Mode};
+use crate::render::units;
+use crate::results::{State, Status};
+use crate::runner::plan;
+use crate::runner::worker::Job;
+
+#[derive(Debug, Clone)]
+pub(super) enum Verdict {
+    Passed(Pass),
+    Ignored(String),
+    /// It failed as its known deviations say, for these reasons, and in no other way.
+    Deviated(String),
+    Failed(String),
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Pass {
+    /// On the device, over all points.
+    pub time: Duration,
+    /// How many points skipped themselves and why, if any did.
+    pub skipped: Option<String>,
+}
+
+impl fmt::Display for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&units::time(self.time.as_secs_f64()))
+    }
+}
+
+impl Case {
+    /// Runs each point once, up to the first that fails in a way that is not known.
+    pub fn run(&self, mut run: impl FnMut(Job) -> Finished) -> Verdict {
+        let device = match (&self.obstacle, &self.device) {
+            (None, Some(device)) => device,
+            (obstacle, _) => return obstacle.clone().expect("a case with no device has an obstacle"),
+        };
+        let (mut total, mut skips, mut unseen) = (None, Vec::new(), self.deviations.clone());
+        for point in plan::points(&self.listed.dimensions) {
+            let at = if point.is_empty() { String::new() } else { format!(" at {}", State::label(&point)) };
+            match run(Job::new(&self.listed, device, point, Mode::Once)) {
+                Finished::Passed(time) => *total.get_or_insert_default() += time,
+                Finished::Report(report) => match report.status {
+                    Status::Failed(cause) => {
+                        let failure = format!("{at}: {cause}");
+                        if !self.deviations.iter().any(|known| failure.contains(known.fails_with)) {
+                            return Verdict::Failed(format!("on {device}{failure}"));
+                        }
+                        unseen.retain(|known| !failure.contains(known.fails_with));
+                    }
+                    status => skips.push(status.reason().unwrap_or_default().to_owned()),
+                },
+            }
+        }
+        let points = plan::count(&self.listed.dimensions);
+        if skips.len() == points {
+            return Verdict::Ignored(skips.swap_remove(0));
+        }
+        if let Some(known) = unseen.first() {
+            return Verdict::Failed(format!(
+                "on {device}: it no longer fails with \"{}\": remove the known deviation at {}:{}, or narrow its `driver`",
+                known.fails_with, known.file, known.line
+            ));
+        }
+        if !self.deviations.is_empty() {
+            return Verdict::Deviated(self.deviations.iter().map(|known| known.reason).collect::<Vec<_>>().join("; "));
+        }
+        let skipped = skips.first().map(|reason| format!("{} of {points} points skipped: {reason}", skips.len()));
+        Verdict::Passed(Pass { time: total.unwrap_or_default(), skipped })
+    }
+}
