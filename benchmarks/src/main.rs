@@ -3,6 +3,7 @@
 mod chase;
 mod check;
 mod copy;
+mod device_enqueue;
 mod fma;
 mod gpu;
 mod launch;
@@ -11,6 +12,7 @@ mod real;
 mod reduce;
 mod spin;
 mod stream;
+mod svm;
 mod transfer;
 mod variety;
 

@@ -64,7 +64,9 @@ fn trial(case: Case, session: Arc<Session>) -> Trial {
     // So nextest, which lists first, is told by the flag, and by the kind that goes before the name.
     let libtest = &session.options.libtest;
     let is_flagged = case.is_ignored() && (libtest.list || libtest.ignored);
-    let kind = if case.deviations.is_empty() { "" } else { "known deviation" };
+    // A kind indents every line of a whole run, so only a list and a name picked from it have one.
+    let has_kind = !case.deviations.is_empty() && (libtest.list || libtest.exact);
+    let kind = if has_kind { "known deviation" } else { "" };
     Trial::ignorable_test(case.name(), move || session.run(case)).with_ignored_flag(is_flagged).with_kind(kind)
 }
 
@@ -92,7 +94,7 @@ impl Session {
             }
             Verdict::Ignored(reason) => Ok(Completion::ignored_with(escape::terminal(reason))),
             Verdict::Deviated(reason) => {
-                Ok(Completion::ignored_with(format!("it fails as expected: {}", escape::terminal(reason))))
+                Ok(Completion::ignored_with(format!("known deviation: {}", escape::terminal(reason))))
             }
             Verdict::Failed(cause) => Err(escape::terminal_lines(cause, "").into()),
         };

@@ -68,7 +68,9 @@ impl Case {
             ));
         }
         if !self.deviations.is_empty() {
-            return Verdict::Deviated(self.deviations.iter().map(|known| known.reason).collect::<Vec<_>>().join("; "));
+            let mut reasons: Vec<_> = self.deviations.iter().map(|known| known.reason).collect();
+            reasons.dedup();
+            return Verdict::Deviated(reasons.join("; "));
         }
         let skipped = skips.first().map(|reason| format!("{} of {points} points skipped: {reason}", skips.len()));
         Verdict::Passed(Pass { time: total.unwrap_or_default(), skipped })
