@@ -155,9 +155,20 @@ onPage("a line breaks at a state that failed", withFailure, async (page) => {
 });
 
 onPage("a tree sorts within each region", () => [committed("profile-v1.json")], async (page) => {
-  await press(page, "thead", "Span");
-  await press(page, "thead", "Span");
+  await press(page, "thead", "Total");
+  await press(page, "thead", "Total");
   assert.deepEqual(await cells(page, ".tree", 1), ["write output", "step", "forces", "prune", "upload[local]"]);
+});
+
+function withRegions() {
+  const [results] = run();
+  results.benchmarks[0].states[0].gpu_timing.breakdown = { calls: 100, regions: committed("profile-v1.json").regions };
+  return [results];
+}
+
+onPage("a state's regions are under its table", withRegions, async (page) => {
+  const row = page.getByRole("region", { name: "Regions" }).locator("tr", { hasText: "forces" });
+  assert.match(await row.innerText(), /^bytes=2\^28\t {2}forces\t.*60.00 µs/);
 });
 
 onPage("ranks have a tree", () => [0, 1].map((rank) => ({ ...committed("profile-v1.json"), rank })), async (page) => {
@@ -226,7 +237,7 @@ function withMarkup() {
 
 onPage("names stay text", withMarkup, async (page) => {
   await press(page, ".sweep", MARKUP);
-  for (const selector of [".benchmark h2", ".sheet th", ".sheet td", ".tree td", ".tree li", ".samples p", "#warnings li span"]) {
+  for (const selector of [".benchmark h2", ".sheet th", ".sheet td", ".tree td", ".tree li:nth-last-child(2)", ".samples p", "#warnings li span"]) {
     assert.equal(await page.locator(selector).first().textContent(), MARKUP, selector);
   }
   assert.equal(await page.locator("img").count(), 0);

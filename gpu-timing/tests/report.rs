@@ -121,7 +121,7 @@ fn two_files_are_compared_and_a_regression_is_not_an_error() {
 fn profiles_are_shown_in_every_format() {
     let desk = Desk::new();
     let (markdown, _) = desk.run("report profile.json --md - --bencher b.json", 0);
-    for text in ["| step / forces / prune ", "~800.0 µs", "Never ran: checkpoint", "2 calls not timed"] {
+    for text in ["| step / forces / prune ", "~800.0 µs", "Never ran: checkpoint", "Not timed, 2 calls of prune"] {
         assert!(markdown.replace("\\~", "~").contains(text), "{text}: {markdown}");
     }
     assert_eq!(desk.json("b.json")["step / forces / cuda:0"], json!({ "latency": { "value": 60000.0 } }));

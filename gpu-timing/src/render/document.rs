@@ -1,7 +1,7 @@
 //! Everything that one report shows.
 
-use super::terminal::{BOLD, WARNING, paragraph};
-use super::{comparison, escape, terminal, tree};
+use super::terminal::BOLD;
+use super::{comparison, escape, headlines, terminal, tree};
 use crate::region::record::ProfileReport;
 use crate::results::Run;
 use crate::results::compare::Comparison;
@@ -46,13 +46,11 @@ impl<'a> Document<'a> {
                 let devices = benchmark.device_ids().into_iter().filter_map(|id| run.device(id));
                 text.extend(devices.map(|device| terminal::benchmark(benchmark, device)));
             }
+            text += &headlines::terminal(run);
         }
         for (file, profile) in &self.profiles {
-            text += &(title(&self.heading("Regions", file)) + &tree::profile(&profile.regions).terminal());
-            text.extend(
-                tree::notes(profile).iter().map(|note| format!("{WARNING}{}{WARNING:#}\n", paragraph("  ", note))),
-            );
-            text += "\n";
+            text.extend(self.has_many_files().then(|| title(file)));
+            text += &format!("{profile}\n");
         }
         text.extend(self.ranks.map(|ranks| title(tree::BY_RANK) + &tree::ranks(ranks).terminal()));
         text.extend(self.comparison.map(comparison::terminal));

@@ -7,6 +7,13 @@ use crate::results::{Figure, Report, Run};
 
 /// Empty if no state has a headline.
 pub(crate) fn terminal(run: &Run) -> String {
+    let Some((table, devices)) = sheet(run) else { return String::new() };
+    let legend: String = devices.iter().map(|device| paragraph("  ", &escape::terminal(device)) + "\n").collect();
+    format!("{BOLD}Summary{BOLD:#}\n{}{legend}\n", table.terminal())
+}
+
+/// The table, and the devices that its columns are for.
+pub(super) fn sheet(run: &Run) -> Option<(Table, Vec<String>)> {
     let found: Vec<_> = run
         .states()
         .filter_map(|state| Some((state.device, state.report.workload.headline.as_ref()?, &state.report)))
@@ -17,7 +24,7 @@ pub(crate) fn terminal(run: &Run) -> String {
             labels.push(headline);
         }
     }
-    let (mut legend, mut values) = (String::new(), Vec::new());
+    let (mut legend, mut values) = (Vec::new(), Vec::new());
     for device in run.devices.iter().filter(|device| found.iter().any(|(id, ..)| *id == device.id)) {
         let best = labels.iter().map(|&wanted| {
             let reports = found.iter().filter(|(id, headline, _)| *id == device.id && headline == wanted);
@@ -25,13 +32,13 @@ pub(crate) fn terminal(run: &Run) -> String {
             figures.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, text)| text).unwrap_or_default()
         });
         values.push(Column::numbers(&format!("[{}] {}", device.id, device.info.backend), best));
-        legend += &(paragraph("  ", &escape::terminal(&device.to_string())) + "\n");
+        legend.push(device.to_string());
     }
     if values.iter().all(Column::is_blank) {
-        return String::new();
+        return None;
     }
     let keys = vec![Column::text("", labels.iter().map(|headline| headline.label.clone()))];
-    format!("{BOLD}Summary{BOLD:#}\n{}{legend}\n", Table { keys, values }.terminal())
+    Some((Table { keys, values }, legend))
 }
 
 /// A merit, of which more is better, and the figure's text.

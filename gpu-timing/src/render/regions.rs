@@ -37,7 +37,7 @@ pub(super) fn time(ns: Option<f64>, is_estimate: bool) -> String {
     ns.map(|ns| format!("{}{}", if is_estimate { "~" } else { "" }, units::time(ns * 1e-9))).unwrap_or_default()
 }
 
-fn table(rows: &[RegionRow]) -> Table {
+pub(super) fn table(rows: &[RegionRow]) -> Table {
     let column = |heading, cell: &dyn Fn(&RegionRow) -> String| Column::numbers(heading, rows.iter().map(cell));
     let total = |heading, ns: fn(&RegionRow) -> Option<u64>| {
         column(heading, &|row| time(ns(row).map(|ns| ns as f64), row.estimated))

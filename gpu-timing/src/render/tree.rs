@@ -1,5 +1,6 @@
 //! Regions as tables: one process's, and many ranks'. The first column is the region's path.
 
+use super::regions::{self, time};
 use super::table::{Column, Table};
 use super::units;
 use crate::region::record::{ProfileReport, RegionRow};
@@ -11,63 +12,16 @@ pub(super) fn path(names: &[String]) -> String {
     names.join(" / ")
 }
 
-/// An estimate has `~` before it.
-fn time(ns: Option<f64>, is_estimate: bool) -> String {
-    let mark = if is_estimate { "~" } else { "" };
-    ns.map(|ns| format!("{mark}{}", units::time(ns / 1e9))).unwrap_or_default()
-}
-
+/// The profile's own table, with paths in place of indents, which Markdown would drop.
 pub(super) fn profile(rows: &[RegionRow]) -> Table {
-    let column = |heading, cell: &dyn Fn(&RegionRow) -> String| Column::numbers(heading, rows.iter().map(cell));
-    let whole = |ns: Option<u64>, is_estimate| time(ns.map(|ns| ns as f64), is_estimate);
-    let keys = vec![
-        Column::text("Region", rows.iter().map(|row| path(&row.path))),
-        Column::text("Device", rows.iter().map(|row| row.device.clone())),
-    ];
-    let mut values = vec![
-        column("Calls", &|row| row.calls.to_string()),
-        column("Timed", &|row| row.timed_calls.to_string()),
-        column("Span", &|row| whole(row.span_total_ns, row.estimated)),
-        column("Self", &|row| whole(row.span_self_ns, row.estimated)),
-        column("Mean", &|row| time(row.span_mean_ns, false)),
-        column("Median", &|row| whole(row.span_median_ns, false)),
-        column("p99", &|row| whole(row.span_p99_ns, false)),
-        column("Max", &|row| whole(row.span_max_ns, false)),
-        column("Busy", &|row| whole(row.busy_total_ns, row.estimated)),
-        column("Host", &|row| whole(row.host_total_ns, row.estimated)),
-    ];
-    values.retain(|column| !column.is_blank());
-    Table { keys, values }
+    let keys = vec![Column::text("Region", rows.iter().map(|row| path(&row.path)))];
+    Table { keys, ..regions::table(rows) }
 }
 
 /// What a reader of [`profile`]'s table must know.
 pub(super) fn notes(profile: &ProfileReport) -> Vec<String> {
-    let mut notes = profile.notes.clone();
-    if profile.regions.iter().any(|row| row.estimated) {
-        notes.push("Totals marked ~ are scaled up from the timed calls.".into());
-    }
-    let overlapping: Vec<_> = profile.regions.iter().filter(|row| row.overlaps).map(|row| path(&row.path)).collect();
-    if !overlapping.is_empty() {
-        notes.push(format!(
-            "These overlap work on other streams, so their spans do not add up: {}.",
-            overlapping.join(", ")
-        ));
-    }
-    for row in &profile.regions {
-        let untimed = row.untimed.iter().map(|(reason, &calls)| {
-            format!(
-                "{} on {}: {} not timed: {reason}",
-                path(&row.path),
-                row.device,
-                units::count(calls as usize, "call")
-            )
-        });
-        notes.extend(untimed);
-    }
-    if !profile.never_ran.is_empty() {
-        notes.push(format!("Never ran: {}.", profile.never_ran.join(", ")));
-    }
-    notes
+    let never_ran = (!profile.never_ran.is_empty()).then(|| format!("Never ran: {}.", profile.never_ran.join(", ")));
+    regions::notes(profile.regions.iter()).into_iter().chain(profile.notes.iter().cloned()).chain(never_ran).collect()
 }
 
 pub(super) fn ranks(ranks: &Ranks) -> Table {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::grid::Grid;
 use crate::device::DeviceKind;
 use crate::region::record::{ProfileReport, RegionRow};
-use crate::render::{Document, activities, comparison, escape, list, states, tree, units};
+use crate::render::{Document, activities, breakdown, comparison, escape, headlines, list, states, tree, units};
 use crate::results::compare::ranking::{Rank, Standing};
 use crate::results::{Benchmark, Device, Run, State, Status};
 
@@ -50,6 +50,7 @@ pub(super) struct Page {
     title: String,
     files: Vec<File>,
     comparison: Option<Compared>,
+    summaries: Vec<Sheet>,
     warnings: Vec<Warning>,
     benchmarks: Vec<Section>,
     trees: Vec<Sheet>,
@@ -91,7 +92,13 @@ struct Sheet {
     grid: Grid,
     notes: Vec<String>,
     /// What the states' times are made of.
-    breakdowns: Vec<Grid>,
+    breakdowns: Vec<Sheet>,
+}
+
+impl Sheet {
+    fn new(title: &str, grid: Grid, notes: Vec<String>) -> Self {
+        Self { title: title.to_owned(), grid, notes, breakdowns: Vec::new() }
+    }
 }
 
 pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
@@ -104,20 +111,18 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
         devices if devices.is_empty() || devices.len() > 2 => "Benchmarks".into(),
         devices => format!("Benchmarks on {}", devices.join(" and ")),
     };
-    let profiles = document.profiles.iter().map(|(file, profile)| Sheet {
-        title: document.heading("Regions", file),
-        grid: region_tree(&profile.regions),
-        notes: tree::notes(profile),
-        breakdowns: Vec::new(),
+    let profiles = document.profiles.iter().map(|(file, profile)| {
+        Sheet::new(&document.heading("Regions", file), region_tree(&profile.regions), tree::notes(profile))
     });
     let ranks = document.ranks.map(|ranks| {
         let sizes = ranks.regions_by_rank.iter().map(|row| (&*row.path, row.balance.map_or(0.0, |it| it.mean_ns)));
-        Sheet {
-            title: tree::BY_RANK.into(),
-            grid: Grid::tree(tree::ranks(ranks), sizes),
-            notes: Vec::new(),
-            breakdowns: Vec::new(),
-        }
+        Sheet::new(tree::BY_RANK, Grid::tree(tree::ranks(ranks), sizes), Vec::new())
+    });
+    let summaries = document.runs.iter().filter_map(|(file, run)| {
+        let (mut table, devices) = headlines::sheet(run)?;
+        table.keys[0].heading = "Best".into();
+        table.values.iter_mut().zip(devices).for_each(|(column, device)| column.heading = device);
+        Some(Sheet::new(&document.heading("Summary", file), table.into(), Vec::new()))
     });
     let runs = document.runs.iter().map(|(name, run)| run_file(name, run));
     Page {
@@ -130,6 +135,7 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
             notes: comparison::notes(compared),
             grid: Grid::comparison(compared),
         }),
+        summaries: summaries.collect(),
         warnings: warnings(document, groups),
         benchmarks: groups.iter().map(|parts| section(document, parts)).collect(),
         trees: profiles.chain(ranks).collect(),
@@ -219,7 +225,12 @@ fn section(document: &Document, parts: &[Part]) -> Section {
             };
         }
         let title = document.heading(&part.device.to_string(), document.runs[part.file].0);
-        let breakdowns = activities::table(part.benchmark, part.device.id).into_iter().map(Grid::from).collect();
+        let (benchmark, device) = (part.benchmark, part.device.id);
+        let launches = activities::table(benchmark, device)
+            .map(|table| Sheet::new("Kernels, copies and memsets", table.into(), Vec::new()));
+        let regions =
+            breakdown::sheet(benchmark, device).map(|(table, notes)| Sheet::new("Regions", table.into(), notes));
+        let breakdowns = launches.into_iter().chain(regions).collect();
         Sheet { title, grid, breakdowns, notes: sheet.notes.into_iter().map(|note| note.text).collect() }
     });
     Section { sheets: sheets.collect(), name: escape::terminal(&parts[0].benchmark.name) }

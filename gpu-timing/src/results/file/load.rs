@@ -79,15 +79,8 @@ pub(crate) fn load(path: &Path) -> Result<Contents> {
     Ok(Contents::Run(Box::new(super::read::parse(&text, Folder::of(path)).map_err(damaged)?)))
 }
 
-/// A `null` reads as the field's default, which for a list is an empty one.
 fn profile(text: &str) -> serde_json::Result<Box<ProfileReport>> {
-    let mut file: serde_json::Map<_, _> = serde_json::from_str(text)?;
-    file.retain(|_, value| !value.is_null());
-    let rows = file.entry("regions").or_insert_with(|| serde_json::json!([]));
-    for row in rows.as_array_mut().into_iter().flatten().filter_map(|row| row.as_object_mut()) {
-        row.retain(|_, value| !value.is_null());
-    }
-    let profile: Box<ProfileReport> = serde_json::from_value(file.into())?;
+    let profile: Box<ProfileReport> = super::schema::without_nulls(&mut serde_json::Deserializer::from_str(text))?;
     match profile.regions.iter().position(|row| row.path.is_empty()) {
         Some(index) => Err(serde::de::Error::custom(format!("region {index} has no path"))),
         None => Ok(profile),

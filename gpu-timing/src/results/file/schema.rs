@@ -15,6 +15,19 @@ pub(crate) fn list<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(fro
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
+/// For regions' records: a `null` reads as the field's default, and as an empty list of regions.
+pub(super) fn without_nulls<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<T, D::Error> {
+    let mut record = serde_json::Value::deserialize(from)?;
+    if let Some(fields) = record.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+        let rows = fields.entry("regions").or_insert_with(|| serde_json::json!([]));
+        for row in rows.as_array_mut().into_iter().flatten().filter_map(|row| row.as_object_mut()) {
+            row.retain(|_, value| !value.is_null());
+        }
+    }
+    T::deserialize(record).map_err(serde::de::Error::custom)
+}
+
 /// `B` is the list of benchmarks, which is converted as it streams through.
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "B: Deserialize<'de> + Default"))]
@@ -188,9 +201,9 @@ pub(super) struct StateExtension<'a> {
     pub throttled_samples: usize,
     #[serde(default, deserialize_with = "list")]
     pub doubts: Cow<'a, [Doubt]>,
-    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    #[serde(default, deserialize_with = "list", skip_serializing_if = "<[_]>::is_empty")]
     pub activities: Cow<'a, [ActivityTime]>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "without_nulls", skip_serializing_if = "Option::is_none")]
     pub breakdown: Option<Cow<'a, crate::Breakdown>>,
     #[serde(default)]
     pub workload: Workload,

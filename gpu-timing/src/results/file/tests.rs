@@ -77,6 +77,9 @@ fn a_run_survives_writing_and_reading() {
     for at in run.benchmarks[1].states.iter_mut().flat_map(|state| &mut state.point) {
         (at.kind, at.value) = (AxisKind::Float, Value::Float(1e-300));
     }
+    let Contents::Profile(profile) = load(&fixture("profile-v1.json")).unwrap() else { panic!() };
+    let Status::Measured(times) = &mut run.benchmarks[0].states[0].report.status else { panic!() };
+    times.breakdown = Some(crate::Breakdown { calls: 100, regions: profile.regions, notes: Vec::new() });
     // A skip whose reason reads like nvbench's mark of a failure.
     run.benchmarks[1].states[0].report.status = Status::Skipped("Unexpected error: none".into());
     let mut bytes = Vec::new();
