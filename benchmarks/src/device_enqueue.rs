@@ -136,9 +136,15 @@ fn on_cuda(bench: &mut Bench<Cuda>, level: u32, queue_kib: usize, threads: usize
         }
         module => module?.load_function("parent")?,
     };
+    let (limit, dispatches) = ((queue_kib << 10) / ENTRY_BYTES, threads * level as usize);
+    // Past the limit a launch is usually refused, but on driver 580 the kernel sometimes never ends.
+    if dispatches > limit {
+        return bench.skip(
+            "`threads` x `level` is above the pending-launch limit, where CUDA refuses launches or hangs: raise `queue_kib`",
+        );
+    }
     // The limit is the context's, which later benchmarks share.
     let (context, before) = (gpu.context(), gpu.context().get_limit(PENDING_LAUNCHES)?);
-    let limit = (queue_kib << 10) / ENTRY_BYTES;
     context.set_limit(PENDING_LAUNCHES, limit)?;
     let measured = match context.get_limit(PENDING_LAUNCHES)? {
         given if given == limit => measure_on_cuda(bench, &kernel, chains),
