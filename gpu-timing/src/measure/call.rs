@@ -126,3 +126,37 @@ mod events {
 
     holders!(Event, Vec<Event>, Command, Vec<Command>);
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::Host;
+
+    #[test]
+    fn host_work_is_measured() {
+        let mut settings = Settings::default();
+        settings.parameters.insert("max-time".into(), 0.02);
+        let times = measure_with(Host, &settings, || {
+            std::thread::sleep(Duration::from_millis(1));
+            Ok(())
+        })
+        .unwrap();
+        assert!(times.on_host && times.hot.is_none() && times.cold.median_s >= 0.99e-3, "{times:?}");
+    }
+
+    #[test]
+    fn failed_work_and_settings_that_give_no_time_are_errors() {
+        assert_eq!(measure(Host, || Outcome::<()>::Err("no memory".into())).unwrap_err().to_string(), "no memory");
+        for (settings, words) in [
+            (Settings { timeout: f64::NAN, ..Settings::default() }, "`timeout`"),
+            (Settings { stopping_criterion: "never".into(), ..Settings::default() }, "never"),
+            (Settings { profile: true, ..Settings::default() }, "takes no times"),
+            (Settings { skip_time: Some(100.0), ..Settings::default() }, "skip time"),
+        ] {
+            let error = measure_with(Host, &settings, || Ok(())).unwrap_err().to_string();
+            assert!(error.contains(words), "{error}");
+        }
+    }
+}
