@@ -91,7 +91,7 @@ function cells(page, scope, column) {
 const run = () => [committed("results-v1.json")];
 
 onPage("charts show the measured times", run, async (page) => {
-  const time = await plotted(page, "Cold time against bytes", "series-1");
+  const time = await plotted(page, "Cold or host time against bytes", "series-1");
   assert.deepEqual(time.x, [2 ** 16, 2 ** 20, 2 ** 24, 2 ** 28]);
   assert.deepEqual(time.ys[1].map((seconds) => (Number(seconds) * 1e6).toPrecision(4)), ["3.648", "4.352", "11.39", "125.6"]);
   assert(time.isLogX && time.isLogY && time.pixels > 0);
@@ -118,7 +118,7 @@ onPage("a row or a point shows its samples", run, async (page) => {
   });
   assert((await plotted(page, "Distribution")).pixels > 100);
 
-  const chart = page.getByRole("img", { name: "Cold time against bytes" });
+  const chart = page.getByRole("img", { name: "Cold or host time against bytes" });
   const position = await chart.evaluate((box) => {
     const plot = /** @type {uPlot} */ (drawn.get(box));
     return { x: plot.valToPos(2 ** 24, "x"), y: plot.valToPos(11.39e-6, "y") };
@@ -154,6 +154,18 @@ onPage("a line breaks at a state that failed", withFailure, async (page) => {
   assert(pixels > 0 && pixels < 100, `${pixels} pixels are more than two points`);
 });
 
+function withZippedAxes() {
+  const zipped = swept(["a"], { m: [8, 64], n: [3, 5] });
+  zipped.benchmarks[0].states.splice(1, 2);
+  zipped.benchmarks[0].states[0].gpu_timing.workload.headline = { label: "Product", figure: "bytes-per-second" };
+  return [zipped];
+}
+
+onPage("zipped axes are one axis of tuples, under the summary", withZippedAxes, async (page) => {
+  assert.deepEqual((await plotted(page, "Cold time against (m, n)")).ys.map((ys) => ys.length), [2]);
+  assert.deepEqual(await cells(page, ".best", 2), ["435.7 TB/s"]);
+});
+
 onPage("a tree sorts within each region", () => [committed("profile-v1.json")], async (page) => {
   await press(page, "thead", "Total");
   await press(page, "thead", "Total");
@@ -186,7 +198,7 @@ onPage("two files are compared", oldAndNew, async (page) => {
   assert.match(await page.locator(".outcome").innerText(), /^Regression.*1 slower.*1 removed/);
   assert.deepEqual([(await cells(page, "#comparison", 1))[0], (await cells(page, "#comparison", 2))[0]], ["slower", "+20.0%"]);
   assert((await plotted(page, "Change in each time", "bad")).pixels > 0);
-  assert.equal((await plotted(page, "Cold time against bytes")).ys.length, 6);
+  assert.equal((await plotted(page, "Cold or host time against bytes")).ys.length, 6);
 });
 
 onPage("charts follow a change of theme", run, async (page) => {

@@ -12,8 +12,16 @@ pub(crate) fn terminal(run: &Run) -> String {
     format!("{BOLD}Summary{BOLD:#}\n{}{legend}\n", table.terminal())
 }
 
+/// With the devices' whole names as its headings.
+pub(super) fn wide(run: &Run) -> Option<Table> {
+    let (mut table, devices) = sheet(run)?;
+    table.keys[0].heading = "Best".into();
+    table.values.iter_mut().zip(devices).for_each(|(column, device)| column.heading = device);
+    Some(table)
+}
+
 /// The table, and the devices that its columns are for.
-pub(super) fn sheet(run: &Run) -> Option<(Table, Vec<String>)> {
+fn sheet(run: &Run) -> Option<(Table, Vec<String>)> {
     let found: Vec<_> = run
         .states()
         .filter_map(|state| Some((state.device, state.report.workload.headline.as_ref()?, &state.report)))

@@ -1,6 +1,6 @@
 //! Results as Markdown.
 
-use super::{Document, activities, breakdown, comparison, escape, states, tree};
+use super::{Document, activities, breakdown, comparison, escape, headlines, states, tree};
 use crate::results::Run;
 
 /// A comparison comes first, and the files' own tables are folded away under it.
@@ -32,6 +32,7 @@ fn lines(text: &str) -> String {
 
 fn run(title: &str, run: &Run) -> String {
     let mut text = format!("# {}\n", escape::markdown(title));
+    text.extend(headlines::wide(run).map(|table| format!("\n{}", table.markdown())));
     for benchmark in run.benchmarks.iter().filter(|benchmark| !benchmark.states.is_empty()) {
         text += &format!("\n## {}\n", escape::markdown(&benchmark.name));
         for device in benchmark.device_ids().into_iter().filter_map(|id| run.device(id)) {

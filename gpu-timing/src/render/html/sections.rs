@@ -119,10 +119,7 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
         Sheet::new(tree::BY_RANK, Grid::tree(tree::ranks(ranks), sizes), Vec::new())
     });
     let summaries = document.runs.iter().filter_map(|(file, run)| {
-        let (mut table, devices) = headlines::sheet(run)?;
-        table.keys[0].heading = "Best".into();
-        table.values.iter_mut().zip(devices).for_each(|(column, device)| column.heading = device);
-        Some(Sheet::new(&document.heading("Summary", file), table.into(), Vec::new()))
+        Some(Sheet::new(&document.heading("Summary", file), headlines::wide(run)?.into(), Vec::new()))
     });
     let runs = document.runs.iter().map(|(name, run)| run_file(name, run));
     Page {
@@ -191,7 +188,11 @@ fn warnings(document: &Document, groups: &[Vec<Part>]) -> Vec<Warning> {
         for state in parts.iter().flat_map(Part::states) {
             let texts = match &state.report.status {
                 Status::Measured(measurement) => measurement.doubts.iter().map(ToString::to_string).collect(),
-                Status::Failed(cause) => vec![format!("Failed: {cause}")],
+                // A compiler's log would bury the other warnings. All of it is under the state's table.
+                Status::Failed(cause) => match cause.trim_end().split_once('\n') {
+                    Some((first_line, _)) => vec![format!("Failed: {first_line} …")],
+                    None => vec![format!("Failed: {cause}")],
+                },
                 Status::Skipped(_) => Vec::new(),
             };
             for text in texts {

@@ -128,16 +128,20 @@ function axis(scale, key) {
 
 /**
  * @param {Series} series
+ * @param {number} index
+ * @param {Series[]} every
  * @returns {uPlot.Series}
  */
-function style({ shape, colour: name, dash, points }) {
+function style({ shape, colour: name, dash, points }, index, every) {
   const paint = () => colour(name);
   if (shape === "bars") {
     const paths = uPlot.paths.bars?.({ size: [0.88, 48] });
     const fill = () => (dash ? colour("card") : paint());
     return { fill, stroke: paint, width: dash ? 1.5 : 0, paths, points: { show: false } };
   }
-  const size = shape === "specks" ? (points.length > 300 ? 2.5 : 4) : points.length > 200 ? 2.5 : points.length > 60 ? 4 : shape === "dots" ? 8 : 6;
+  // Later series have smaller points, so that one does not hide another with the same times.
+  const sparse = (shape === "dots" ? 10 : 8.5) - (3.5 * index) / Math.max(1, every.length - 1);
+  const size = points.length > 200 ? 2.5 : points.length > 60 || shape === "specks" ? 4 : sparse;
   return {
     stroke: paint,
     width: points.length > 200 ? 0.5 : 1.75,

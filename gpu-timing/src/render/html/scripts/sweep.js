@@ -79,6 +79,24 @@ function heldAtFirst(sweep, x) {
 }
 
 /**
+ * Axes that are zipped with `x` change along with it, so a few such points are shown as named tuples.
+ * @param {Sweep} sweep
+ * @param {number} x
+ * @returns {Dimension}
+ */
+function bottomDimension(sweep, x) {
+  const { dimensions, states } = sweep;
+  const others = otherDimensions(sweep, x);
+  const zipped = [...dimensions.keys()].slice(0, -2).filter((axis) => dimensions[axis].labels.length > 1 && !others.includes(axis));
+  if (zipped.length < 2 || !zipped.includes(x) || dimensions[x].labels.length > 24) return dimensions[x];
+  const labels = dimensions[x].labels.map((_, position) => {
+    const { at } = states.find((state) => state.at[x] === position) ?? states[0];
+    return zipped.map((axis) => dimensions[axis].labels[at[axis]]).join(", ");
+  });
+  return { name: `(${zipped.map((axis) => dimensions[axis].name).join(", ")})`, labels, numbers: null, is_pow2: false };
+}
+
+/**
  * @param {Dimension} dimension
  * @returns {Scale}
  */
@@ -109,7 +127,8 @@ function isEven(sorted) {
  */
 function drawView(parent, sweep, view, choose) {
   const shown = lines(sweep, view);
-  const { numbers, name } = sweep.dimensions[view.x];
+  const bottom = bottomDimension(sweep, view.x);
+  const { numbers, name } = bottom;
   const varied = [...sweep.dimensions.keys()].filter((index) => sweep.dimensions[index].labels.length > 1);
   const held = [...view.held].map(([other, at]) => `${sweep.dimensions[other].name}=${sweep.dimensions[other].labels[at]}`).join(" ");
   const charts = parent.appendChild(element("div", "charts"));
@@ -148,7 +167,7 @@ function drawView(parent, sweep, view, choose) {
       title: `${title} against ${name}${held && `, at ${held}`}`,
       remark: [hasIntervals ? "95% intervals" : "", isLog ? "log scale" : ""].filter(Boolean).join(", "),
       height: numbers ? 290 : 340,
-      x: bottomScale(sweep.dimensions[view.x]),
+      x: bottomScale(bottom),
       y: { range: isLog ? range : [0, range[1] * 1.04], isLog, format },
       // A bar's length means nothing on a logarithmic scale.
       series: series.map((line) => ({ ...line, shape: numbers ? "line" : isLog ? "dots" : "bars" })),
@@ -156,7 +175,8 @@ function drawView(parent, sweep, view, choose) {
     });
   };
 
-  const kind = view.kind[0].toUpperCase() + view.kind.slice(1);
+  const isMixed = view.kind === "cold" && shown.some((line) => line.positions.some((at) => sweep.states[at].times.host));
+  const kind = isMixed ? "Cold or host" : view.kind[0].toUpperCase() + view.kind.slice(1);
   draw(`${kind} time`, (timed) => ({ y: timed.median_s, interval: timed.interval_s }), (it) => formatTime(it), []);
   const peaks = shown.flatMap((line) => line.positions.map((position) => sweep.states[position].peak_bytes_per_second ?? 0));
   /** @type {(timed: Timed) => Pick<Point, "y" | "interval"> | null} */
