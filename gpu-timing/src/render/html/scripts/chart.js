@@ -140,7 +140,7 @@ function style({ shape, colour: name, dash, points }, index, every) {
     return { fill, stroke: paint, width: dash ? 1.5 : 0, paths, points: { show: false } };
   }
   // Later series have smaller points, so that one does not hide another with the same times.
-  const sparse = (shape === "dots" ? 10 : 8.5) - (3.5 * index) / Math.max(1, every.length - 1);
+  const sparse = shape === "dots" ? 8 : 8.5 - (3.5 * index) / Math.max(1, every.length - 1);
   const size = points.length > 200 ? 2.5 : points.length > 60 || shape === "specks" ? 4 : sparse;
   return {
     stroke: paint,

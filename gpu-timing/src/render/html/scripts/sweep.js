@@ -108,8 +108,8 @@ function bottomScale({ name, labels, numbers, is_pow2 }) {
   const range = numbers ? extent(ticks, isLog, 0.04) : /** @type {[number, number]} */ ([-0.5, labels.length - 0.5]);
   // Too many to label, so round numbers read better than some of them.
   if (numbers && numbers.length > 40 && !is_pow2) return { range, isLog, format: String, title: name };
-  /** @param {number} place */
-  const format = (place) => (names.get(place) ?? "").replace(/^(.{23}).{2,}$/su, "$1…");
+  /** Long names lose their middles, since their ends often tell them apart. @param {number} place */
+  const format = (place) => (names.get(place) ?? "").replace(/^(.{12}).{2,}(.{11})$/su, "$1…$2");
   return { range, isLog, ticks, format, title: name, mayLean: !numbers };
 }
 
@@ -242,9 +242,12 @@ function drawSweep(parent, sweep, choose) {
     update({ x: along, held: heldAtFirst(sweep, along) });
     filters.replaceChildren(...otherDimensions(sweep, along).map(filter));
   };
-  const bottoms = varied.filter((index) => index === x || index < dimensions.length - 1);
+  // Zipped axes share a name, and a button.
+  const choices = varied.filter((index) => index === x || index < dimensions.length - 1);
+  const names = new Map(choices.map((index) => [index, bottomDimension(sweep, index).name]));
+  const bottoms = choices.filter((index) => index >= dimensions.length - 2 || index === choices.find((it) => names.get(it) === names.get(index)));
   const controls = [
-    tabs("Against", bottoms.map((index) => dimensions[index].name), bottoms.indexOf(x), (index) => turn(bottoms[index])),
+    tabs("Against", bottoms.map((index) => names.get(index) ?? ""), bottoms.indexOf(x), (index) => turn(bottoms[index])),
     tabs("Time", kinds, 0, (index) => update({ kind: kinds[index] })),
     tabs("Rate", units.map((unit) => RATE_NAMES[unit]), 0, (index) => update({ unit: units[index] })),
     tabs("Scale", ["auto", "log", "linear"], 0, (index) => update({ isLog: [null, true, false][index] })),
