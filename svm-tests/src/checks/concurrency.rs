@@ -37,15 +37,15 @@ pub fn atomics(rig: &Rig) -> Outcome {
 
     let ((host_adds, host_saw), report) = (contended?, report.read()?);
     let (device_adds, device_saw) = (report[0], report[1]);
-    ensure!(
-        host_saw.min(device_saw) >= FEWEST_INTERLEAVINGS,
-        "host and device did not overlap: the host saw the device's adds between its own {host_saw} times, and the \
-         device the host's {device_saw} times, of the {FEWEST_INTERLEAVINGS} needed"
-    );
     let total = counter.load(SeqCst);
     ensure!(
         total == host_adds.wrapping_add(device_adds),
         "adds were lost: the host made {host_adds} and the device {device_adds}, but the counter is {total}"
+    );
+    ensure!(
+        host_saw.min(device_saw) >= FEWEST_INTERLEAVINGS,
+        "host and device did not overlap: the host saw the device's adds between its own {host_saw} times, and the \
+         device the host's {device_saw} times, of the {FEWEST_INTERLEAVINGS} needed"
     );
     Ok(())
 }
