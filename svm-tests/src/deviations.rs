@@ -11,6 +11,13 @@ known_deviation! {
     reason = "PoCL 3.1 recognises only the start of an SVM allocation, not a pointer into it",
 }
 
+known_deviation! {
+    test = "overlapping_copy_is_refused",
+    driver = "Portable Computing Language 7.1",
+    fails_with = "crashed (signal: 11",
+    reason = "PoCL 7.1 crashes on an overlapping copy, where it should refuse it",
+}
+
 const NVIDIA_580: &str = "NVIDIA CUDA 580";
 const NULL_IS_IGNORED: &str = "NVIDIA's clSetKernelArgSVMPointer accepts a null pointer but does not set it, so the \
                                launch is refused, or silently uses the SVM pointer that was set before";
