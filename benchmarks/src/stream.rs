@@ -63,7 +63,7 @@ fn check<T: Real>(kernel: Kernel, result: &[T]) -> Outcome {
 /// The two inputs and a blank output, with the kernel.
 fn prepare<G: Gpu, T: Real>(gpu: &G, kernel: Kernel, bytes: usize) -> Outcome<([G::Buffer; 3], G::Kernel)> {
     let (arrays, result) = kernel.definition();
-    let options = format!("-DT={} -DARRAYS_READ={arrays} -DRESULT={result}", T::C);
+    let options = format!("-DREAL={} -DARRAYS_READ={arrays} -DRESULT={result}", T::C);
     let [a, b, out] = [gpu.zeroed(bytes)?, gpu.zeroed(bytes)?, gpu.zeroed(bytes)?];
     // SAFETY: there is an item for each element.
     unsafe {
