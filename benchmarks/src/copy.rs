@@ -1,5 +1,8 @@
 //! A copy within the device's memory.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
 use gpu_timing::cudarc::driver::result::malloc_sync;
 use gpu_timing::cudarc::driver::{CudaSlice, LaunchConfig, PushKernelArg};
 use gpu_timing::{Backend, Bench, Cuda, Host, OpenCl, Outcome, gpu_benchmark};
@@ -20,21 +23,25 @@ fn input<B: Backend>(bench: &mut Bench<B>, bytes: usize) -> Outcome<Vec<u32>> {
     Ok(check::pattern(bytes / size_of::<u32>()))
 }
 
-/// A zeroed buffer of at least the largest size. Where its buffers lie changes a small copy's true time
-/// by 4 %, so every size uses the start of the same kind of allocation, as the profiler's reference does.
-fn large_buffer(gpu: &Cuda, bytes: usize) -> Outcome<CudaSlice<u32>> {
+/// Each CUDA device's source and target. Where the buffers lie changes a copy's true time by up to 4 %,
+/// so every size uses the start of one pair, as the yardstick's reference does.
+static BUFFERS: Mutex<BTreeMap<usize, [CudaSlice<u32>; 2]>> = Mutex::new(BTreeMap::new());
+
+fn buffers(gpu: &Cuda, bytes: usize) -> Outcome<[CudaSlice<u32>; 2]> {
+    let kept = BUFFERS.lock().unwrap().remove(&gpu.ordinal()).filter(|[source, _]| source.num_bytes() >= bytes);
     let bytes = bytes.max(1 << EXPONENTS[3]);
-    // SAFETY: the slice takes over an allocation of its size, which is zeroed before any use.
-    let mut buffer = unsafe { gpu.stream().upgrade_device_ptr(malloc_sync(bytes)?, bytes / size_of::<u32>()) };
-    gpu.stream().memset_zeros(&mut buffer)?;
-    Ok(buffer)
+    // SAFETY: the slice takes over an allocation of its size, which is written before it is read.
+    let allocate =
+        || Outcome::Ok(unsafe { gpu.stream().upgrade_device_ptr(malloc_sync(bytes)?, bytes / size_of::<u32>()) });
+    kept.map_or_else(|| Ok([allocate()?, allocate()?]), Ok)
 }
 
 #[gpu_benchmark(name = "copy", axes = (bytes = pow2(EXPONENTS)))]
 fn on_cuda(bench: &mut Bench<Cuda>, bytes: usize) -> Outcome {
     let gpu = bench.device();
     let (stream, kernel) = (gpu.stream(), gpu.compile(include_str!("kernels/yardstick.cu"))?.load_function("copy")?);
-    let (mut source, mut target) = (large_buffer(&gpu, bytes)?, large_buffer(&gpu, bytes)?);
+    let [mut source, mut target] = buffers(&gpu, bytes)?;
+    stream.memset_zeros(&mut target)?;
     let words = input(bench, bytes)?;
     stream.memcpy_htod(&words, &mut source.slice_mut(..words.len()))?;
     let elements = (bytes / ELEMENT_BYTES) as u64;
@@ -44,7 +51,9 @@ fn on_cuda(bench: &mut Bench<Cuda>, bytes: usize) -> Outcome {
         // SAFETY: the arguments are the kernel's, and both buffers hold `elements`.
         Ok(unsafe { stream.launch_builder(&kernel).arg(&source).arg(&mut target).arg(&elements).launch(shape) }?)
     })?;
-    check::same(&stream.clone_dtoh(&target.slice(..words.len()))?, &words)
+    let copied = stream.clone_dtoh(&target.slice(..words.len()))?;
+    BUFFERS.lock().unwrap().insert(gpu.ordinal(), [source, target]);
+    check::same(&copied, &words)
 }
 
 #[gpu_benchmark(name = "copy", parameters = (max_time = 0.3), axes = (bytes = pow2(EXPONENTS)))]

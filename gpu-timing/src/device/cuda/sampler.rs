@@ -20,7 +20,8 @@ pub(super) struct CudaSampler<'a> {
     /// How many of the tools' events belong to the current round.
     recorded: usize,
     gate: GateState,
-    empty_kernel_s: Option<f64>,
+    /// The clock during the latest round.
+    clock_hz: Option<f64>,
     tracer: Option<Tracer>,
 }
 
@@ -41,7 +42,7 @@ impl<'a> CudaSampler<'a> {
         // A kernel loads at its first launch, which would block behind a gate.
         tools.launch_empty(stream)?;
         let tools = Some(tools);
-        Ok(Self { stream, shelf, tools, recorded: 0, gate: GateState::Unused, empty_kernel_s: None, tracer: None })
+        Ok(Self { stream, shelf, tools, recorded: 0, gate: GateState::Unused, clock_hz: None, tracer: None })
     }
 
     fn tools(&mut self) -> &mut Tools {
@@ -121,7 +122,8 @@ impl Sampler for CudaSampler<'_> {
         let recorded = self.recorded;
         let pairs = self.tools().events[..recorded].chunks_exact(2);
         let times_s = pairs.map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<Vec<_>>>()?;
-        let mut round = Round { times_s, clock_hz: self.tools().take_clock_hz(), activities: Vec::new() };
+        self.clock_hz = self.tools().take_clock_hz();
+        let mut round = Round { times_s, clock_hz: self.clock_hz, activities: Vec::new() };
         if self.tracer.is_some() {
             self.finish()?;
         }
@@ -152,11 +154,8 @@ impl Sampler for CudaSampler<'_> {
     }
 
     fn empty_kernel_s(&mut self) -> Result<f64> {
-        let time = match self.empty_kernel_s {
-            Some(time) => time,
-            None => self.tools().empty_kernel_s()?,
-        };
-        Ok(*self.empty_kernel_s.insert(time))
+        let clock_hz = self.clock_hz;
+        self.tools().empty_kernel_s(clock_hz)
     }
 
     fn find_strays(&mut self, work: &mut dyn Probe, gate: Option<Duration>) -> Outcome<Strays> {

@@ -27,7 +27,7 @@ impl CudaTimebase {
         const ROUNDS: usize = 7;
         const DEPTH: usize = 32;
         let mut tools = Tools::new(&self.context)?;
-        let (kernel_s, side) = (tools.empty_kernel_s()?, tools.side.clone());
+        let (kernel_s, side) = (tools.empty_kernel_s(None)?, tools.side.clone());
         let events = (0..2 * DEPTH).map(|_| Event::new(&self.context)).collect::<Result<Vec<_>>>()?;
         let mut medians_s = Vec::new();
         for _ in 0..ROUNDS {

@@ -73,6 +73,8 @@ pub(super) struct Tools {
     multiprocessors: u32,
     l2_bytes: usize,
     flush_buffer: Option<FlushBuffer>,
+    /// An empty kernel's time, and the clock at which it was taken.
+    empty_kernel: Option<(f64, Option<f64>)>,
     /// Nanoseconds and cycles at the start of a round, then at its end.
     clock_readings: Mapped<[AtomicU64; 4]>,
     _owned: [Owned; 2],
@@ -115,6 +117,7 @@ impl Tools {
             multiprocessors: device.attribute(MULTIPROCESSORS)? as u32,
             l2_bytes: device.attribute(L2_BYTES)? as usize,
             flush_buffer: None,
+            empty_kernel: None,
             clock_readings: Mapped::new(context)?,
             _owned: [module, side],
         })
@@ -191,9 +194,21 @@ impl Tools {
             .then(|| (later_cycles - cycles) as f64 * 1e9 / (later_ns - ns) as f64)
     }
 
+    /// It is taken again only at another clock. The first reading is the true one: later graphs
+    /// have read 0.18 µs higher.
+    pub fn empty_kernel_s(&mut self, clock_hz: Option<f64>) -> Result<f64> {
+        let is_same_clock =
+            |then: Option<f64>| then.zip(clock_hz).is_none_or(|(then, now)| (now / then - 1.0).abs() < 0.05);
+        let reading = match self.empty_kernel {
+            Some((time, then)) if is_same_clock(then) => (time, then),
+            _ => (self.time_a_node()?, clock_hz),
+        };
+        Ok(self.empty_kernel.insert(reading).0)
+    }
+
     /// The time that each node adds to a graph of empty kernels, which is what a profiler gives for
     /// one of them.
-    pub fn empty_kernel_s(&mut self) -> Result<f64> {
+    fn time_a_node(&self) -> Result<f64> {
         const NODES: usize = 200;
         const REPLAYS: usize = 5;
         let side = self.side.clone();
