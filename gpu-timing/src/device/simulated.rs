@@ -13,7 +13,7 @@ pub(crate) const RATED_HZ: u64 = 2_000_000_000;
 pub(crate) const GATE_SLACK: Duration = Duration::from_millis(25);
 pub(crate) const EMPTY_KERNEL_NS: u64 = 800;
 /// What two events read with nothing between them.
-const GAP_NS: u64 = 1216;
+pub(crate) const GAP_NS: u64 = 1216;
 const FLUSH_NS: u64 = 32_000;
 const HOST_CALL_NS: u64 = 2_000;
 

@@ -47,11 +47,13 @@ fn read_nothing(sampler: &mut dyn Sampler, shape: Shape, patience: Patience) -> 
 /// How much too high a sample of this shape reads.
 ///
 /// On CUDA that is not the gap between two events with nothing between them. It is what the events
-/// read for an empty kernel, less the time that the kernel really takes.
+/// read for an empty kernel, less the time that the kernel really takes. Only work that launches no
+/// kernel pays the gap alone.
 pub(super) fn overhead(sampler: &mut dyn Sampler, shape: Shape, patience: Patience) -> Outcome<Option<Reading>> {
     match sampler.traits().clock {
         Clock::Commands | Clock::Traced => Ok(Some(Reading::default())),
         Clock::Host => read_nothing(sampler, shape, patience),
+        Clock::Events if !shape.has_kernel => read_nothing(sampler, shape, patience),
         Clock::Events => {
             let kernel_s = sampler.empty_kernel_s()?;
             let reading = read(sampler, Subject::EmptyKernel, shape, patience)?;

@@ -77,6 +77,7 @@ pub(super) fn measure(
         // One command's own timestamps cannot include the host.
         gated: traits.clock != Clock::Host && pace.commands != 1,
         has_commands: pace.commands > 0,
+        has_kernel: true,
     };
     let patience = Patience::new(pace.queuing, traits.gate_slack);
     let series = Series {
@@ -152,11 +153,11 @@ impl Session<'_> {
     fn cold(&mut self) -> Outcome<Times> {
         let (settings, planned) = (self.series.settings, self.shape);
         let times = loop {
-            if let Some(times) = self.series.sample(self.work, &mut self.shape, |_| Rule::cold(settings))? {
-                break times;
+            match self.series.sample(self.work, &mut self.shape, |_| Rule::cold(settings))? {
+                Some(times) if self.is_overcorrected(&times)? => self.shape.has_kernel = false,
+                Some(times) => break times,
+                None => (self.shape, self.most_calls_queued) = (Shape { gated: false, ..planned }, 0),
             }
-            self.shape = Shape { gated: false, ..planned };
-            self.most_calls_queued = 0;
         };
         if self.shape.depth < planned.depth {
             self.most_calls_queued = self.shape.depth;
@@ -180,6 +181,13 @@ impl Session<'_> {
         ];
         self.doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| kind.into()));
         Ok(times)
+    }
+
+    /// Whether a launch's overhead was taken from work that is too quick to have launched a kernel.
+    fn is_overcorrected(&mut self, times: &Times) -> Outcome<bool> {
+        let sampler = &mut *self.series.sampler;
+        let was_corrected = sampler.traits().clock == Clock::Events && self.shape.has_kernel && times.overhead_s > 0.0;
+        Ok(was_corrected && times.median_s < 0.6 * sampler.empty_kernel_s()?)
     }
 
     /// Refuses a time that is short only because the work, or part of it, went elsewhere.

@@ -23,6 +23,8 @@ pub(super) struct Shape {
     pub gated: bool,
     /// Whether the work returns commands that carry their own timestamps.
     pub has_commands: bool,
+    /// Whether the work pays for a kernel's launch. A small memset does not.
+    pub has_kernel: bool,
 }
 
 /// What each sample of a round runs.

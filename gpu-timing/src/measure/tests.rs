@@ -8,7 +8,7 @@ use super::method::{self, MAX_DEPTH};
 use super::work::Closures;
 use crate::device::Host;
 use crate::device::sampler::{Cache, Strays};
-use crate::device::simulated::{GATE_SLACK, RATED_HZ, Simulated, overhead_ns};
+use crate::device::simulated::{GAP_NS, GATE_SLACK, RATED_HZ, Simulated, overhead_ns};
 use crate::error::Outcome;
 use crate::results::{DoubtKind, Measurement, Method, Settings, Status};
 
@@ -175,7 +175,8 @@ fn work_that_is_not_on_the_stream_gives_no_time() {
     let gpu = Simulated::default();
     let error = try_measure(&gpu, &Settings::default(), || Ok(())).unwrap_err();
     assert!(error.to_string().starts_with("no work reached the timed stream"));
-    assert_eq!(ns(measure(&gpu, || gpu.launch(320)).cold.median_s), 320, "less than an empty kernel is still work");
+    let quicker_than_a_kernel = measure(&gpu, || gpu.launch(320)).cold;
+    assert_eq!(ns(quicker_than_a_kernel.overhead_s), GAP_NS, "it is still work, but it paid for no launch");
 
     gpu.state().strays = Some(Strays::Running);
     let error =

@@ -40,7 +40,8 @@ pub(super) fn warm_up(
 ) -> Outcome<Pace> {
     let traits = sampler.traits();
     let may_batch = may_batch && traits.clock == Clock::Host && cache == Cache::Warm && work.can_batch();
-    let mut shape = Shape { depth: 1, calls: 1, cache, flush_apart: false, gated: false, has_commands: false };
+    let mut shape =
+        Shape { depth: 1, calls: 1, cache, flush_apart: false, gated: false, has_commands: false, has_kernel: true };
     let began = sampler.now();
     let (mut runs, mut long_enough, mut best_clock, mut clock_rose) = (0, 0, 0.0, began);
     loop {

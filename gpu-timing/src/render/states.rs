@@ -44,7 +44,7 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
         Column::numbers(if all_on_host { "Time" } else { "Cold" }, medians),
         column("±", &|_, times| times.cold.relative_error().map(units::percent)),
         column("Noise", &|_, times| times.cold.noise().map(units::percent)),
-        column("Samples", &|_, times| Some(times.cold.count.to_string())),
+        column("Samples", &|_, times| (times.cold.count > 0).then(|| times.cold.count.to_string())),
         column("Hot", &|_, times| times.hot.as_ref().map(|hot| units::time(hot.median_s))),
         column("±", &|_, times| times.hot.as_ref()?.relative_error().map(units::percent)),
         column("Graph", &|_, times| times.graph.as_ref().map(|graph| units::time(graph.median_s))),
