@@ -1,5 +1,7 @@
 //! Runs a benchmark program and reads what it wrote.
 
+pub mod regions;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
