@@ -26,18 +26,16 @@ fn regions_are_timed_in_a_pass_of_their_own_without_the_reset(_: &Host) {
 }
 
 #[gpu_test]
-fn opencl_regions_have_spans_and_busy_times(gpu: &OpenCl) {
-    let device = format!("opencl:{}", gpu.info().index);
-    let Breakdown { calls, regions, .. } =
-        breakdown(&measure(program!("region-scenarios").args(["-b", "on_opencl", "-d", &device]), 0)[0]);
-    assert_eq!((regions[0].timed_calls, &regions[0].device), (calls, &device));
+fn opencl_regions_have_spans_and_busy_times(_: &OpenCl) {
+    let states = measure(program!("region-scenarios").args(["-b", "on_opencl", "-d", "opencl"]), 0);
+    let Breakdown { calls, regions, .. } = breakdown(&states[0]);
+    assert!(regions[0].timed_calls == calls && regions[0].device.starts_with("opencl:"));
     assert!(regions[0].busy_total_ns.is_some() && regions[0].busy_total_ns <= regions[0].span_total_ns);
 }
 
 #[gpu_test]
-fn cuda_regions_add_nothing_to_the_states_time(gpu: &Cuda) {
-    let device = format!("cuda:{}", gpu.ordinal());
-    let states = measure(program!("region-scenarios").args(["-b", "on_cuda", "-d", &device]), 0);
+fn cuda_regions_add_nothing_to_the_states_time(_: &Cuda) {
+    let states = measure(program!("region-scenarios").args(["-b", "on_cuda"]), 0);
     // The kernels spin by the device's clock, and two pairs of events would add 7 µs.
     assert!((70e-6..75e-6).contains(&states[0].cold_s()), "{}", states[0].cold_s());
     let regions = breakdown(&states[0]).regions;

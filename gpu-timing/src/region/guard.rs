@@ -47,7 +47,7 @@ pub fn off() -> Region {
 #[cfg_attr(not(feature = "regions"), allow(unused_variables))]
 pub fn open(name: &'static str, on: Option<Target>, label: Option<&dyn Display>) -> Region {
     cfg_select! {
-        feature = "regions" => Region { call: super::live::open(name, on, label), thread_bound: PhantomData },
+        feature = "regions" => Region { call: super::live::open(name, &mut { on }, label), thread_bound: PhantomData },
         _ => off(),
     }
 }

@@ -50,7 +50,15 @@ pub(super) fn table(rows: &[RegionRow]) -> Table {
     }
     values.push(total("Total", |row| row.span_total_ns));
     if rows.iter().any(|row| row.span_self_ns != row.span_total_ns) {
-        values.push(total("Self", |row| row.span_self_ns));
+        // A self time is an estimate if any time taken from it is.
+        let mut is_estimate: Vec<_> = rows.iter().map(|row| row.estimated).collect();
+        for (index, row) in rows.iter().enumerate().rev() {
+            if let Some(parent) = row.parent.filter(|&parent| parent < index) {
+                is_estimate[parent] |= is_estimate[index];
+            }
+        }
+        let cell = |(row, is_estimate): (&RegionRow, _)| time(row.span_self_ns.map(|ns| ns as f64), is_estimate);
+        values.push(Column::numbers("Self", rows.iter().zip(is_estimate).map(cell)));
     }
     values.extend([
         column("Mean", &|row| time(row.span_mean_ns, false)),

@@ -44,6 +44,7 @@ bind!(Driver, Fault {
     fn cuEventQuery(event: Handle);
     fn cuEventSynchronize(event: Handle);
     fn cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
+    fn cuEventElapsedTime_v2(milliseconds: *mut f32, start: Handle, end: Handle);
     fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
     fn cuMemFree_v2(address: u64);
     fn cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Handle);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use cudarc::driver::{CudaContext, CudaStream};
 
 use super::driver::{Driver, Fault, NOT_READY, driver};
-use super::library::Handle;
+use super::library::{Handle, MISSING};
 use crate::device::{Mark, Queue, QueueId, Sealed, Target};
 use crate::error::{Result, bail};
 
@@ -141,9 +141,18 @@ impl Mark for Event {
     }
 
     fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
-        let mut milliseconds = 0.0;
+        let (driver, other, mut milliseconds) = (driver()?, other.downcast::<Self>()?, 0.0);
         // SAFETY: both events are valid.
-        match unsafe { driver()?.cuEventElapsedTime(&mut milliseconds, other.downcast::<Self>()?.raw, self.raw) } {
+        let read = unsafe {
+            match driver.cuEventElapsedTime_v2(&mut milliseconds, other.raw, self.raw) {
+                // Drivers before 12.8 have only the first version, which takes microseconds.
+                Err(fault) if fault.status == MISSING => {
+                    driver.cuEventElapsedTime(&mut milliseconds, other.raw, self.raw)
+                }
+                read => read,
+            }
+        };
+        match read {
             Ok(()) => Ok(Some((f64::from(milliseconds) * 1e6).round() as i64)),
             Err(fault) if fault.status == NOT_READY => Ok(None),
             Err(fault) => Err(fault.into()),

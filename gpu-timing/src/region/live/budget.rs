@@ -1,7 +1,7 @@
 //! Chooses which calls to time, so that timing stays within a share of the run's time.
 //!
 //! Each row on each thread may spend the same share, so rare regions are always timed and frequent ones are sampled.
-//! That share is steered until all rows together spend the budget.
+//! That share is the budget, divided by the number of rows that are using theirs.
 
 use std::sync::Mutex;
 use std::time::Instant;
@@ -16,41 +16,36 @@ const TIMED_CALLS_A_WINDOW: u64 = 8;
 const MOST_CALLS_A_WINDOW: u64 = 1024;
 /// How much of the earlier windows a row's pace remembers.
 const MEMORY: f64 = 0.75;
-/// The rows' share is steered once this much time's budget is spent, or this much time has passed.
-const STEERING_NS: f64 = 20e6;
-/// One window in each row is too few to steer by.
-const FEWEST_WINDOWS: u32 = 8;
+/// How far back the count of rows looks, in time and in windows of the row that asks.
+const LOOK_BACK_NS: f64 = 50e6;
+const LOOK_BACK_WINDOWS: f64 = 8.0;
 
 pub(super) struct Budget {
     pub share: f64,
-    steering: Mutex<Steering>,
+    demand: Mutex<Demand>,
 }
 
-struct Steering {
-    row_share: f64,
-    since: Instant,
-    spent_ns: f64,
-    windows: u32,
+/// Two sums that fade alike. Their ratio is how many rows are spending a full share.
+struct Demand {
+    used_ns: f64,
+    elapsed_ns: f64,
+    updated: Instant,
 }
 
 impl Budget {
     pub fn new(share: f64, now: Instant) -> Self {
-        Self { share, steering: Mutex::new(Steering { row_share: share, since: now, spent_ns: 0.0, windows: 0 }) }
+        Self { share, demand: Mutex::new(Demand { used_ns: 0.0, elapsed_ns: 0.0, updated: now }) }
     }
 
-    /// Books what a row spent, and returns the share that it may spend from now on.
-    fn settle(&self, spent_ns: f64, now: Instant) -> f64 {
-        let steering = &mut *lock(&self.steering);
-        steering.spent_ns += spent_ns;
-        steering.windows += 1;
-        let elapsed_ns = now.duration_since(steering.since).as_nanos() as f64;
-        if steering.windows >= FEWEST_WINDOWS && elapsed_ns.max(steering.spent_ns / self.share) >= STEERING_NS {
-            // Rows take several windows to follow, so a full correction would overshoot.
-            let correction = (self.share * elapsed_ns / steering.spent_ns).clamp(0.1, 2.0).sqrt();
-            let row_share = (steering.row_share * correction).clamp(self.share * 1e-5, self.share);
-            *steering = Steering { row_share, since: now, spent_ns: 0.0, windows: 0 };
-        }
-        steering.row_share
+    /// Books a row's window, for `used_ns` of which it spent a full share. Returns its share from now on.
+    fn settle(&self, used_ns: f64, window_ns: f64, now: Instant) -> f64 {
+        let demand = &mut *lock(&self.demand);
+        let step_ns = now.duration_since(demand.updated).as_nanos() as f64;
+        let kept = (-step_ns / LOOK_BACK_NS.max(LOOK_BACK_WINDOWS * window_ns)).exp();
+        demand.used_ns = demand.used_ns * kept + used_ns;
+        demand.elapsed_ns = demand.elapsed_ns * kept + step_ns;
+        demand.updated = demand.updated.max(now);
+        self.share / (demand.used_ns / demand.elapsed_ns.max(1.0)).max(1.0)
     }
 }
 
@@ -66,7 +61,8 @@ pub(super) struct Sampler {
     threshold: u64,
     window_began: Instant,
     calls: u64,
-    timed_calls: u64,
+    /// Of the time, what it may spend.
+    share: f64,
     remembered_ns: f64,
     remembered_calls: f64,
 }
@@ -79,7 +75,7 @@ impl Sampler {
             threshold: u64::MAX,
             window_began: now,
             calls: 0,
-            timed_calls: 0,
+            share: 1.0,
             remembered_ns: 0.0,
             remembered_calls: 0.0,
         }
@@ -95,22 +91,20 @@ impl Sampler {
         }
         self.calls += 1;
         self.phase = self.phase.wrapping_add(GOLDEN_TURN);
-        if self.phase > self.threshold {
-            return 0;
-        }
-        self.timed_calls += 1;
-        self.stride
+        if self.phase > self.threshold { 0 } else { self.stride }
     }
 
     #[cold]
     fn next_window(&mut self, budget: &Budget, cost_ns: f64, now: Instant) {
-        let share = budget.settle(self.timed_calls as f64 * cost_ns, now);
-        self.remembered_ns = self.remembered_ns * MEMORY + now.duration_since(self.window_began).as_nanos() as f64;
+        let window_ns = now.duration_since(self.window_began).as_nanos() as f64;
+        let used_ns = (self.calls as f64 / self.stride as f64 * cost_ns / self.share.min(budget.share)).min(window_ns);
+        self.share = budget.settle(used_ns, window_ns, now);
+        self.remembered_ns = self.remembered_ns * MEMORY + window_ns;
         self.remembered_calls = self.remembered_calls * MEMORY + self.calls as f64;
-        let allowed_ns_a_call = share * self.remembered_ns.max(1.0) / self.remembered_calls;
+        let allowed_ns_a_call = self.share * self.remembered_ns.max(1.0) / self.remembered_calls;
         self.stride = ((cost_ns / allowed_ns_a_call).ceil() as u64).clamp(1, 1 << 24);
         self.threshold = u64::MAX / self.stride;
-        (self.window_began, self.calls, self.timed_calls) = (now, 0, 0);
+        (self.window_began, self.calls) = (now, 0);
     }
 }
 

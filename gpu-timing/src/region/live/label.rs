@@ -30,8 +30,10 @@ impl Write for Cut {
         if !self.is_full {
             let fitting = more.floor_char_boundary(MAX_BYTES - self.text.len());
             self.text.push_str(&more[..fitting]);
-            self.is_full = fitting < more.len();
-            self.text.extend(self.is_full.then_some('…'));
+            if fitting < more.len() {
+                self.text.push('…');
+                self.is_full = true;
+            }
         }
         Ok(())
     }

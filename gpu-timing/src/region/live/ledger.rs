@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use super::overlap;
 use super::places::{Context, Place};
 use super::session::Session;
 use super::timeline::Timeline;
@@ -66,6 +68,8 @@ pub(super) struct Span {
 }
 
 struct Pending {
+    /// Whether to look for spans that overlap with it.
+    is_watched: bool,
     call: Call,
     closed: Instant,
     span: Span,
@@ -92,6 +96,7 @@ pub(super) struct Ledger {
     commands: VecDeque<(RowId, u64, Box<dyn Timed>)>,
     since_batch: usize,
     last_batch: Option<Instant>,
+    last_close: Option<Instant>,
 }
 
 #[inline]
@@ -112,6 +117,7 @@ impl Ledger {
     }
 
     /// Counts a call that has no row in which to be timed.
+    #[cold]
     pub fn refuse(&mut self, row: RowId, reason: &str) {
         let totals = totals_of(&mut self.rows, row);
         (totals.calls, totals.has_closed) = (totals.calls + 1, true);
@@ -119,7 +125,7 @@ impl Ledger {
     }
 
     /// Counts a call, and returns its row's totals unless a reset fell inside it.
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, call: &Call) -> Option<&mut Totals> {
         if call.epoch < self.epoch {
             self.refuse(call.row, "the call began before the profile was reset");
@@ -138,7 +144,7 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn close_on_host(&mut self, call: &Call, (opened, closed): (Instant, Instant)) {
         if let Some(totals) = self.count(call) {
             let ns = add_host_time(totals, call, closed - opened);
@@ -170,13 +176,15 @@ impl Ledger {
                 settle_untimed(totals, call);
             }
         }
+        let calls = self.totals(call.row).map_or(0, |totals| totals.chosen);
+        let is_watched = overlap::is_watched(session.began, self.last_close.replace(closed), closed, calls);
         let (Ok(span), Some(place)) = (span, place) else { return };
         let Some(Some(InContext { lanes, .. })) = self.contexts.get_mut(place.context) else { return };
         let lane = lanes.iter().position(|(stream, _)| *stream == place.stream).unwrap_or_else(|| {
             lanes.push((place.stream, VecDeque::new()));
             lanes.len() - 1
         });
-        lanes[lane].1.push_back(Pending { call: *call, closed, span });
+        lanes[lane].1.push_back(Pending { is_watched, call: *call, closed, span });
         (self.spans, self.since_batch) = (self.spans + 1, self.since_batch + 1);
         let is_due = self.last_batch.is_none_or(|last| closed > last + LONGEST_BETWEEN_BATCHES);
         if is_due || self.since_batch >= BATCH * lanes.len() {
@@ -233,13 +241,13 @@ impl Ledger {
             if lanes.iter().all(|(_, lane)| lane.is_empty()) {
                 continue;
             }
-            let is_placed = session.trace.is_some() || lock(&context.timeline).streams > 1;
+            let has_others = context.streams.load(Ordering::Relaxed) > 1;
             context.timebase.reading(&mut || {
                 for (stream, lane) in lanes.iter_mut() {
                     for _ in 0..most {
                         let read = |pending: &Pending| pending.span.stop.ns_after(&*pending.span.start).transpose();
                         let Some(ns) = lane.front().and_then(read) else { break };
-                        let Some(Pending { call, closed, span }) = lane.pop_front() else { break };
+                        let Some(Pending { is_watched, call, closed, span }) = lane.pop_front() else { break };
                         *spans -= 1;
                         let ns = ns.and_then(|ns| u64::try_from(ns).map_err(|_| error!("the timestamps ran backward")));
                         let counts = call.epoch >= *epoch;
@@ -247,7 +255,7 @@ impl Ledger {
                             book(totals_of(rows, call.row), &call, closed, &ns);
                         }
                         let marks = match (ns, *stream) {
-                            (Ok(ns), Some(stream)) if is_placed => {
+                            (Ok(ns), Some(stream)) if session.trace.is_some() || (has_others && is_watched) => {
                                 Timeline::add(context, session, (*index, stream), &call, counts, span, ns)
                             }
                             _ => [Some(span.start), Some(span.stop)],
@@ -281,6 +289,13 @@ impl Ledger {
         }
         self.commands.iter().for_each(|(.., command)| command.wait());
         self.collect(session, usize::MAX);
+        // On a device that has failed, a span may look unfinished for ever, and only a wait says why.
+        let left = self.contexts.iter().flatten().flat_map(|context| &context.lanes).flat_map(|(_, lane)| lane);
+        for Pending { call, closed, span, .. } in left.filter(|pending| pending.call.epoch >= self.epoch) {
+            if let Err(cause) = span.stop.wait() {
+                book(totals_of(&mut self.rows, call.row), call, *closed, &Err(cause));
+            }
+        }
     }
 
     pub fn reset(&mut self, epoch: u32) {

@@ -13,6 +13,8 @@ mod places;
 mod report;
 mod session;
 #[cfg(test)]
+mod simulated;
+#[cfg(test)]
 mod tests;
 mod thread;
 mod timeline;

@@ -1,5 +1,7 @@
 //! Finds rows that ran at the same time on different streams.
 
+use std::time::{Duration, Instant};
+
 use rustc_hash::FxHashSet;
 
 use super::tree::RowId;
@@ -8,6 +10,14 @@ use super::tree::RowId;
 const WINDOW: usize = 2048;
 /// Less than this may be the error of the timestamps.
 const LEAST_NS: i64 = 1_000;
+
+/// Placing a span costs a driver call and a lock that threads share. So once a row has had many calls, those that come
+/// thick and fast are placed only for about one millisecond in 64, which is the same one on every thread.
+pub(super) fn is_watched(began: Instant, previous: Option<Instant>, closed: Instant, calls: u64) -> bool {
+    calls <= 1024
+        || previous.is_none_or(|previous| closed - previous > Duration::from_micros(200))
+        || (closed - began).subsec_millis().is_multiple_of(64)
+}
 
 #[derive(Clone, Copy)]
 struct Interval {

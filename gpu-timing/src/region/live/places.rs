@@ -1,5 +1,6 @@
 //! The devices, contexts and streams that regions have been on.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -30,6 +31,8 @@ pub(super) struct Context {
     key: (&'static str, usize),
     pub device: usize,
     pub timebase: Arc<dyn Timebase>,
+    /// How many streams it has shown.
+    pub streams: AtomicUsize,
     pub timeline: Mutex<Timeline>,
 }
 
@@ -90,8 +93,7 @@ impl Places {
         }
         let stream = this.streams.get(&id).copied();
         this.has_too_many_streams |= stream.is_none();
-        drop(this);
-        lock(&context.timeline).streams += usize::from(is_new);
+        context.streams.fetch_add(usize::from(is_new), Ordering::Relaxed);
         Ok(Place { device: context.device, context: index, stream, span_cost_ns: context.timebase.span_cost_ns() })
     }
 
@@ -109,7 +111,13 @@ impl Places {
             self.devices.len() - 1
         });
         let key = (id.backend, id.context);
-        self.contexts.push(Arc::new(Context { key, device, timebase, timeline: Mutex::default() }));
+        self.contexts.push(Arc::new(Context {
+            key,
+            device,
+            timebase,
+            streams: AtomicUsize::new(0),
+            timeline: Mutex::default(),
+        }));
         Ok(self.contexts.len() - 1)
     }
 

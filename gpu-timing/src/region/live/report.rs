@@ -26,18 +26,14 @@ fn overhead_ns(calibration: &Calibration) -> Option<f64> {
     if let Calibration::Overhead(ns) = calibration { Some(*ns) } else { None }
 }
 
+#[derive(Default)]
 pub(super) struct Sum {
-    wall_ns: u64,
     rows: Vec<Totals>,
     /// An inner row, the row around it on the same stream, and the spans that lay in there.
     shares: Vec<(RowId, RowId, Weighted)>,
 }
 
 impl Sum {
-    pub fn new(session: &Session) -> Self {
-        Self { wall_ns: lock(&session.epoch_began).elapsed().as_nanos() as u64, rows: Vec::new(), shares: Vec::new() }
-    }
-
     pub fn add(&mut self, ledger: &Ledger) {
         self.rows.resize_with(self.rows.len().max(ledger.rows.len()), Totals::default);
         for (row, totals) in ledger.rows.iter().enumerate().filter_map(|(row, totals)| Some((row, totals.as_ref()?))) {
@@ -53,6 +49,7 @@ impl Sum {
     }
 
     pub fn into_report(mut self, session: &Session, is_final: bool) -> ProfileReport {
+        let wall_ns = lock(&session.epoch_began).elapsed().as_nanos() as u64;
         // The tree first: it names no device that the places do not have yet.
         let nodes = lock(&session.tree).nodes.clone();
         let (devices, contexts, has_too_many_streams) = {
@@ -96,7 +93,7 @@ impl Sum {
             inventory::iter::<Site>().map(|site| site.0).filter(|name| !ran.contains(name)).collect();
         ProfileReport {
             format_version: ProfileReport::FORMAT_VERSION,
-            wall_ns: self.wall_ns,
+            wall_ns,
             budget: session.budget.as_ref().map(|budget| budget.share),
             regions,
             never_ran: never_ran.into_iter().map(String::from).collect(),
@@ -118,7 +115,6 @@ impl Sum {
                 }
             });
             inner_ns[outer] = inner_ns[outer].zip(part_ns).map(|(sum, part)| sum + part);
-            rows[outer].estimated |= rows[inner].estimated && rows[outer].span_total_ns.is_some();
         }
         for (row, inner_ns) in rows.iter_mut().zip(inner_ns) {
             row.span_self_ns =

@@ -106,7 +106,7 @@ impl Recording {
     }
 
     pub fn snapshot(&self) -> ProfileReport {
-        let mut sum = report::Sum::new(&self.0);
+        let mut sum = report::Sum::default();
         for ledger in self.0.ledgers() {
             let mut ledger = lock(&ledger);
             ledger.collect(&self.0, usize::MAX);
@@ -143,7 +143,7 @@ impl Recording {
         let session = &self.0;
         // Taken first, so that a thread that closes a region now does not wait with us.
         let ledgers: Vec<_> = session.ledgers().iter().map(|ledger| lock(ledger).end()).collect();
-        let mut sum = report::Sum::new(session);
+        let mut sum = report::Sum::default();
         for mut ledger in ledgers {
             ledger.wait(session);
             sum.add(&ledger);

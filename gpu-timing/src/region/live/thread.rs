@@ -32,13 +32,14 @@ fn with_local<T>(change: impl FnOnce(&mut Option<Local>) -> Option<T>) -> Option
     LOCAL.try_with(|local| change(&mut *local.try_borrow_mut().ok()?)).ok()?
 }
 
-/// Returns the call's number, if it needs closing.
+/// Returns the call's number, if it needs closing. `on` is lent, since moving it in stalls the processor for longer than
+/// the rest of this function takes.
 pub(in crate::region) fn open(
     name: &'static str,
-    on: Option<Target>,
+    on: &mut Option<Target>,
     label: Option<&dyn Display>,
 ) -> Option<NonZeroU64> {
-    let open = |label: Option<&str>| {
+    let mut open = |label: Option<&str>| {
         with_local(|local| {
             if local.as_ref().is_none_or(|local| local.session.id != session::running_id()) {
                 *local = None;
@@ -72,9 +73,11 @@ struct Frame {
     call: u64,
     row: usize,
     epoch: u32,
-    /// How many calls this one stands for. It is 0, and there is no `opened`, if the budget passed it over.
+    /// Whether it is past a limit, and has been counted already.
+    is_refused: bool,
+    /// How many calls this one stands for. It is 0, and `opened` is not read from the clock, if it is not timed.
     weight: u64,
-    opened: Option<Instant>,
+    opened: Instant,
     /// Boxed, so that a host region moves few bytes.
     device: Option<Box<OnDevice>>,
 }
@@ -134,30 +137,55 @@ impl Local {
     }
 
     #[inline]
-    fn open(&mut self, name: &'static str, on: Option<Target>, label: Option<&str>) -> Option<NonZeroU64> {
+    fn open(&mut self, name: &'static str, on: &mut Option<Target>, label: Option<&str>) -> Option<NonZeroU64> {
         let around = self.open.last();
-        let parent = around.map(|frame| frame.row);
-        let target = on.or_else(|| Some(around?.device.as_ref()?.target.clone())).filter(|target| !target.is_host());
-        let mut device = target.map(|target| self.locate(target));
-        let (device_index, cost_ns) = match device.as_ref().map(|device| &device.place) {
-            None => (places::HOST, HOST_COST_NS),
-            Some(Ok(place)) => (place.device, place.span_cost_ns),
-            Some(Err(_)) => (places::UNKNOWN, HOST_COST_NS),
+        let key = Key { parent: around.map(|frame| frame.row), name, device: places::HOST };
+        let target = match on {
+            Some(target) if target.is_host() => None,
+            Some(_) => on.take(),
+            None => around.and_then(|frame| Some(frame.device.as_ref()?.target.clone())),
         };
-        let Row { id: row, refusal } = self.row(Key { parent, name, device: device_index }, label);
-        if let Some(reason) = refusal {
-            lock(&self.ledger).refuse(row, reason);
-            return None;
-        }
-        let (weight, epoch) = (self.weigh(row, cost_ns), self.session.epoch.load(Ordering::Relaxed));
-        if let Some(device) = device.as_mut().filter(|_| weight > 0) {
-            device.marks = Some(self.start(device));
-        }
-        self.last_call += 1;
-        self.open.push(Frame { call: self.last_call, row, epoch, weight, opened: None, device });
+        let frame = match target {
+            None => self.push(key, label, HOST_COST_NS)?,
+            Some(target) => self.push_on_device(key, label, target)?,
+        };
         // Last, so that the span holds as little of this function as it can.
-        self.open.last_mut()?.opened = (weight > 0).then(Instant::now);
-        NonZeroU64::new(self.last_call)
+        if frame.weight > 0 {
+            frame.opened = Instant::now();
+        }
+        NonZeroU64::new(frame.call)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, key: Key, label: Option<&str>, cost_ns: f64) -> Option<&mut Frame> {
+        let Row { id: row, refusal } = self.row(key, label);
+        let weight = match refusal {
+            None => self.weigh(row, cost_ns),
+            Some(reason) => {
+                lock(&self.ledger).refuse(row, reason);
+                // One frame keeps the calls inside this one out of other rows. More would grow without bound.
+                self.open.last().is_none_or(|around| !around.is_refused).then_some(0)?
+            }
+        };
+        self.last_call += 1;
+        let (epoch, opened) = (self.session.epoch.load(Ordering::Relaxed), self.session.began);
+        let is_refused = refusal.is_some();
+        Some(self.open.push_mut(Frame { call: self.last_call, row, epoch, is_refused, weight, opened, device: None }))
+    }
+
+    #[inline(never)]
+    fn push_on_device(&mut self, key: Key, label: Option<&str>, target: Target) -> Option<&mut Frame> {
+        let mut on_device = self.locate(target);
+        let (device, cost_ns) = on_device
+            .place
+            .as_ref()
+            .map_or((places::UNKNOWN, HOST_COST_NS), |place| (place.device, place.span_cost_ns));
+        if self.push(Key { device, ..key }, label, cost_ns)?.weight > 0 {
+            on_device.marks = Some(self.start(&on_device));
+        }
+        let frame = self.open.last_mut()?;
+        frame.device = Some(on_device);
+        Some(frame)
     }
 
     fn locate(&mut self, target: Target) -> Box<OnDevice> {
@@ -172,15 +200,21 @@ impl Local {
         Box::new(OnDevice { target, queue, place, marks: None })
     }
 
-    #[inline]
+    #[inline(always)]
     fn row(&mut self, key: Key, label: Option<&str>) -> Row {
         let address = (key.parent, key.name.as_ptr().addr(), key.name.len(), key.device);
-        self.families.get(&address).and_then(|family| family.get(label)).unwrap_or_else(|| {
-            let family = lock(&self.session.tree).family(key, label).clone();
-            let row = family.get(label).expect("the tree has just made the row");
-            self.families.insert(address, family);
-            row
-        })
+        match self.families.get(&address).and_then(|family| family.get(label)) {
+            Some(row) => row,
+            None => self.learn_row(address, key, label),
+        }
+    }
+
+    #[cold]
+    fn learn_row(&mut self, address: KeyAddress, key: Key, label: Option<&str>) -> Row {
+        let family = lock(&self.session.tree).family(key, label).clone();
+        let row = family.get(label).expect("the tree has just made the row");
+        self.families.insert(address, family);
+        row
     }
 
     #[inline]
@@ -215,37 +249,46 @@ impl Local {
     fn close(&mut self, number: u64) -> Option<()> {
         // It is the last, unless guards are dropped out of order.
         let index = self.open.iter().rposition(|frame| frame.call == number)?;
-        let times = self.open[index].opened.map(|opened| (opened, Instant::now()));
-        let frame = if index + 1 == self.open.len() { self.open.pop()? } else { self.open.remove(index) };
-        let around = &self.open[..index];
+        let (frame, around) = (&self.open[index], &self.open[..index]);
         let outer = around.iter().rfind(|outer| outer.queue() == frame.queue() && outer.epoch == frame.epoch);
-        let call = Call {
-            number,
-            row: frame.row,
-            epoch: frame.epoch,
-            weight: frame.weight,
-            outer: outer.map(|outer| Outer { row: outer.row, call: outer.call }),
-        };
-        let mut traced_around = 0;
-        if let (Some(track), Some(trace), Some((opened, closed))) = (&mut self.track, &self.session.trace, times) {
-            let traced = || around.iter().rev().filter(|outer| outer.weight > 0);
-            let times_ns = [opened, closed].map(|moment| self.session.ns_at(moment));
-            trace.host_slice(&self.session, track, &call, traced().next().map_or(0, |outer| outer.call), times_ns);
-            traced_around = traced().find(|outer| outer.queue() == frame.queue()).map_or(0, |outer| outer.call);
-        }
-        match (frame.device, times) {
-            (_, None) => lock(&self.ledger).close_skipped(&call),
-            (None, Some(times)) => lock(&self.ledger).close_on_host(&call, times),
-            (Some(device), Some(times)) => {
-                let OnDevice { target, place, marks, .. } = *device;
-                let stopped = marks?.and_then(|marks| {
-                    let place = place.clone()?;
-                    self.anchor(place);
-                    Ok(marks.stop(target.queue(), traced_around)?)
-                });
-                lock(&self.ledger).close_on_device(&self.session, &call, times, place.ok(), stopped);
+        let outer = outer.map(|outer| Outer { row: outer.row, call: outer.call });
+        let call = Call { number, row: frame.row, epoch: frame.epoch, weight: frame.weight, outer };
+        if frame.weight > 0 {
+            let times = (frame.opened, Instant::now());
+            let traced_around = if self.track.is_some() { self.trace(index, &call, times) } else { 0 };
+            match self.open[index].device.take() {
+                None => lock(&self.ledger).close_on_host(&call, times),
+                Some(device) => self.close_on_device(&call, times, *device, traced_around),
             }
+        } else if !frame.is_refused {
+            lock(&self.ledger).close_skipped(&call);
+        }
+        if index + 1 == self.open.len() {
+            self.open.truncate(index);
+        } else {
+            self.open.remove(index);
         }
         Some(())
+    }
+
+    /// Writes the thread's slice, and returns the nearest call around it that has a slice on the same stream.
+    #[cold]
+    fn trace(&mut self, index: usize, call: &Call, (opened, closed): (Instant, Instant)) -> u64 {
+        let traced = || self.open[..index].iter().rev().filter(|outer| outer.weight > 0);
+        if let (Some(track), Some(trace)) = (&mut self.track, &self.session.trace) {
+            let times_ns = [opened, closed].map(|moment| self.session.ns_at(moment));
+            trace.host_slice(&self.session, track, call, traced().next().map_or(0, |outer| outer.call), times_ns);
+        }
+        traced().find(|outer| outer.queue() == self.open[index].queue()).map_or(0, |outer| outer.call)
+    }
+
+    #[inline(never)]
+    fn close_on_device(&self, call: &Call, times: (Instant, Instant), device: OnDevice, traced_around: u64) {
+        let OnDevice { target, place, marks: Some(marks), .. } = device else { return };
+        let stopped = marks.and_then(|marks| {
+            self.anchor(place.clone()?);
+            Ok(marks.stop(target.queue(), traced_around)?)
+        });
+        lock(&self.ledger).close_on_device(&self.session, call, times, place.ok(), stopped);
     }
 }

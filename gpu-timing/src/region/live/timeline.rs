@@ -23,8 +23,6 @@ const MAX_DRIFT: f64 = 1e-4;
 
 #[derive(Default)]
 pub(super) struct Timeline {
-    /// How many streams the context has shown.
-    pub streams: usize,
     pub overlaps: Overlaps,
     /// A mark that has been reached, and its time on the device's clock.
     reference: Option<(Box<dyn Mark>, i64)>,

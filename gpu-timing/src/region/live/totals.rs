@@ -88,7 +88,7 @@ pub(super) struct Totals {
 }
 
 impl Totals {
-    #[inline]
+    #[inline(always)]
     pub fn add_span(&mut self, ns: u64, weight: u64, closed: Instant, outer: Option<Outer>) {
         let spans = self.spans.get_or_insert_with(|| Box::new(Spans::new()));
         spans.count += 1;
@@ -97,7 +97,9 @@ impl Totals {
         (spans.min_ns, spans.max_ns) = (spans.min_ns.min(ns), spans.max_ns.max(ns));
         // It grows to fit, and refuses only spans of centuries.
         let _ = spans.histogram.record_n(ns, weight);
-        self.last = self.last.max(Some((closed, ns)));
+        if self.last.as_ref().is_none_or(|(latest, _)| *latest <= closed) {
+            self.last = Some((closed, ns));
+        }
         if let Some(outer) = outer {
             self.share(outer).latest.add(Weighted::of(ns, weight));
         }

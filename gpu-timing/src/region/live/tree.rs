@@ -33,8 +33,7 @@ pub(super) struct Row {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Family {
     plain: Option<Row>,
-    /// With the standard hasher, since labels may come from a program's input.
-    labelled: std::collections::HashMap<Box<str>, Row>,
+    labelled: FxHashMap<Box<str>, Row>,
     /// Once there is such a row, the family gets no more labels.
     folded: Option<Row>,
 }
