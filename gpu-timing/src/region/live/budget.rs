@@ -19,6 +19,8 @@ const MEMORY: f64 = 0.75;
 /// How far back the count of rows looks, in time and in windows of the row that asks.
 const LOOK_BACK_NS: f64 = 50e6;
 const LOOK_BACK_WINDOWS: f64 = 8.0;
+/// How much of the budget is used until a debt is paid off.
+const WHILE_IN_DEBT: f64 = 0.7;
 
 pub(super) struct Budget {
     pub share: f64,
@@ -30,22 +32,26 @@ struct Demand {
     used_ns: f64,
     elapsed_ns: f64,
     updated: Instant,
+    /// What has been spent beyond the budget, as on every row's first calls.
+    debt_ns: f64,
 }
 
 impl Budget {
     pub fn new(share: f64, now: Instant) -> Self {
-        Self { share, demand: Mutex::new(Demand { used_ns: 0.0, elapsed_ns: 0.0, updated: now }) }
+        Self { share, demand: Mutex::new(Demand { used_ns: 0.0, elapsed_ns: 0.0, updated: now, debt_ns: 0.0 }) }
     }
 
     /// Books a row's window, for `used_ns` of which it spent a full share. Returns its share from now on.
-    fn settle(&self, used_ns: f64, window_ns: f64, now: Instant) -> f64 {
+    fn settle(&self, spent_ns: f64, used_ns: f64, window_ns: f64, now: Instant) -> f64 {
         let demand = &mut *lock(&self.demand);
         let step_ns = now.duration_since(demand.updated).as_nanos() as f64;
         let kept = (-step_ns / LOOK_BACK_NS.max(LOOK_BACK_WINDOWS * window_ns)).exp();
         demand.used_ns = demand.used_ns * kept + used_ns;
         demand.elapsed_ns = demand.elapsed_ns * kept + step_ns;
         demand.updated = demand.updated.max(now);
-        self.share / (demand.used_ns / demand.elapsed_ns.max(1.0)).max(1.0)
+        demand.debt_ns = (demand.debt_ns + spent_ns - self.share * step_ns).max(-self.share * demand.elapsed_ns);
+        let share = if demand.debt_ns > 0.0 { self.share * WHILE_IN_DEBT } else { self.share };
+        share / (demand.used_ns / demand.elapsed_ns.max(1.0)).max(1.0)
     }
 }
 
@@ -97,8 +103,9 @@ impl Sampler {
     #[cold]
     fn next_window(&mut self, budget: &Budget, cost_ns: f64, now: Instant) {
         let window_ns = now.duration_since(self.window_began).as_nanos() as f64;
-        let used_ns = (self.calls as f64 / self.stride as f64 * cost_ns / self.share.min(budget.share)).min(window_ns);
-        self.share = budget.settle(used_ns, window_ns, now);
+        let spent_ns = self.calls as f64 / self.stride as f64 * cost_ns;
+        let used_ns = (spent_ns / self.share.min(budget.share)).min(window_ns);
+        self.share = budget.settle(spent_ns, used_ns, window_ns, now);
         self.remembered_ns = self.remembered_ns * MEMORY + window_ns;
         self.remembered_calls = self.remembered_calls * MEMORY + self.calls as f64;
         let allowed_ns_a_call = self.share * self.remembered_ns.max(1.0) / self.remembered_calls;
