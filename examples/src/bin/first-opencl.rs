@@ -14,8 +14,8 @@ fn count(bench: &mut Bench<OpenCl>, n: usize) -> Outcome {
     // SAFETY: there is no host pointer.
     let out = unsafe { Buffer::<u32>::create(gpu.context(), CL_MEM_WRITE_ONLY, n, std::ptr::null_mut()) }?;
     bench.items(n).writes::<u32>(n);
-    // SAFETY: there is one work-item for each element.
     bench.run(|| {
+        // SAFETY: there is one work-item for each element.
         Ok(unsafe { ExecuteKernel::new(&kernel).set_arg(&out).set_global_work_size(n).enqueue_nd_range(gpu.queue()) }?)
     })?;
 

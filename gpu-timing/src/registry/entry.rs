@@ -23,7 +23,7 @@ pub struct Entry {
     pub requires: &'static [Capability],
     /// Whether it is left out of a run that selects nothing.
     pub on_request: bool,
-    /// Compiled axes come first, in the order of [`Call::variant`].
+    /// Compiled axes come first, in the order of `Call::variant`.
     pub dimensions: fn() -> Vec<Dimension>,
     /// For each axis that the baseline names, a dimension with that one value.
     pub baseline: fn() -> Vec<Dimension>,
