@@ -94,6 +94,26 @@ fn a_failure_costs_one_state(gpu: &Cuda) {
 }
 
 #[gpu_test]
+fn cupti_gives_a_row_for_each_launch_and_no_time_for_nothing(gpu: &Cuda) {
+    let state = one(gpu, "awkward", &["--timer", "cupti", "-a", "how=fork-join"]);
+    let rows = state.json["gpu_timing"]["activities"].as_array().unwrap();
+    assert_eq!(state.json["gpu_timing"]["overhead_s"], 0.0);
+    assert_holds_the_spin(&state, 60.0);
+    assert_eq!(rows.len(), 2);
+    for (row, seconds) in rows.iter().zip([50e-6, 10e-6]) {
+        assert!(row["name"] == "spin" && row["median_s"].as_f64().unwrap() >= seconds, "{row}");
+    }
+    let nothing = measure(scenario(gpu, "astray").args(["--timer", "cupti", "-a", "(own,other)=[(0,0)]"]), 1);
+    nothing[0].assert_failed("CUPTI saw no kernel");
+}
+
+#[gpu_test]
+fn a_memset_that_launches_no_kernel_is_still_work(gpu: &Cuda) {
+    let state = one(gpu, "small_memset", &[]);
+    assert!(state.cold_s() > 0.0 && !state.doubts("too-short"));
+}
+
+#[gpu_test]
 fn long_work_gets_a_handful_of_samples(gpu: &Cuda) {
     let state = one(gpu, "long", &[]);
     assert_holds_the_spin(&state, 300_000.0);

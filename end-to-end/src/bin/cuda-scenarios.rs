@@ -153,6 +153,13 @@ fn broken(bench: &mut Bench<Cuda>, how: &str) -> Outcome {
 }
 
 #[gpu_benchmark]
+fn small_memset(bench: &mut Bench<Cuda>) -> Outcome {
+    let gpu = bench.device();
+    let mut bytes = gpu.stream().alloc_zeros::<u8>(4096)?;
+    bench.run(|| Ok(gpu.stream().memset_zeros(&mut bytes)?))
+}
+
+#[gpu_benchmark]
 fn long(bench: &mut Bench<Cuda>) -> Outcome {
     let gpu = bench.device();
     let spin = Spin::new(&gpu)?;

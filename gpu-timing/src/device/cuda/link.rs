@@ -3,10 +3,11 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::path::PathBuf;
 use std::ptr::{null, null_mut, without_provenance_mut};
+use std::sync::Mutex;
 
 use super::driver::{Driver, driver};
 use super::library::{self, Handle};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, error, lock};
 
 const INPUT_CUBIN: c_int = 0;
 const INPUT_PTX: c_int = 1;
@@ -44,6 +45,19 @@ fn read_first(places: &[PathBuf]) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(|cause| error!("{} cannot be read: {cause}", path.display()))
 }
 
+/// The images linked so far that launch kernels from the device.
+static LAUNCHERS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+fn mentions(image: &[u8], symbol: &str) -> bool {
+    image.windows(symbol.len().max(1)).any(|window| window == symbol.as_bytes())
+}
+
+/// Whether the kernel of this name was compiled with code that launches kernels from the device.
+#[cfg(feature = "harness")]
+pub(super) fn may_launch_kernels(name: &str) -> bool {
+    lock(&LAUNCHERS).iter().any(|image| mentions(image, &format!("{name}\0")) || mentions(image, &format!("{name}(")))
+}
+
 struct Linker(&'static Driver, Handle);
 
 impl Drop for Linker {
@@ -56,6 +70,9 @@ impl Drop for Linker {
 /// Links `image`, a cubin or PTX from NVRTC, for the current context.
 pub(super) fn with_device_runtime(image: &[u8]) -> Result<Vec<u8>> {
     let (driver, archive) = (driver()?, read_first(&places())?);
+    if mentions(image, "LaunchDevice") {
+        lock(&LAUNCHERS).push(image.to_vec());
+    }
     let mut log = vec![0u8; LOG_BYTES];
     let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), without_provenance_mut(LOG_BYTES - 1)];
     let kind = if image.starts_with(b"\x7fELF") { INPUT_CUBIN } else { INPUT_PTX };

@@ -181,6 +181,13 @@ impl From<Stream> for Target {
     }
 }
 
+/// For `&stream` where `stream` is itself a reference, as `Cuda::stream` gives.
+impl From<&&Arc<CudaStream>> for Target {
+    fn from(stream: &&Arc<CudaStream>) -> Self {
+        Self::from(*stream)
+    }
+}
+
 impl From<&Arc<CudaStream>> for Target {
     fn from(stream: &Arc<CudaStream>) -> Self {
         let context = stream.context();

@@ -6,24 +6,16 @@ use std::time::{Duration, Instant};
 
 use super::Host;
 use crate::device::Command;
-use crate::device::sampler::{Cache, Clock, Round, Sampler, Traits};
+use crate::device::sampler::{Cache, Clock, Round, Sampler, Traits, tick_of};
 use crate::error::Result;
 
 const UNKNOWN_CACHE_BYTES: u64 = 64 << 20;
 const WORDS_A_LINE: usize = 8;
 
-/// The clock's step, as the greatest common divisor of the steps seen. It is 1 ns on most Linux
-/// machines and 100 ns on Windows.
+/// It is 1 ns on most Linux machines, and 100 ns on Windows.
 static TICK: LazyLock<Duration> = LazyLock::new(|| {
     let origin = Instant::now();
-    let mut divisor = 0;
-    for _ in 0..200 {
-        let mut rest = origin.elapsed().subsec_nanos();
-        while rest != 0 {
-            (divisor, rest) = (rest, divisor % rest);
-        }
-    }
-    Duration::from_nanos(divisor.max(1).into())
+    tick_of((0..200).map(|_| origin.elapsed().as_nanos() as u64))
 });
 
 pub(super) struct HostSampler {

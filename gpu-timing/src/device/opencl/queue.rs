@@ -55,6 +55,13 @@ impl OpenClQueue {
     }
 }
 
+/// For `&queue` where `queue` is itself a reference, as `OpenCl::queue` gives.
+impl From<&&CommandQueue> for Target {
+    fn from(queue: &&CommandQueue) -> Self {
+        Self::from(*queue)
+    }
+}
+
 impl From<&CommandQueue> for Target {
     fn from(queue: &CommandQueue) -> Self {
         // SAFETY: a `CommandQueue` holds a valid queue.

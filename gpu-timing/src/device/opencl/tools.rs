@@ -12,7 +12,7 @@ use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
 
 use super::queue::OpenClQueue;
 use super::{build, failed};
-use crate::device::sampler::Cache;
+use crate::device::sampler::{Cache, tick_of};
 use crate::device::{Command, Mark, Queue};
 use crate::error::{Result, error};
 
@@ -51,15 +51,19 @@ impl Tools {
             steps_per_second: 0.0,
             device,
         };
-        for _ in 0..3 {
+        let mut intervals_ns = Vec::new();
+        for _ in 0..6 {
             const STEPS: u64 = 100_000;
             let event = tools.launch_delay(&target.queue, STEPS)?;
             Mark::wait(&event)?;
             let (start, end) = Command(event).span_ns()?;
+            intervals_ns.push(end - start);
             // No processor takes a step in under a nanosecond, whatever its timer says.
             let rate = STEPS as f64 * 1e9 / (end - start).max(STEPS) as f64;
             tools.steps_per_second = tools.steps_per_second.max(rate);
         }
+        // NVIDIA's runtime declares 1 µs, and steps by 32 ns.
+        tools.tick_s = tools.tick_s.min(tick_of(intervals_ns).as_secs_f64());
         Ok(tools)
     }
 

@@ -83,6 +83,10 @@ struct InContext {
     lanes: Vec<(Option<u32>, VecDeque<Pending>)>,
 }
 
+/// Only a report ever contends with a ledger's own thread. This lock is let go by a plain store, where a
+/// `Mutex` needs a second atomic exchange in every call.
+pub(super) type SharedLedger = spin::mutex::SpinMutex<Ledger, spin::relax::Yield>;
+
 #[derive(Default)]
 pub(super) struct Ledger {
     index: usize,

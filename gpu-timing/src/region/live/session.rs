@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::budget::Budget;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, SharedLedger};
 use super::places::Places;
 use super::report;
 use super::trace::{Trace, TraceSink};
@@ -41,7 +41,7 @@ pub(super) struct Session {
     pub trace: Option<Trace>,
     pub tree: Mutex<Tree>,
     pub places: Mutex<Places>,
-    ledgers: Mutex<Vec<(Arc<Mutex<Ledger>>, Claim)>>,
+    ledgers: Mutex<Vec<(Arc<SharedLedger>, Claim)>>,
 }
 
 /// A ledger is in use for as long as a thread holds a clone of its claim.
@@ -49,17 +49,17 @@ pub(super) type Claim = Arc<()>;
 
 impl Session {
     /// A ledger, and the claim to it. That of a thread that has ended is used again, pending spans and all.
-    pub fn join(&self) -> (Arc<Mutex<Ledger>>, Claim) {
+    pub fn join(&self) -> (Arc<SharedLedger>, Claim) {
         let mut ledgers = lock(&self.ledgers);
         let index = ledgers.iter().position(|(_, claim)| Arc::strong_count(claim) == 1).unwrap_or_else(|| {
             let ledger = Ledger::new(ledgers.len(), self.epoch.load(Ordering::Relaxed));
-            ledgers.push((Arc::new(Mutex::new(ledger)), Arc::default()));
+            ledgers.push((Arc::new(SharedLedger::new(ledger)), Arc::default()));
             ledgers.len() - 1
         });
         ledgers[index].clone()
     }
 
-    pub fn ledgers(&self) -> Vec<Arc<Mutex<Ledger>>> {
+    pub fn ledgers(&self) -> Vec<Arc<SharedLedger>> {
         lock(&self.ledgers).iter().map(|(ledger, _)| ledger.clone()).collect()
     }
 
@@ -108,7 +108,7 @@ impl Recording {
     pub fn snapshot(&self) -> ProfileReport {
         let mut sum = report::Sum::default();
         for ledger in self.0.ledgers() {
-            let mut ledger = lock(&ledger);
+            let mut ledger = ledger.lock();
             ledger.collect(&self.0, usize::MAX);
             sum.add(&ledger);
         }
@@ -117,8 +117,8 @@ impl Recording {
 
     pub fn last(&self, name: &str) -> Option<Duration> {
         let rows = lock(&self.0.tree).named(name);
-        let latest = |ledger: &Arc<Mutex<Ledger>>| {
-            let mut ledger = lock(ledger);
+        let latest = |ledger: &Arc<SharedLedger>| {
+            let mut ledger = ledger.lock();
             ledger.collect(&self.0, usize::MAX);
             rows.iter().filter_map(|&(row, device)| Some((ledger.totals(row)?.last?, device))).max()
         };
@@ -131,7 +131,7 @@ impl Recording {
         let epoch = self.0.epoch.fetch_add(1, Ordering::Relaxed) + 1;
         *lock(&self.0.epoch_began) = Instant::now();
         for ledger in self.0.ledgers() {
-            lock(&ledger).reset(epoch);
+            ledger.lock().reset(epoch);
         }
         let contexts = lock(&self.0.places).contexts();
         contexts.iter().for_each(|context| lock(&context.timeline).overlaps.clear());
@@ -142,7 +142,7 @@ impl Recording {
         ON.store(0, Ordering::Relaxed);
         let session = &self.0;
         // Taken first, so that a thread that closes a region now does not wait with us.
-        let ledgers: Vec<_> = session.ledgers().iter().map(|ledger| lock(ledger).end()).collect();
+        let ledgers: Vec<_> = session.ledgers().iter().map(|ledger| ledger.lock().end()).collect();
         let mut sum = report::Sum::default();
         for mut ledger in ledgers {
             ledger.wait(session);
@@ -156,7 +156,7 @@ impl Drop for Recording {
     fn drop(&mut self) {
         ON.store(0, Ordering::Relaxed);
         // Threads keep the session until their next region, and must not keep the driver's objects with it.
-        self.0.ledgers().iter().for_each(|ledger| drop(lock(ledger).end()));
+        self.0.ledgers().iter().for_each(|ledger| drop(ledger.lock().end()));
         *lock(&self.0.places) = Places::default();
         *lock(&RUNNING) = None;
     }

@@ -3,15 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::num::NonZeroU64;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
 use super::budget::{HOST_COST_NS, Sampler};
 use super::label;
-use super::ledger::{Call, Ledger, Marks, Untimed};
+use super::ledger::{Call, Marks, SharedLedger, Untimed};
 use super::places::{self, MAX_STREAMS, Place, Places};
 use super::session::{self, Claim, Session};
 use super::totals::Outer;
@@ -63,7 +63,7 @@ pub(in crate::region) fn track(retain: &dyn Fn() -> Result<Box<dyn crate::device
     with_local(|local| {
         let local = local.as_mut().filter(|local| local.session.id == session::running_id())?;
         let frame = local.open.last().filter(|frame| frame.weight > 0)?;
-        lock(&local.ledger).track(&local.session, frame.row, frame.epoch, frame.weight, retain());
+        local.ledger.lock().track(&local.session, frame.row, frame.epoch, frame.weight, retain());
         Some(())
     });
 }
@@ -100,7 +100,7 @@ type KeyAddress = (Option<usize>, usize, usize, usize);
 
 struct Local {
     session: Arc<Session>,
-    ledger: Arc<Mutex<Ledger>>,
+    ledger: Arc<SharedLedger>,
     _claim: Claim,
     open: Vec<Frame>,
     last_call: u64,
@@ -114,7 +114,7 @@ struct Local {
 impl Drop for Local {
     fn drop(&mut self) {
         LAST_CALL.set(self.last_call);
-        lock(&self.ledger).last_call = self.last_call;
+        self.ledger.lock().last_call = self.last_call;
     }
 }
 
@@ -122,7 +122,7 @@ impl Local {
     #[cold]
     fn new(session: Arc<Session>) -> Self {
         let (ledger, _claim) = session.join();
-        let last_call = lock(&ledger).last_call.max(LAST_CALL.get());
+        let last_call = ledger.lock().last_call.max(LAST_CALL.get());
         Self {
             track: session.trace.as_ref().map(|trace| trace.thread_track()),
             session,
@@ -162,7 +162,7 @@ impl Local {
         let weight = match refusal {
             None => self.weigh(row, cost_ns),
             Some(reason) => {
-                lock(&self.ledger).refuse(row, reason);
+                self.ledger.lock().refuse(row, reason);
                 // One frame keeps the calls inside this one out of other rows. More would grow without bound.
                 self.open.last().is_none_or(|around| !around.is_refused).then_some(0)?
             }
@@ -230,7 +230,7 @@ impl Local {
     fn start(&self, device: &OnDevice) -> Result<Marks, Untimed> {
         let (queue, place) = (device.target.queue(), device.place.clone()?);
         queue.check_marks()?;
-        let [first, spare] = lock(&self.ledger).make_room(&self.session, place)?;
+        let [first, spare] = self.ledger.lock().make_room(&self.session, place)?;
         let queued_ns = self.anchor(place);
         Ok(Marks { start: queue.stamp(first)?, spare, queued_ns })
     }
@@ -257,11 +257,11 @@ impl Local {
             let times = (frame.opened, Instant::now());
             let traced_around = if self.track.is_some() { self.trace(index, &call, times) } else { 0 };
             match self.open[index].device.take() {
-                None => lock(&self.ledger).close_on_host(&call, times),
+                None => self.ledger.lock().close_on_host(&call, times),
                 Some(device) => self.close_on_device(&call, times, *device, traced_around),
             }
         } else if !frame.is_refused {
-            lock(&self.ledger).close_skipped(&call);
+            self.ledger.lock().close_skipped(&call);
         }
         if index + 1 == self.open.len() {
             self.open.truncate(index);
@@ -289,6 +289,6 @@ impl Local {
             self.anchor(place.clone()?);
             Ok(marks.stop(target.queue(), traced_around)?)
         });
-        lock(&self.ledger).close_on_device(&self.session, call, times, place.ok(), stopped);
+        self.ledger.lock().close_on_device(&self.session, call, times, place.ok(), stopped);
     }
 }

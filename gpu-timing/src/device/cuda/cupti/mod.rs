@@ -139,6 +139,9 @@ impl Tracer {
         // SAFETY: the flag is valid. The device is idle, so every record is complete.
         unsafe { self.cupti.cuptiActivityFlushAll(FORCED_FLUSH) }?;
         let records = std::mem::take(&mut *lock(&RECORDS));
+        if records.iter().filter_map(Record::name).any(super::link::may_launch_kernels) {
+            bail!("{DEVICE_LAUNCHES}");
+        }
         records::by_sample(records, self.first_of_round..self.samples).into_iter().map(records::span).collect()
     }
 }

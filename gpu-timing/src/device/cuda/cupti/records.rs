@@ -34,6 +34,10 @@ pub(super) struct Work {
 }
 
 impl Record {
+    pub fn name(&self) -> Option<&str> {
+        if let Self::Work(work) = self { Some(&work.name) } else { None }
+    }
+
     /// Reads fields by offset. The structs have grown at their ends from CUDA 11 to 13, and these
     /// have not moved.
     ///
