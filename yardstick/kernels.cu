@@ -1,0 +1,1 @@
+../benchmarks/src/kernels/yardstick.cu
