@@ -74,10 +74,14 @@ fn on_opencl(bench: &mut Bench<OpenCl>, bytes: usize) -> Outcome {
 #[gpu_benchmark(name = "copy", parameters = (max_time = 0.3), axes = (bytes = pow2(EXPONENTS)))]
 fn on_host(bench: &mut Bench<Host>, bytes: usize) -> Outcome {
     let words = input(bench, bytes)?;
-    let mut copied = vec![0; words.len()];
+    // Half a page from the source: on AMD's Zen, memcpy is ten times slower between nearly equal page offsets.
+    const PAGE: usize = 4096;
+    let mut room = vec![0; words.len() + PAGE];
+    let offset = (words.as_ptr().addr() + PAGE / 2).wrapping_sub(room.as_ptr().addr()) % PAGE;
+    let copied = &mut room[offset / size_of::<u32>()..][..words.len()];
     bench.run(|| {
         copied.copy_from_slice(&words);
         Ok(())
     })?;
-    check::same(&copied, &words)
+    check::same(copied, &words)
 }
