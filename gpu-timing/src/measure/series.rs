@@ -11,8 +11,8 @@ use crate::error::{Outcome, Result};
 use crate::results::statistics::{Samples, quantile, sorted};
 use crate::results::{Interval, Method, Settings, Times};
 
-/// The finest difference between calls on the host that is worth sampling for.
-const HOST_RESOLUTION_S: f64 = 0.05e-9;
+/// The finest difference between calls on the host that is worth sampling for: about one cycle.
+const HOST_RESOLUTION_S: f64 = 0.25e-9;
 
 /// A GPU notices a kernel's end in steps of about this size, and the correction is no finer.
 const EVENT_RESOLUTION_TICKS: f64 = 4.0;
