@@ -1,6 +1,8 @@
 //! Saved baselines, `--against` and variants, on the host. The differences are many times over, and the
 //! thresholds wide, so that a busy machine changes no verdict.
 
+#[cfg(unix)]
+use std::path::Path;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -142,15 +144,15 @@ fn against_refuses_a_program_that_is_no_worker_of_ours() {
     let builds = Builds::new();
     let refuses =
         |program: &Path, words| assert_refused(builds.command("new", "-b steady --against").arg(program), words);
-    refuses(std::path::Path::new("absent"), "cannot be found");
+    refuses(Path::new("absent"), "cannot be found");
     refuses(builds.0.path(), "give an executable file");
-    refuses(std::path::Path::new("/usr/bin/true"), "did not answer as a worker");
+    refuses(Path::new("/usr/bin/true"), "did not answer as a worker");
     refuses(
-        std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/later-worker")),
+        Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/later-worker")),
         "gpu-timing 9.0.0, whose workers speak protocol 99",
     );
     assert!(builds.visits().is_empty());
-    refuses(std::path::Path::new(end_to_end::program!("opencl-scenarios").get_program()), "nothing to compare");
+    refuses(Path::new(end_to_end::program!("opencl-scenarios").get_program()), "nothing to compare");
 }
 
 fn column(state: &end_to_end::State, name: &str) -> Option<String> {
