@@ -58,7 +58,8 @@ pub struct RegionRow {
     pub device: String,
     /// The name that the driver gives the device.
     pub device_name: String,
-    /// The streams or queues that the calls were on, numbered from 0 across the profile. It is empty on the host.
+    /// The streams or queues that the calls were on, numbered from 0 across the profile. It holds at most 64, and
+    /// none on the host.
     pub streams: Vec<u32>,
     /// How often the region was entered and left. It is always exact.
     pub calls: u64,

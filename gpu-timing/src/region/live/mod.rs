@@ -3,7 +3,7 @@
 //! Each thread keeps its open regions to itself ([`thread`]) and writes closed ones in a [`ledger`] of its own, so
 //! threads share a lock only for what is new, such as a row or a stream. A [`report`] adds the ledgers up.
 //!
-//! Locks are taken in this order: a ledger, a timeline, the trace, then the tree or the places.
+//! Locks are taken in this order: the list of ledgers, a ledger, a timeline, the trace, then the tree or the places.
 
 mod budget;
 mod label;

@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use super::places::MAX_STREAMS;
 use super::session::Session;
 use super::totals::{Spans, Totals, Weighted};
-use super::tree::{FOLDED_LABEL, MAX_LABELS, MAX_ROWS, Node, RowId};
+use super::tree::{FOLDED_LABEL, MAX_LABELS, MAX_ROWS, MAX_ROWS_FOR_LABELS, Node, RowId};
 use crate::device::timebase::Calibration;
 use crate::error::lock;
 use crate::region::guard::Site;
@@ -148,7 +148,8 @@ impl Sum {
             if node.is_folded {
                 let name = node.key.name;
                 note(format!(
-                    "`{name}` has more labels than fit ({MAX_LABELS} a region, in 2048 rows): the rest are in `{name}[{FOLDED_LABEL}]`."
+                    "`{name}` has more labels than fit ({MAX_LABELS} a region, in {MAX_ROWS_FOR_LABELS} rows): \
+                     the rest are in `{name}[{FOLDED_LABEL}]`."
                 ));
             }
             if let Some(cause) = &totals.busy_failure {

@@ -63,6 +63,16 @@ impl Session {
         lock(&self.ledgers).iter().map(|(ledger, _)| ledger.clone()).collect()
     }
 
+    /// The ledgers go first. A call of the new epoch in a ledger of the old one would lose its count and keep its span.
+    fn next_epoch(&self) {
+        // Held throughout, so that no thread joins and no other reset runs meanwhile.
+        let ledgers = lock(&self.ledgers);
+        let epoch = self.epoch.load(Ordering::Relaxed) + 1;
+        ledgers.iter().for_each(|(ledger, _)| ledger.lock().reset(epoch));
+        *lock(&self.epoch_began) = Instant::now();
+        self.epoch.store(epoch, Ordering::Release);
+    }
+
     pub fn ns_at(&self, moment: Instant) -> i64 {
         moment.duration_since(self.began).as_nanos() as i64
     }
@@ -128,11 +138,7 @@ impl Recording {
     }
 
     pub fn reset(&self) {
-        let epoch = self.0.epoch.fetch_add(1, Ordering::Relaxed) + 1;
-        *lock(&self.0.epoch_began) = Instant::now();
-        for ledger in self.0.ledgers() {
-            ledger.lock().reset(epoch);
-        }
+        self.0.next_epoch();
         let contexts = lock(&self.0.places).contexts();
         contexts.iter().for_each(|context| lock(&context.timeline).overlaps.clear());
     }

@@ -28,10 +28,23 @@ impl TraceSink for Slices {
     }
 }
 
-fn start(budget: Option<f64>, trace: Option<Slices>) -> (MutexGuard<'static, ()>, Recording, Stream) {
+type TrackNames = Arc<Mutex<Vec<String>>>;
+
+impl TraceSink for TrackNames {
+    fn name_track(&mut self, _: u32, name: &str) {
+        lock(self).push(name.to_owned());
+    }
+
+    fn slice(&mut self, _: u32, _: &str, _: &'static str, _: u64, _: u64) {}
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn start(budget: Option<f64>, trace: Option<Box<dyn TraceSink>>) -> (MutexGuard<'static, ()>, Recording, Stream) {
     static TURN: Mutex<()> = Mutex::new(());
-    let (turn, trace) = (lock(&TURN), || Ok(trace.map(|trace| Box::new(trace) as _)));
-    (turn, Recording::start(budget, trace).unwrap(), Stream::new(&Arc::<Device>::default()))
+    (lock(&TURN), Recording::start(budget, || Ok(trace)).unwrap(), Stream::new(&Arc::<Device>::default()))
 }
 
 fn call(name: &'static str, stream: &Stream, ns: i64) {
@@ -143,6 +156,24 @@ fn a_reset_forgets_calls_that_are_pending_and_does_not_time_open_ones() {
 }
 
 #[test]
+fn a_call_made_during_a_reset_is_not_timed_without_being_counted() {
+    let (_turn, recording, stream) = start(None, None);
+    stream.device.is_held.store(true, Relaxed);
+    // The reset is held up at this ledger, which comes before the one of this thread.
+    let (first, _claim) = super::session::running().unwrap().join();
+    call("step", &stream, 1000);
+    std::thread::scope(|scope| {
+        let _held = first.lock();
+        scope.spawn(|| recording.reset());
+        std::thread::sleep(Duration::from_millis(50));
+        call("step", &stream, 1000);
+    });
+    call("step", &stream, 1000);
+    let [step] = rows(recording);
+    assert_eq!((step.calls, step.timed_calls, step.span_total_ns), (1, 1, Some(1000)));
+}
+
+#[test]
 fn under_a_budget_counts_are_exact_and_totals_are_estimated() {
     let (_turn, recording, stream) = start(Some(0.5), None);
     call("once", &stream, 7000);
@@ -178,7 +209,7 @@ fn too_many_unfinished_commands_leave_no_busy_time_and_a_note() {
 #[test]
 fn the_trace_is_precise_after_hours() {
     let slices = Slices::default();
-    let (_turn, recording, stream) = start(None, Some(slices.clone()));
+    let (_turn, recording, stream) = start(None, Some(Box::new(slices.clone())));
     for _ in 0..10 {
         stream.run(3_600_000_000_000);
         for _ in 0..3 {
@@ -194,6 +225,19 @@ fn the_trace_is_precise_after_hours() {
         assert!(hour.iter().all(|&(_, start, end)| end - start == 2000), "{hour:?}");
         assert!(hour.windows(2).all(|pair| pair[1].1 - pair[0].2 == 500), "{hour:?}");
     }
+}
+
+#[test]
+fn a_track_whose_spans_are_wrong_says_so() {
+    let names = TrackNames::default();
+    let (_turn, recording, stream) = start(None, Some(Box::new(names.clone())));
+    let bad = Stream::new(&Arc::default());
+    *lock(&bad.device.calibration) = Some(Calibration::Wrong(error!("early markers")));
+    call("good", &stream, 1000);
+    call("early", &bad, 1000);
+    recording.finish().1.unwrap();
+    let on_devices: Vec<_> = lock(&names).iter().filter(|name| name.starts_with("simulated")).cloned().collect();
+    assert_eq!(on_devices, ["simulated:0 stream 0", "simulated:0 stream 1 (these spans are wrong: early markers)"]);
 }
 
 #[test]

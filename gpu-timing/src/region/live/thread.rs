@@ -168,7 +168,7 @@ impl Local {
             }
         };
         self.last_call += 1;
-        let (epoch, opened) = (self.session.epoch.load(Ordering::Relaxed), self.session.began);
+        let (epoch, opened) = (self.session.epoch.load(Ordering::Acquire), self.session.began);
         let is_refused = refusal.is_some();
         Some(self.open.push_mut(Frame { call: self.last_call, row, epoch, is_refused, weight, opened, device: None }))
     }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::ledger::Call;
 use super::places::Device;
 use super::session::Session;
+use crate::device::timebase::Calibration;
 use crate::error::{Result, lock};
 
 /// A timeline's file format. It keeps its first failure for `finish`.
@@ -124,7 +125,12 @@ impl Trace {
         for tracks in streams.chunk_by(|(one, _), (other, _)| one.1 == other.1) {
             for (index, ((_, stream, _), (track, device))) in tracks.iter().enumerate() {
                 let part = if index > 0 { format!(" (another thread, {index})") } else { String::new() };
-                sink.name_track(track.id, &format!("{} stream {stream}{part}", device.names().0));
+                // The verdict can come after slices have been written, so only the track's name can carry it.
+                let warning = match device.calibration(false) {
+                    Calibration::Wrong(reason) => format!(" (these spans are wrong: {reason})"),
+                    _ => String::new(),
+                };
+                sink.name_track(track.id, &format!("{} stream {stream}{part}{warning}", device.names().0));
             }
         }
         sink.finish()

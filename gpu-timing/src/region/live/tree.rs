@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-pub(super) const MAX_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 pub(super) const MAX_LABELS: usize = 256;
 /// Past this many rows, new labels fold, which leaves room for new regions.
-const MAX_ROWS_FOR_LABELS: usize = 2048;
+pub(super) const MAX_ROWS_FOR_LABELS: usize = 2048;
 pub(super) const MAX_ROWS: usize = 4096;
 
 pub(super) const FOLDED_LABEL: &str = "(other labels)";
