@@ -23,7 +23,7 @@
 //! All are on by default. `cuda` and `opencl` are the backends, whose drivers load at run time.
 //! `harness` is benchmarks and tests. `regions` is timing inside an application.
 
-// The docs link to items of every feature.
+// The docs link to items of every feature, and shared code has parts that only one feature uses.
 #![cfg_attr(
     not(all(feature = "cuda", feature = "opencl", feature = "harness", feature = "regions")),
     allow(rustdoc::broken_intra_doc_links, dead_code)

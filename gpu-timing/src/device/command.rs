@@ -21,9 +21,9 @@ pub trait Trackable: Retain {}
 #[cfg(feature = "opencl")]
 impl<T: Retain> Trackable for T {}
 
-/// The crate's side of [`Trackable`]. Users cannot name it.
+/// The crate's side of [`Trackable`].
 #[cfg(feature = "opencl")]
-pub trait Retain {
+pub(crate) trait Retain {
     fn retained(&self) -> Result<Command>;
 }
 
@@ -55,8 +55,8 @@ pub trait WorkOutput<B: Backend>: Sealed<B> {}
 
 impl<B: Backend, W: Sealed<B>> WorkOutput<B> for W {}
 
-/// The crate's side of [`WorkOutput`]. Users cannot name it.
-pub trait Sealed<B>: Sized {
+/// The crate's side of [`WorkOutput`].
+pub(crate) trait Sealed<B>: Sized {
     /// Whether dropping the value could do work that must stay out of a timed span.
     fn has_costly_drop() -> bool {
         std::mem::needs_drop::<Self>()

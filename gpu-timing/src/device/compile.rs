@@ -10,8 +10,8 @@ pub trait CompilerOptions: Sealed {}
 
 impl<T: Sealed + ?Sized> CompilerOptions for T {}
 
-/// The crate's side of [`CompilerOptions`]. Users cannot name it.
-pub trait Sealed {
+/// The crate's side of [`CompilerOptions`].
+pub(crate) trait Sealed {
     fn words(&self) -> Vec<String>;
 }
 
@@ -67,6 +67,10 @@ impl<P> Programs<P> {
         options: &impl CompilerOptions,
         compile: impl FnOnce(&[String]) -> Result<Arc<P>>,
     ) -> Result<Arc<P>> {
+        // OpenCL takes a length of zero to mean "up to the NUL", and would read past the string.
+        if source.is_empty() {
+            bail!("the kernel's source is empty: check where it is read from");
+        }
         let key = (source.to_owned(), options.words());
         if key.1.iter().chain([&key.0]).any(|text| text.contains('\0')) {
             bail!("the kernel's source or options hold a NUL character: remove it");
@@ -78,5 +82,18 @@ impl<P> Programs<P> {
         let program = compile(&key.1)?;
         programs.insert(key, program.clone());
         Ok(program)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_that_is_no_c_string_never_reaches_a_compiler() {
+        for (source, options, cause) in [("", "", "is empty"), ("a\0", "", "NUL"), ("a", "-D\0", "NUL")] {
+            let refused = Programs::<()>::new().get_or_compile(source, &options, |_| panic!("it was compiled"));
+            assert!(refused.unwrap_err().to_string().contains(cause));
+        }
     }
 }

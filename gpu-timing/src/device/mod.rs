@@ -3,6 +3,9 @@
 //! A backend is a folder with a [`Backend`] handle for users, a [`Queue`] that puts timestamps on a
 //! stream, and a sampler that the measurement drives.
 
+// The public traits are sealed by private supertraits. Users could call a `pub` one's items through a bound.
+#![allow(private_bounds)]
+
 pub(crate) mod command;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod compile;
@@ -45,8 +48,8 @@ pub trait Backend: Sealed + Clone + Send + Sync + 'static {
     fn info(&self) -> &DeviceInfo;
 }
 
-/// The crate's side of [`Backend`]. Users cannot name it.
-pub trait Sealed: Sized {
+/// The crate's side of [`Backend`].
+pub(crate) trait Sealed: Sized {
     /// The name in flags and files.
     const NAME: &'static str;
     fn discover() -> Discovery;
@@ -59,14 +62,14 @@ pub trait Sealed: Sized {
 
 /// The devices that a backend found, and why it found no more.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
-pub struct Discovery {
-    pub(crate) devices: Vec<DeviceInfo>,
-    pub(crate) problems: Vec<String>,
+pub(crate) struct Discovery {
+    pub devices: Vec<DeviceInfo>,
+    pub problems: Vec<String>,
 }
 
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "harness"))]
 impl Discovery {
-    pub(crate) fn none(problem: impl ToString) -> Self {
+    pub fn none(problem: impl ToString) -> Self {
         Self { devices: Vec::new(), problems: vec![problem.to_string()] }
     }
 }
