@@ -80,7 +80,8 @@
 /// ```
 pub use gpu_timing_macros::gpu_benchmark;
 /// Registers a function as a test, which runs on every device of its backend that has what it
-/// `requires`, at every point of its `axes`. Those keys and `name` are as for [`gpu_benchmark`].
+/// `requires`, at every point of its `axes`. Those keys, `name` and `hang_timeout` are as for
+/// [`gpu_benchmark`].
 ///
 /// ```
 /// use gpu_timing::{OpenCl, Outcome, gpu_test};

@@ -14,7 +14,7 @@
 use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use gpu_timing::{Bench, Host, Outcome, gpu_benchmark, gpu_test};
+use gpu_timing::{Bench, Host, Outcome, gpu_benchmark, gpu_region, gpu_test, region};
 
 static CALLS: AtomicUsize = AtomicUsize::new(0);
 
@@ -71,6 +71,21 @@ fn constants<const N: i8, const WIDE: bool>(bench: &mut Bench<Host>, layout: Lay
     bench.run(|| Ok(())).map_err(anyhow::Error::from_boxed)
 }
 
+mod rows {
+    #[derive(Default)]
+    pub(super) struct Tile;
+}
+
+mod columns {
+    #[derive(Default)]
+    pub(super) struct Tile;
+}
+
+#[gpu_benchmark(axes = (T = [rows::Tile, columns::Tile]), baseline = (T = columns::Tile))]
+fn baseline_among_namesakes<T: Default>(_: &Host) {
+    count(T::default());
+}
+
 /// Its names are those that generated code might have used.
 #[gpu_benchmark(name = "keywords", axes = (r#type = [1.5], call = ["x"], unused = [0]), requires = [Fp64])]
 fn r#match<'a>(bench: &'a mut Bench<Host>, mut r#type: f64, call: &'a str, _unused: u8) -> Outcome {
@@ -90,13 +105,19 @@ macro_rules! from_a_macro {
 
 from_a_macro!(made_by_a_macro, u16, [1, 2]);
 
+#[gpu_region(label = n)]
+fn is_small(queue: Host, n: u8) -> bool {
+    let _inner = region!("inner", queue);
+    n < 3
+}
+
 #[gpu_test(axes = (n = [1, 2]))]
-fn a_test_passes_them_too(_: &Host, n: u8) -> Result<(), String> {
-    if n < 3 { Ok(()) } else { Err(format!("{n} is not on the axis")) }
+fn tests_and_regions_pass_them_too(_: &Host, n: u8) -> Result<(), String> {
+    if is_small(Host, n) { Ok(()) } else { Err(format!("{n} is not on the axis")) }
 }
 
 #[test]
 fn every_state_of_every_form_is_called() {
     gpu_timing::__private::run_benchmarks_in_libtest();
-    assert_eq!(CALLS.load(Ordering::Relaxed), 1 + 8 + 2 + 12 + 4 + 1 + 2);
+    assert_eq!(CALLS.load(Ordering::Relaxed), 1 + 8 + 2 + 12 + 4 + 2 + 1 + 2);
 }

@@ -8,6 +8,8 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, bracketed, parenthesized, t
 
 #[derive(Default)]
 pub struct Options {
+    /// Every key that was given.
+    pub keys: Vec<Ident>,
     pub name: Option<Expr>,
     pub tags: Vec<Expr>,
     pub requires: Vec<Ident>,
@@ -47,13 +49,13 @@ impl AxisName {
 
 impl Parse for Options {
     fn parse(input: ParseStream) -> Result<Self> {
-        let (mut options, mut seen) = (Self::default(), Vec::new());
+        let mut options = Self::default();
         while !input.is_empty() {
             let key: Ident = input.parse().map_err(|error| Error::new(error.span(), KEYS))?;
-            if seen.contains(&key) {
+            if options.keys.contains(&key) {
                 return Err(Error::new_spanned(&key, format!("`{key}` is given twice: keep one")));
             }
-            seen.push(key.clone());
+            options.keys.push(key.clone());
             if input.parse::<Token![=]>().is_err() {
                 return Err(Error::new_spanned(&key, format!("`{key}` needs a value: write `{key} = ...`")));
             }
@@ -79,8 +81,8 @@ impl Parse for Options {
     }
 }
 
-const KEYS: &str =
-    "expected `axes = (n = [...])`, `name`, `tags`, `requires`, `parameters`, or a setting such as `timeout`";
+const KEYS: &str = "expected `axes = (n = [...])`, `name`, `tags`, `requires`, `on_request`, `baseline`, `parameters`, \
+                    or a setting such as `timeout`";
 
 fn requirements(input: ParseStream) -> Result<Vec<Ident>> {
     let paths: Vec<syn::Path> = in_brackets(input, "write a list of capabilities: `requires = [Fp64]`")?;

@@ -6,7 +6,6 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Expr, Ident, Result, Token, Type};
 
-use super::Kind;
 use super::expand::{at, compiled_dimension, typed_constant};
 use super::valid::{Case, Compiled, CompiledValues};
 
@@ -32,19 +31,19 @@ impl Parse for Choice {
     }
 }
 
-/// For each choice, an expression for a dimension with that one value, which the compiler checks as it does an axis.
-pub fn dimensions(kind: Kind, choices: &[Choice], case: &Case) -> Result<Vec<TokenStream>> {
+/// For each choice, an expression for a dimension that starts with its value, which the compiler checks as it does an axis.
+pub fn dimensions(choices: &[Choice], case: &Case) -> Result<Vec<TokenStream>> {
     let dimension = |(index, Choice { parameter, value }): (usize, &Choice)| {
         let is_it = |other: &Ident| other.unraw() == parameter.unraw();
-        if kind == Kind::Test {
-            return Err(Error::new_spanned(parameter, "a test is not timed, so it has no baseline: remove this"));
-        }
         if choices[..index].iter().any(|earlier| is_it(&earlier.parameter)) {
             return Err(Error::new_spanned(parameter, format!("`{parameter}` is given twice: keep one")));
         }
         if let Some(axis) = case.compiled.iter().find(|axis| is_it(&axis.name.parameter)) {
             let values = match &axis.values {
-                CompiledValues::Types(_) => CompiledValues::Types(vec![syn::parse2(value.clone())?]),
+                // A type's label depends on the types beside it.
+                CompiledValues::Types(all) => {
+                    CompiledValues::Types([&[syn::parse2(value.clone())?], &all[..]].concat())
+                }
                 CompiledValues::Constants(ty, _) => {
                     CompiledValues::Constants(ty.clone(), vec![syn::parse2(value.clone())?])
                 }

@@ -30,7 +30,7 @@ fn try_expand(kind: Kind, arguments: TokenStream, item: &TokenStream) -> syn::Re
     Ok(match case.named_list {
         Some(list) => expand::through_named_list(kind, list, arguments, item),
         None => {
-            let baseline = baseline::dimensions(kind, &options.baseline, &case)?;
+            let baseline = baseline::dimensions(&options.baseline, &case)?;
             expand::registration(kind, &options, &case, &baseline, &function, item)
         }
     })

@@ -70,6 +70,7 @@ fn refuse<T>(at: impl ToTokens, message: impl std::fmt::Display) -> Result<T> {
 pub fn check<'a>(kind: Kind, options: &'a Options, function: &Function) -> Result<Case<'a>> {
     let signature = &function.signature;
     check_function(kind, function)?;
+    check_keys(kind, options)?;
     let generics: Vec<_> =
         signature.generics.params.iter().filter_map(|generic| Some((generic_name(generic)?, generic))).collect();
     let (subject, declared) = inputs(kind, signature, &generics)?;
@@ -99,12 +100,7 @@ pub fn check<'a>(kind: Kind, options: &'a Options, function: &Function) -> Resul
                     "types and constants cannot be zipped: give this one its own axis, and `skip` the pairs you do not want",
                 );
             }
-            Some(_)
-                if syn::parse2::<syn::Path>(axis.values.clone()).is_ok()
-                    && matches!(generic, Some((_, at)) if matches!(generics[at].1, GenericParam::Type(_))) =>
-            {
-                case.named_list = Some(axis);
-            }
+            Some((_, position)) if is_named_list(axis, generics[position].1) => case.named_list = Some(axis),
             Some((name, position)) => {
                 case.compiled.push(Compiled { name, position, values: compiled_values(axis, generics[position].1)? })
             }
@@ -136,6 +132,14 @@ fn check_function(kind: Kind, Function { attributes, signature }: &Function) -> 
             attribute,
             "remove this: `#[gpu_test]` makes the test, and `requires = [...]` says where it is ignored",
         ),
+        _ => Ok(()),
+    }
+}
+
+fn check_keys(kind: Kind, options: &Options) -> Result<()> {
+    let is_for_benchmarks = |key: &&Ident| ["tags", "on_request", "baseline"].iter().any(|name| *key == name);
+    match options.keys.iter().find(is_for_benchmarks) {
+        Some(key) if kind == Kind::Test => refuse(key, format!("only a benchmark has `{key}`: remove it")),
         _ => Ok(()),
     }
 }
@@ -220,8 +224,13 @@ fn check_names<'a>(options: &'a Options, generics: &Generics, declared: &[(Ident
             };
             return refuse(ident, format!("the function has no parameter `{ident}` after its first: add it{choice}"));
         }
-        if names[..index].iter().any(|earlier| earlier.parameter == *ident || earlier.shown() == name.shown()) {
-            return refuse(ident, format!("there is already an axis `{}`: keep one", name.shown()));
+        let is_repeated = |earlier: &&&AxisName| {
+            is_named(&earlier.parameter, ident)
+                || is_named(ident, &earlier.parameter)
+                || earlier.shown() == name.shown()
+        };
+        if let Some(earlier) = names[..index].iter().find(is_repeated) {
+            return refuse(ident, format!("there is already an axis `{}`: keep one", earlier.shown()));
         }
         if let Some(display) =
             name.display.as_ref().filter(|display| display.value().is_empty() || display.value().contains('='))
@@ -233,6 +242,10 @@ fn check_names<'a>(options: &'a Options, generics: &Generics, declared: &[(Ident
         }
     }
     Ok(names)
+}
+
+fn is_named_list(axis: &Axis, generic: &GenericParam) -> bool {
+    matches!(generic, GenericParam::Type(_)) && syn::parse2::<syn::Path>(axis.values.clone()).is_ok()
 }
 
 fn compiled_values(axis: &Axis, generic: &GenericParam) -> Result<CompiledValues> {

@@ -25,7 +25,7 @@ pub struct Entry {
     pub on_request: bool,
     /// Compiled axes come first, in the order of `Call::variant`.
     pub dimensions: fn() -> Vec<Dimension>,
-    /// For each axis that the baseline names, a dimension with that one value.
+    /// For each axis that the baseline names, a dimension that starts with its value.
     pub baseline: fn() -> Vec<Dimension>,
     pub configure: fn(&mut Settings),
     pub is_optimised: fn() -> bool,

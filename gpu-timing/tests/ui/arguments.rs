@@ -1,4 +1,4 @@
-use gpu_timing::{Host, gpu_benchmark};
+use gpu_timing::{Host, gpu_benchmark, gpu_test};
 
 #[gpu_benchmark(axis = (n = [1]))]
 fn misspelt_key(_: &Host, _n: u32) {}
@@ -44,5 +44,11 @@ fn constant_range<const N: usize>(_: &Host) {}
 
 #[gpu_benchmark]
 fn missing_type_axis<T>(_: &Host) {}
+
+#[gpu_benchmark(axes = (n = [1], _n = pow2([2])))]
+fn two_axes_for_one_parameter(_: &Host, _n: u32) {}
+
+#[gpu_test(on_request = true)]
+fn test_on_request(_: &Host) {}
 
 fn main() {}
