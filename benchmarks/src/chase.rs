@@ -32,8 +32,7 @@ fn chase<G: Gpu>(bench: &mut Bench<G>, bytes: usize) -> Outcome {
     if gpu.info().cache_bytes.is_none_or(|cache| bytes as u64 <= cache) {
         walk(lines as u32)?;
     }
-    let size = if bytes < 1 << 20 { format!("{} KiB", bytes >> 10) } else { format!("{} MiB", bytes >> 20) };
-    bench.items(STEPS as usize).headline(format!("Load latency in {size}"), Figure::TimePerItem);
+    bench.items(STEPS as usize).headline(format!("Load latency in {}", exact_size(bytes)), Figure::TimePerItem);
     bench.run(|| walk(STEPS))?;
     if let Some(seconds) = bench.measurement().map(|times| times.cold.median_s) {
         bench.column("ns a load", (seconds * 1e10 / f64::from(STEPS)).round() / 10.0);
@@ -43,4 +42,18 @@ fn chase<G: Gpu>(bench: &mut Bench<G>, bytes: usize) -> Outcome {
     let from = where_now()?;
     walk(STEPS)?;
     crate::check::same(&[where_now()?], &[(0..STEPS).fold(from, |line, _| next[line as usize])])
+}
+
+/// Never rounded, because the summary keeps only the best of the states that share a label.
+fn exact_size(bytes: usize) -> String {
+    match bytes.trailing_zeros() {
+        20.. => format!("{} MiB", bytes >> 20),
+        10.. => format!("{} KiB", bytes >> 10),
+        _ => format!("{bytes} bytes"),
+    }
+}
+
+#[test]
+fn a_size_is_not_rounded() {
+    assert_eq!([256, 1 << 14, 3 << 19, 1 << 28].map(exact_size), ["256 bytes", "16 KiB", "1536 KiB", "256 MiB"]);
 }

@@ -5,12 +5,26 @@
 
 use gpu_timing::cudarc::driver::sys::CUlimit::CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT as PENDING_LAUNCHES;
 use gpu_timing::cudarc::driver::{CudaFunction, LaunchConfig, PushKernelArg};
-use gpu_timing::{Backend, Bench, Cuda, OpenCl, Outcome, gpu_benchmark};
+use gpu_timing::{Backend, Bench, Cuda, OpenCl, Outcome};
 use svm_tests::{DeviceQueue, buffer_of, compile, launch, read_buffer};
 
-const THREADS: [usize; 7] = [64, 128, 256, 512, 1024, 2048, 4096];
-const QUEUE_KIB: [usize; 6] = [16, 32, 64, 128, 256, 512];
-const LEVELS: [u32; 4] = [1, 2, 4, 8];
+use crate::gpu::on_each_backend;
+
+on_each_backend!(
+    [on_cuda, on_opencl](level: u32, queue_kib: usize, threads: usize),
+    name = "device_enqueue",
+    axes = (
+        level = [1, 2, 4, 8],
+        queue_kib = [16, 32, 64, 128, 256, 512],
+        threads = [64, 128, 256, 512, 1024, 2048, 4096],
+    ),
+    requires = [DeviceEnqueue],
+    tags = ["enqueue"],
+    on_request = true,
+    no_batch = true,
+    cache = Warm,
+    parameters = (max_error = 2, max_time = 0.2),
+);
 
 /// These two are as in the kernels.
 const GROUP: usize = 64;
@@ -52,6 +66,16 @@ impl Chains {
         }
     }
 
+    fn dispatches(self) -> usize {
+        self.threads * self.level as usize
+    }
+
+    /// CUDA's pending-launch limit for a queue of this size, unless one launch has more dispatches than that.
+    /// Past the limit a dispatch is usually refused, but on driver 580 the kernel sometimes never ends.
+    fn safe_limit(self, queue_kib: usize) -> Option<usize> {
+        Some((queue_kib << 10) / ENTRY_BYTES).filter(|&limit| self.dispatches() <= limit)
+    }
+
     /// Chain by chain, so that one's surplus cannot make up for another's loss.
     fn tally(self, launches: u64, counts: &[u32]) -> Tally {
         let (each, mut tally) = (launches * u64::from(self.level), Tally::default());
@@ -69,7 +93,7 @@ impl Chains {
     /// Shows the counts, and withdraws the measurement unless every dispatch ran once.
     fn judge<B: Backend>(self, bench: &mut Bench<B>, launches: u64, counts: &[u32]) -> Outcome {
         let tally = self.tally(launches, counts);
-        bench.items(self.threads * self.level as usize).column("expected", tally.expected).column("ran", tally.ran);
+        bench.items(self.dispatches()).column("expected", tally.expected).column("ran", tally.ran);
         bench.column("refused", tally.refused).column("missing", tally.missing);
         tally.refusal()?.map_or(Ok(()), |reason| bench.skip(reason))
     }
@@ -91,16 +115,6 @@ impl Tally {
     }
 }
 
-#[gpu_benchmark(
-    name = "device_enqueue",
-    axes = (level = LEVELS, queue_kib = QUEUE_KIB, threads = THREADS),
-    requires = [DeviceEnqueue],
-    tags = ["enqueue"],
-    on_request = true,
-    no_batch = true,
-    cache = Warm,
-    parameters = (max_error = 2, max_time = 0.2),
-)]
 fn on_opencl(bench: &mut Bench<OpenCl>, level: u32, queue_kib: usize, threads: usize) -> Outcome {
     let (gpu, chains) = (bench.device(), Chains::new(threads, queue_kib, level)?);
     let largest = DeviceQueue::max_bytes(&gpu)?;
@@ -118,16 +132,6 @@ fn on_opencl(bench: &mut Bench<OpenCl>, level: u32, queue_kib: usize, threads: u
     chains.judge(bench, launches, &read_buffer(&gpu, &counts, threads * COUNTERS)?)
 }
 
-#[gpu_benchmark(
-    name = "device_enqueue",
-    axes = (level = LEVELS, queue_kib = QUEUE_KIB, threads = THREADS),
-    requires = [DeviceEnqueue],
-    tags = ["enqueue"],
-    on_request = true,
-    no_batch = true,
-    cache = Warm,
-    parameters = (max_error = 2, max_time = 0.2),
-)]
 fn on_cuda(bench: &mut Bench<Cuda>, level: u32, queue_kib: usize, threads: usize) -> Outcome {
     let (gpu, chains) = (bench.device(), Chains::new(threads, queue_kib, level)?);
     let kernel = match gpu.compile_with(include_str!("kernels/device_enqueue.cu"), "-rdc=true") {
@@ -136,13 +140,11 @@ fn on_cuda(bench: &mut Bench<Cuda>, level: u32, queue_kib: usize, threads: usize
         }
         module => module?.load_function("parent")?,
     };
-    let (limit, dispatches) = ((queue_kib << 10) / ENTRY_BYTES, threads * level as usize);
-    // Past the limit a launch is usually refused, but on driver 580 the kernel sometimes never ends.
-    if dispatches > limit {
+    let Some(limit) = chains.safe_limit(queue_kib) else {
         return bench.skip(
             "`threads` x `level` is above the pending-launch limit, where CUDA refuses launches or hangs: raise `queue_kib`",
         );
-    }
+    };
     // The limit is the context's, which later benchmarks share.
     let (context, before) = (gpu.context(), gpu.context().get_limit(PENDING_LAUNCHES)?);
     context.set_limit(PENDING_LAUNCHES, limit)?;
@@ -186,6 +188,13 @@ mod tests {
         for (threads, queue_kib, level) in [(0, 16, 1), (100, 16, 1), (64, 0, 1), (64, 16, 0), (64, 16, 65)] {
             assert!(Chains::new(threads, queue_kib, level).is_err());
         }
+    }
+
+    #[test]
+    fn cuda_gets_no_limit_that_a_launch_would_pass() {
+        let limit = |threads, level| Chains { threads, level }.safe_limit(16);
+        assert_eq!([limit(64, 1), limit(64, 2), limit(128, 1)], [Some(128); 3]);
+        assert_eq!([limit(64, 3), limit(192, 1)], [None; 2]);
     }
 
     #[gpu_test(requires = [DeviceEnqueue])]

@@ -178,19 +178,33 @@ pub fn beyond_cache_bytes(device: &DeviceInfo) -> usize {
     1 << wanted.min(room).ilog2()
 }
 
-/// Registers a generic benchmark under one name on both backends.
-macro_rules! on_both_backends {
-    ($name:literal, $body:ident $(<$generic:ident>)?($($parameter:ident: $type:ty),*) $($options:tt)*) => {
-        #[gpu_timing::gpu_benchmark(name = $name, parameters = (max_time = 0.3) $($options)*)]
-        fn on_cuda$(<$generic: crate::real::Real>)?(bench: &mut gpu_timing::Bench<gpu_timing::Cuda>, $($parameter: $type),*) -> gpu_timing::Outcome {
-            $body::<_, $($generic)?>(bench, $($parameter),*)
-        }
+/// Registers one benchmark that has a body for each backend. The options are the attribute's.
+macro_rules! on_each_backend {
+    ([$cuda:expr, $opencl:expr] $(<$generic:ident>)?($($parameter:ident: $type:ty),*), $($options:tt)*) => {
+        const _: () = {
+            use gpu_timing::{Bench, Cuda, OpenCl, Outcome, gpu_benchmark};
 
-        #[gpu_timing::gpu_benchmark(name = $name, parameters = (max_time = 0.3) $($options)*)]
-        fn on_opencl$(<$generic: crate::real::Real>)?(bench: &mut gpu_timing::Bench<gpu_timing::OpenCl>, $($parameter: $type),*) -> gpu_timing::Outcome {
-            $body::<_, $($generic)?>(bench, $($parameter),*)
-        }
+            #[gpu_benchmark($($options)*)]
+            fn cuda$(<$generic: crate::real::Real>)?(bench: &mut Bench<Cuda>, $($parameter: $type),*) -> Outcome {
+                $cuda(bench, $($parameter),*)
+            }
+
+            #[gpu_benchmark($($options)*)]
+            fn opencl$(<$generic: crate::real::Real>)?(bench: &mut Bench<OpenCl>, $($parameter: $type),*) -> Outcome {
+                $opencl(bench, $($parameter),*)
+            }
+        };
     };
 }
 
-pub(crate) use on_both_backends;
+/// Registers a body that is generic over [`Gpu`] on both backends, with the suite's limit on time.
+macro_rules! on_both_backends {
+    ($name:literal, $body:ident $(<$generic:ident>)?($($parameters:tt)*) $($options:tt)*) => {
+        crate::gpu::on_each_backend!(
+            [$body::<_, $($generic)?>, $body::<_, $($generic)?>] $(<$generic>)?($($parameters)*),
+            name = $name, parameters = (max_time = 0.3) $($options)*
+        );
+    };
+}
+
+pub(crate) use {on_both_backends, on_each_backend};

@@ -11,6 +11,9 @@ on_both_backends!("matmul", matmul(m: u16, n: u16, k: u16), tags = ["compute"], 
     axes = ((m, n, k) = [(250, 300, 70), (1024, 1024, 256), (8192, 256, 1024), (4096, 4096, 4096)]));
 
 fn matmul<G: Gpu>(bench: &mut Bench<G>, m: u16, n: u16, k: u16) -> Outcome {
+    if [m, n, k].contains(&0) {
+        return Err("`m`, `n` and `k` must be above zero".into());
+    }
     let (gpu, sizes) = (bench.device(), [m, n, k].map(u32::from));
     let [m, n, k] = [m, n, k].map(usize::from);
     if gpu.info().kind == DeviceKind::Cpu && 2 * m * n * k > MOST_FLOPS_ON_A_CPU {

@@ -116,17 +116,13 @@ fn sweep<T: Real>(a: &[T], b: &[T], out: &mut [T], apply: impl Fn(T, T) -> T) {
     }
 }
 
-mod driver {
-    use super::*;
+on_both_backends!("driver_copy", driver_copy(), tags = ["bandwidth"], no_batch = true);
 
-    on_both_backends!("driver_copy", driver_copy(), tags = ["bandwidth"], no_batch = true);
-
-    fn driver_copy<G: Gpu>(bench: &mut Bench<G>) -> Outcome {
-        let gpu = bench.device();
-        let bytes = beyond_cache_bytes(gpu.info());
-        let ([from, _, mut to], _) = prepare::<G, f32>(&gpu, Kernel::Copy, bytes)?;
-        Kernel::Copy.declare::<u8, G>(bench, bytes);
-        bench.headline("The driver's own copy", Figure::BytesPerSecond).run(|| gpu.copy(&from, &mut to, bytes))?;
-        check::<f32>(Kernel::Copy, &gpu.download(&to, bytes / 4)?)
-    }
+fn driver_copy<G: Gpu>(bench: &mut Bench<G>) -> Outcome {
+    let gpu = bench.device();
+    let bytes = beyond_cache_bytes(gpu.info());
+    let ([from, _, mut to], _) = prepare::<G, f32>(&gpu, Kernel::Copy, bytes)?;
+    Kernel::Copy.declare::<u8, G>(bench, bytes);
+    bench.headline("The driver's own copy", Figure::BytesPerSecond).run(|| gpu.copy(&from, &mut to, bytes))?;
+    check::<f32>(Kernel::Copy, &gpu.download(&to, bytes / 4)?)
 }

@@ -2,10 +2,10 @@
 
 use gpu_timing::opencl3::memory::{Buffer, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, ClMem};
 use gpu_timing::opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING};
-use gpu_timing::{Backend, Bench, Cuda, Figure, OpenCl, Outcome, gpu_benchmark};
+use gpu_timing::{Backend, Bench, Cuda, Figure, OpenCl, Outcome};
 
 use crate::check;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, on_each_backend};
 
 #[derive(Clone, Copy, PartialEq, gpu_timing::AxisValue)]
 enum To {
@@ -19,11 +19,20 @@ enum Memory {
     Pinned,
 }
 
-const DIRECTIONS: [To; 2] = [To::Device, To::Host];
-const MEMORIES: [Memory; 2] = [Memory::Pageable, Memory::Pinned];
+on_each_backend!(
+    [on_cuda, on_opencl](to: To, memory: Memory, bytes: usize),
+    name = "transfer",
+    axes = (to = [To::Device, To::Host], memory = [Memory::Pageable, Memory::Pinned], bytes = pow2([26])),
+    tags = ["bandwidth"],
+    no_batch = true,
+    parameters = (max_time = 0.3),
+);
 
 /// Declares the transfer. Returns the bytes to send, and what the host and the device start with.
-fn prepare<B: Backend>(bench: &mut Bench<B>, to: To, memory: Memory, bytes: usize) -> [Vec<u8>; 3] {
+fn prepare<B: Backend>(bench: &mut Bench<B>, to: To, memory: Memory, bytes: usize) -> Outcome<[Vec<u8>; 3]> {
+    if bytes == 0 {
+        return Err("`bytes` must be above zero".into());
+    }
     let mut sent: Vec<u8> = bytemuck::cast_slice(&check::pattern(bytes.div_ceil(4))).to_vec();
     sent.truncate(bytes);
     let (blank, memory) = (vec![0; bytes], if memory == Memory::Pinned { "pinned" } else { "pageable" });
@@ -32,14 +41,12 @@ fn prepare<B: Backend>(bench: &mut Bench<B>, to: To, memory: Memory, bytes: usiz
     // The bytes cross the bus, so they are items, and not traffic to compare with the memory's peak.
     bench.items(bytes).headline(format!("{verb}, {memory} (bytes)"), Figure::ItemsPerSecond);
     let [on_host, on_device] = start;
-    [sent, on_host, on_device]
+    Ok([sent, on_host, on_device])
 }
 
-#[gpu_benchmark(name = "transfer", tags = ["bandwidth"], no_batch = true, parameters = (max_time = 0.3),
-    axes = (to = DIRECTIONS, memory = MEMORIES, bytes = pow2([26])))]
 fn on_cuda(bench: &mut Bench<Cuda>, to: To, memory: Memory, bytes: usize) -> Outcome {
     let gpu = bench.device();
-    let [sent, mut pageable, on_device] = prepare(bench, to, memory, bytes);
+    let [sent, mut pageable, on_device] = prepare(bench, to, memory, bytes)?;
     let mut buffer = gpu.upload(&on_device)?;
     // SAFETY: it is written before it is read. No flags, because cudarc's default is slow to read.
     let mut pinned = unsafe { gpu.context().alloc_pinned_with_flags::<u8>(bytes, 0) }?;
@@ -52,11 +59,9 @@ fn on_cuda(bench: &mut Bench<Cuda>, to: To, memory: Memory, bytes: usize) -> Out
     check::same(&gpu.download(&buffer, bytes)?, &sent).and(check::same(host, &sent))
 }
 
-#[gpu_benchmark(name = "transfer", tags = ["bandwidth"], no_batch = true, parameters = (max_time = 0.3),
-    axes = (to = DIRECTIONS, memory = MEMORIES, bytes = pow2([26])))]
 fn on_opencl(bench: &mut Bench<OpenCl>, to: To, memory: Memory, bytes: usize) -> Outcome {
     let gpu = bench.device();
-    let [sent, mut pageable, on_device] = prepare(bench, to, memory, bytes);
+    let [sent, mut pageable, on_device] = prepare(bench, to, memory, bytes)?;
     let (queue, mut buffer, mut mapped) = (gpu.queue(), gpu.upload(&on_device)?, std::ptr::null_mut());
     // OpenCL has no pinned memory by that name. Drivers pin a buffer that is allocated on the host.
     // SAFETY: the map blocks and covers the buffer, and the slice is not used after the unmap.

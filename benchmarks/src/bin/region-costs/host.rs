@@ -23,7 +23,7 @@ fn two_clock_reads(value: u32) {
 
 #[inline(never)]
 #[gpu_region(on = Host)]
-pub fn plain(value: u32) {
+fn plain(value: u32) {
     black_box(value);
 }
 
