@@ -1,6 +1,7 @@
 //! Runs a benchmark program and reads what it wrote.
 
 pub mod regions;
+pub mod spin;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -20,7 +21,10 @@ macro_rules! program {
 pub fn command(built_at: &str) -> Command {
     let beside = std::env::current_exe().unwrap().with_file_name(Path::new(built_at).file_name().unwrap());
     let mut command = Command::new(if beside.exists() { beside } else { PathBuf::from(built_at) });
-    for name in ["GPU_TIMING_DEVICES", "GPU_TIMING_REQUIRE", "NEXTEST", "CLICOLOR_FORCE", "NO_COLOR"] {
+    // The user's own settings would change a verdict, or send a test's baselines and profiles to their files.
+    let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let ours = inherited.filter(|name| name.starts_with("GPU_TIMING"));
+    for name in ours.chain(["NEXTEST", "CLICOLOR_FORCE", "NO_COLOR", "NVBENCH_COLOR"].map(String::from)) {
         command.env_remove(name);
     }
     // Khronos' OpenCL loader cuts this variable short in place, so a process that has loaded it would

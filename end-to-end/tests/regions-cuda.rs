@@ -4,38 +4,31 @@ use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use end_to_end::regions::{Session, Trace, row};
+use end_to_end::spin::Spin;
 use gpu_timing::cudarc::driver::sys::{self, CUgraphInstantiate_flags, CUstreamCaptureMode};
-use gpu_timing::cudarc::driver::{CudaFunction, CudaStream, LaunchConfig, PushKernelArg, result};
+use gpu_timing::cudarc::driver::{CudaStream, result};
 use gpu_timing::{Cuda, Outcome, Target, gpu_region, gpu_test, region};
 
 const MILLISECOND: u64 = 1_000_000;
 
-fn kernel(gpu: &Cuda) -> Outcome<CudaFunction> {
-    let kernel = gpu.compile(include_str!("../../benchmarks/src/kernels/yardstick.cu"))?.load_function("spin")?;
+fn kernel(gpu: &Cuda) -> Outcome<Spin> {
+    let kernel = Spin::new(gpu)?;
     // The first launch loads it, which may wait.
-    launch(gpu.stream(), &kernel, 0)?;
+    kernel.launch(gpu.stream(), 0)?;
     gpu.stream().synchronize()?;
     Ok(kernel)
 }
 
-fn launch(stream: &CudaStream, kernel: &CudaFunction, ns: u64) -> Outcome {
-    // SAFETY: that is the kernel's one argument.
-    unsafe { stream.launch_builder(kernel).arg(&ns).launch(ONE_THREAD) }?;
-    Ok(())
-}
-
-const ONE_THREAD: LaunchConfig = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
-
 #[gpu_region]
-fn spin(stream: &Arc<CudaStream>, kernel: &CudaFunction, ns: u64) -> Outcome {
-    launch(stream, kernel, ns)
+fn spin(stream: &Arc<CudaStream>, kernel: &Spin, ns: u64) -> Outcome {
+    kernel.launch(stream, ns)
 }
 
 #[gpu_test]
 fn only_finishing_waits(gpu: &Cuda) -> Outcome {
     let (kernel, folder) = (kernel(gpu)?, tempfile::tempdir()?);
     let profile = Session::with(|builder| builder.trace(folder.path().join("trace.json")))?;
-    launch(gpu.stream(), &kernel, 1000 * MILLISECOND)?;
+    kernel.launch(gpu.stream(), 1000 * MILLISECOND)?;
     let blocker = gpu.stream().record_event(None)?;
     (0..100).try_for_each(|_| spin(gpu.stream(), &kernel, 100_000))?;
     let (early, last) = (profile.snapshot(), profile.last("spin"));
@@ -120,7 +113,7 @@ fn a_capture_is_the_same_with_regions(gpu: &Cuda) -> Outcome {
     let straddling = region!("straddling", stream);
     let close_inside = || {
         drop(straddling);
-        launch(stream, &kernel, 1000)
+        kernel.launch(stream, 1000)
     };
     assert_eq!(nodes_of(stream, close_inside)?, 1);
     let report = profile.finish()?;
@@ -141,7 +134,7 @@ fn collecting_and_finishing_do_not_break_another_threads_capture(gpu: &Cuda) -> 
         nodes_of(&other, || {
             barrier.wait();
             barrier.wait();
-            launch(&other, &kernel, 1000)
+            kernel.launch(&other, 1000)
         })
     };
     let (nodes, report) = std::thread::scope(|scope| {

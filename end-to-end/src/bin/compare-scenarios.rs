@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use gpu_timing::cudarc::driver::{LaunchConfig, PushKernelArg};
+use end_to_end::spin::Spin;
 use gpu_timing::{Bench, Cuda, Host, Outcome, gpu_benchmark};
 
 static NAME: LazyLock<String> =
@@ -69,10 +69,8 @@ fn forms<T, const N: u64>(bench: &mut Bench<Host>, layout: Layout, m: u64, k: u6
 
 fn spin_on(bench: &mut Bench<Cuda>, ns: u64) -> Outcome {
     let gpu = bench.device();
-    let kernel = gpu.compile(include_str!("../../../benchmarks/src/kernels/yardstick.cu"))?.load_function("spin")?;
-    let one_thread = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
-    // SAFETY: the argument is the kernel's.
-    bench.run(|| Ok(unsafe { gpu.stream().launch_builder(&kernel).arg(&ns).launch(one_thread) }?))
+    let spin = Spin::new(&gpu)?;
+    bench.run(|| spin.launch(gpu.stream(), ns))
 }
 
 #[gpu_benchmark(axes = (ns = [1_000, 10_000, 100_000, 1_000_000]))]

@@ -1,36 +1,17 @@
 //! CUDA work that is awkward to measure, or wrong.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use gpu_timing::cudarc::driver::{CudaFunction, CudaStream, LaunchConfig, PushKernelArg};
+use end_to_end::spin::{ONE_THREAD, Spin};
+use gpu_timing::cudarc::driver::PushKernelArg;
 use gpu_timing::{Bench, Cuda, Outcome, Target, gpu_benchmark};
 
 const SOURCE: &str = r#"
-extern "C" __global__ void spin(unsigned long long ns) {
-    unsigned long long start, now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
-    do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); while (now - start < ns);
-}
 extern "C" __global__ void trap() { __trap(); }
 extern "C" __global__ void increment(unsigned *count) { ++*count; }
 "#;
 
-const ONE_THREAD: LaunchConfig = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
-
-struct Spin(CudaFunction);
-
-impl Spin {
-    fn new(gpu: &Cuda) -> Outcome<Self> {
-        Ok(Self(gpu.compile(SOURCE)?.load_function("spin")?))
-    }
-
-    fn launch(&self, stream: &Arc<CudaStream>, micros: u64) -> Outcome {
-        // SAFETY: the argument is the kernel's.
-        unsafe { stream.launch_builder(&self.0).arg(&(micros * 1000)).launch(ONE_THREAD) }?;
-        Ok(())
-    }
-}
+const MICROSECOND: u64 = 1000;
 
 /// Each is 50 µs of device time, beside whatever it does on the host.
 #[gpu_benchmark(axes = (how = ["plain", "sync", "download", "allocate", "allocate-async", "slow-host", "fork-join", "fork-join-8", "5000", "200"]))]
@@ -40,7 +21,7 @@ fn awkward(bench: &mut Bench<Cuda>, how: &str) -> Outcome {
     let others = (0..8).map(|_| gpu.context().new_stream()).collect::<Result<Vec<_>, _>>()?;
     let words = stream.alloc_zeros::<u32>(1024)?;
     bench.run(|| {
-        spin.launch(stream, 50)?;
+        spin.launch(stream, 50 * MICROSECOND)?;
         match how {
             "sync" => stream.synchronize()?,
             "download" => drop(stream.clone_dtoh(&words)?),
@@ -53,13 +34,13 @@ fn awkward(bench: &mut Bench<Cuda>, how: &str) -> Outcome {
             "slow-host" => std::thread::sleep(Duration::from_millis(40)),
             "fork-join" => {
                 other.join(stream)?;
-                spin.launch(&other, 10)?;
+                spin.launch(&other, 10 * MICROSECOND)?;
                 stream.join(&other)?;
             }
             "fork-join-8" => {
                 for other in &others {
                     other.join(stream)?;
-                    spin.launch(other, 10)?;
+                    spin.launch(other, 10 * MICROSECOND)?;
                 }
                 others.iter().try_for_each(|other| stream.join(other))?;
             }
@@ -78,7 +59,7 @@ fn astray(bench: &mut Bench<Cuda>, own: u64, other: u64, legacy: bool) -> Outcom
     bench.run(|| {
         for (stream, micros) in [(gpu.stream(), own), (&elsewhere, other)] {
             if micros > 0 {
-                spin.launch(stream, micros)?;
+                spin.launch(stream, micros * MICROSECOND)?;
             }
         }
         Ok(())
@@ -100,7 +81,7 @@ fn moved(bench: &mut Bench<Cuda>, stream: &str) -> Outcome {
     } else {
         Target::from(&chosen)
     });
-    bench.run(|| spin.launch(&chosen, 50))
+    bench.run(|| spin.launch(&chosen, 50 * MICROSECOND))
 }
 
 /// Its kernel lasts as long as the reset says, and next to no time if the reset was not just before it.
@@ -110,9 +91,9 @@ fn reset(bench: &mut Bench<Cuda>) -> Outcome {
     let spin = Spin::new(&gpu)?;
     let restore = |micros: &mut u64| {
         *micros = 50;
-        spin.launch(gpu.stream(), 2000)
+        spin.launch(gpu.stream(), 2000 * MICROSECOND)
     };
-    bench.run_with_reset(&mut 0, restore, |micros| spin.launch(gpu.stream(), std::mem::take(micros)))
+    bench.run_with_reset(&mut 0, restore, |micros| spin.launch(gpu.stream(), std::mem::take(micros) * MICROSECOND))
 }
 
 /// Every call must really run, whatever the sampler does with it.
@@ -147,7 +128,7 @@ fn broken(bench: &mut Bench<Cuda>, how: &str) -> Outcome {
             ("panic", 10) => panic!("the tenth call panicked"),
             // SAFETY: the kernel has no arguments.
             ("trap", 10) => Ok(unsafe { gpu.stream().launch_builder(&trap).launch(ONE_THREAD) }.map(drop)?),
-            _ => spin.launch(gpu.stream(), 10),
+            _ => spin.launch(gpu.stream(), 10 * MICROSECOND),
         }
     })
 }
@@ -163,7 +144,7 @@ fn small_memset(bench: &mut Bench<Cuda>) -> Outcome {
 fn long(bench: &mut Bench<Cuda>) -> Outcome {
     let gpu = bench.device();
     let spin = Spin::new(&gpu)?;
-    bench.run(|| spin.launch(gpu.stream(), 300_000))
+    bench.run(|| spin.launch(gpu.stream(), 300_000 * MICROSECOND))
 }
 
 gpu_timing::main!();

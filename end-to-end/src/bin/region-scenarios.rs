@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use gpu_timing::cudarc::driver::{LaunchConfig, PushKernelArg};
+use end_to_end::spin::Spin;
 use gpu_timing::opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
 use gpu_timing::{Bench, Cuda, Host, OpenCl, Outcome, gpu_benchmark, gpu_region, region, track};
 
@@ -54,13 +54,11 @@ fn on_opencl(bench: &mut Bench<OpenCl>) -> Outcome {
 #[gpu_benchmark]
 fn on_cuda(bench: &mut Bench<Cuda>) -> Outcome {
     let gpu = bench.device();
-    let spin = gpu.compile(include_str!("../../../benchmarks/src/kernels/yardstick.cu"))?.load_function("spin")?;
-    let one_thread = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+    let spin = Spin::new(&gpu)?;
     bench.run(|| {
         for micros in [20u64, 50] {
             let _spin = region!("spin", gpu, label = micros);
-            // SAFETY: that is the kernel's one argument.
-            unsafe { gpu.stream().launch_builder(&spin).arg(&(micros * 1000)).launch(one_thread) }?;
+            spin.launch(gpu.stream(), micros * 1000)?;
         }
         Ok(())
     })

@@ -1,7 +1,8 @@
 //! `measure` and `--against` on real devices.
 
+use end_to_end::spin::{self, ONE_THREAD};
 use end_to_end::{program, run, states};
-use gpu_timing::cudarc::driver::{LaunchConfig, PushKernelArg};
+use gpu_timing::cudarc::driver::PushKernelArg;
 use gpu_timing::opencl3::kernel::{ExecuteKernel, Kernel};
 use gpu_timing::opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
 use gpu_timing::{Cuda, DoubtKind, Measurement, OpenCl, Outcome, Settings, Target, gpu_test, measure, measure_with};
@@ -12,11 +13,11 @@ fn doubts(measurement: &Measurement, kind: DoubtKind) -> bool {
 
 #[gpu_test]
 fn a_plain_call_measures_a_kernel(gpu: &Cuda) -> Outcome {
-    let kernel = gpu.compile(include_str!("../../benchmarks/src/kernels/yardstick.cu"))?.load_function("spin")?;
-    let one_thread = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+    let kernel = gpu.compile(spin::SOURCE)?.load_function("spin")?;
     let stream = gpu.context().new_stream()?;
+    // It returns what cudarc's launch does, which must not keep calls from being batched.
     // SAFETY: the argument is the kernel's.
-    let spin = || Ok(unsafe { stream.launch_builder(&kernel).arg(&50_000u64).launch(one_thread) }?);
+    let spin = || Ok(unsafe { stream.launch_builder(&kernel).arg(&50_000u64).launch(ONE_THREAD) }?);
     let times = measure(&stream, spin)?;
     let hot = times.hot.as_ref().ok_or("no hot time")?;
     assert!(times.cold.median_s >= 50e-6 && times.cold.overhead_s > 0.0 && !times.on_host);
