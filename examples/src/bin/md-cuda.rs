@@ -57,7 +57,7 @@ impl Nonbonded for Part {
 }
 
 fn main() -> Outcome {
-    let Ok(gpu) = Cuda::open(0).inspect_err(|cause| println!("skipped: {cause}")) else { return Ok(()) };
+    let Ok(gpu) = Cuda::open(0).inspect_err(|cause| println!("skipped: CUDA: {cause}")) else { return Ok(()) };
     let module = gpu.compile_with(md::KERNELS, md::defines())?;
     let profile = Profile::start()?;
     md::simulate(&profile, |locality| {

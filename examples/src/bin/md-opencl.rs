@@ -73,7 +73,7 @@ fn buffer<T>(gpu: &OpenCl, length: usize) -> Outcome<Buffer<T>> {
 }
 
 fn main() -> Outcome {
-    let Ok(gpu) = OpenCl::open(0).inspect_err(|cause| println!("skipped: {cause}")) else { return Ok(()) };
+    let Ok(gpu) = OpenCl::open(0).inspect_err(|cause| println!("skipped: OpenCL: {cause}")) else { return Ok(()) };
     let program = gpu.compile_with(md::KERNELS, md::defines())?;
     // Before the queues, which get profiling only if regions are on.
     let profile = Profile::start()?;
