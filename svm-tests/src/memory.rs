@@ -64,7 +64,7 @@ impl<T: Copy> Svm<T> {
     }
 
     /// Like [`Svm::new`], with `clSVMAlloc`'s access flags and alignment.
-    pub fn with_flags(
+    pub(crate) fn with_flags(
         gpu: &OpenCl,
         grain: Grain,
         len: usize,

@@ -21,7 +21,7 @@ fn run_chains(rig: &Rig, depth: usize) -> Outcome<(Vec<u32>, u32)> {
 
 /// Every item of every child runs once, in chains of this depth.
 pub fn children(rig: &Rig, depth: usize) -> Outcome {
-    let _queue = rig.pick("device queue", true, false).then(|| DeviceQueue::ample(rig)).transpose()?;
+    let _queue = (!rig.breaks("device queue")).then(|| DeviceQueue::ample(rig)).transpose()?;
     let (runs, refused) = run_chains(rig, depth)?;
     ensure!(refused == 0, "{refused} enqueues were refused");
     same("the runs of the children's items", &runs, &vec![1; runs.len()])
