@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::error::{Result, bail, error};
 use crate::region::record::ProfileReport;
-use crate::render::comparison;
+use crate::render::results::comparison;
 use crate::results::Run;
 use crate::results::compare::{compare, compare_profiles};
 use crate::results::file::{self, Contents};

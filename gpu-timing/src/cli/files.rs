@@ -7,13 +7,13 @@ use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
 use crate::error::{Result, bail};
 use crate::region::record::ProfileReport;
-use crate::render::terminal::{WARNING, paragraph};
-use crate::render::{Document, csv, html, markdown, trackers};
+use crate::render::results::terminal::{WARNING, paragraph};
+use crate::render::results::{Document, csv, html, markdown, trackers};
+use crate::render::sink::Sink;
 use crate::results::Run;
 use crate::results::file::{self, Contents};
 use crate::results::merge::Named;
 use crate::runner::console;
-use crate::runner::sink::Sink;
 
 pub(super) struct Format {
     pub flag: &'static str,

@@ -6,10 +6,10 @@ use clap::{ArgMatches, Command};
 
 use super::files::{self, FORMATS, Format, Inputs, Outputs};
 use crate::error::{Result, bail};
-use crate::render::Document;
+use crate::render::results::Document;
+use crate::render::sink::Sink;
 use crate::results::file;
 use crate::results::merge::{self, Merged, Remarks};
-use crate::runner::sink::Sink;
 
 const JSON: Format = Format {
     flag: "json",

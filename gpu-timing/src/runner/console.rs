@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::error::{Error, Result, error};
 use crate::render::escape;
-use crate::render::terminal::FAILURE;
+use crate::render::results::terminal::FAILURE;
 
 pub(crate) fn error(error: &Error) {
     note(&format!("{FAILURE}error:{FAILURE:#} {}\n", escape::terminal_lines(&error.to_string(), "       ")));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::plan::Leg;
 use crate::error::Result;
 use crate::render::escape;
-use crate::render::terminal::paragraph;
+use crate::render::results::terminal::paragraph;
 use crate::results::compare::Referee;
 use crate::results::compare::ranking::{Field, Rank, Standing, Variant};
 use crate::results::{Coordinate, Report, State};

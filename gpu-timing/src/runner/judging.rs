@@ -8,8 +8,9 @@ use super::saved::{self, Saving};
 use super::verdict::Files;
 use crate::error::{Result, bail};
 use crate::registry::Listed;
-use crate::render::terminal::paragraph;
-use crate::render::{comparison, escape};
+use crate::render::escape;
+use crate::render::results::comparison;
+use crate::render::results::terminal::paragraph;
 use crate::results::Run;
 use crate::results::compare::{Comparison, Finding, compare};
 

@@ -5,8 +5,9 @@ use super::devices::Inventory;
 use super::flags::List;
 use super::plan::{self, Selection};
 use crate::error::Result;
-use crate::render::terminal::{BOLD, paragraph};
-use crate::render::{escape, list, units};
+use crate::render::results::list;
+use crate::render::results::terminal::{BOLD, paragraph};
+use crate::render::{escape, units};
 use crate::results::{Run, file};
 
 /// `run` has the selected benchmarks, with no states.

@@ -23,7 +23,6 @@ mod worker;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-pub(crate) use crate::render::sink;
 pub use testing::{run_benchmarks_in_libtest, run_in_libtest};
 
 /// A state or a test failed.

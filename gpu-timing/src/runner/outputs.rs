@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::console::Console;
-use super::sink::Sink;
 use crate::error::{Result, bail};
-use crate::render::{self, Document};
+use crate::render::results::{Document, csv, html, markdown};
+use crate::render::sink::Sink;
 use crate::results::Run;
 use crate::results::compare::Comparison;
 use crate::results::file::{self, SampleFiles};
@@ -103,10 +103,7 @@ impl Outputs {
     pub fn add_comparison(&self, run: &Run, compared: &Comparison) -> Result<()> {
         let document = Document { comparison: Some(compared), ..Document::of(run) };
         let is_page = |output: &&Output| output.format == Format::Html && matches!(output.sink, Sink::File(_));
-        self.outputs
-            .iter()
-            .filter(is_page)
-            .try_for_each(|page| page.sink.write(|to| render::html::write(&document, to)))
+        self.outputs.iter().filter(is_page).try_for_each(|page| page.sink.write(|to| html::write(&document, to)))
     }
 
     /// Writes every output, even after one has failed.
@@ -134,9 +131,9 @@ impl Output {
     fn write(&self, run: &Run, to: &mut dyn Write) -> io::Result<()> {
         match self.format {
             Format::Json | Format::JsonBin => file::write(run, self.sample_files.as_ref(), to),
-            Format::Csv => render::csv::write(&Document::of(run), to),
-            Format::Markdown => to.write_all(render::markdown::document(&Document::of(run)).as_bytes()),
-            Format::Html => render::html::write(&Document::of(run), to),
+            Format::Csv => csv::write(&Document::of(run), to),
+            Format::Markdown => to.write_all(markdown::document(&Document::of(run)).as_bytes()),
+            Format::Html => html::write(&Document::of(run), to),
         }
     }
 

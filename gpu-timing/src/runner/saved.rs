@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::plan::Selection;
-use super::sink::Sink;
 use super::suggest;
 use crate::error::{Result, bail, error};
 use crate::registry::{Entry, Listed};
+use crate::render::sink::Sink;
 use crate::results::{Run, file};
 
 const HOME_VARIABLE: &str = "GPU_TIMING_HOME";

@@ -14,7 +14,7 @@ use super::plan::{self, Leg};
 use super::worker::{Job, Supervisor};
 use crate::error::Result;
 use crate::measure::Mode;
-use crate::render::terminal;
+use crate::render::results::terminal;
 use crate::results::{Coordinate, Report, Run, Shard, State, Status};
 
 pub(super) static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::devices::Inventory;
 use super::plan::Selection;
 use crate::device::BACKENDS;
-use crate::render::terminal::{FAILURE, paragraph};
+use crate::render::results::terminal::{FAILURE, paragraph};
 use crate::render::{escape, units};
 use crate::results::{Run, State, Status};
 

@@ -17,7 +17,7 @@ use super::{FAILED, INTERRUPTED, listing, meta, resume, summary, verdict};
 use crate::device::BACKENDS;
 use crate::error::{Result, bail, error};
 use crate::registry::{Kind, catalog};
-use crate::render::headlines;
+use crate::render::results::headlines;
 use crate::results::{Benchmark, Run, Status};
 
 pub(super) const EMPTY_REGISTRY: &str =

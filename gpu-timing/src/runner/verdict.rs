@@ -5,9 +5,9 @@ use std::path::Path;
 use clap::{Arg, ArgMatches};
 
 use super::FAILED;
-use super::sink::Sink;
 use crate::error::{Result, error};
-use crate::render::comparison;
+use crate::render::results::comparison;
+use crate::render::sink::Sink;
 use crate::results::compare::{Comparison, DEFAULT_THRESHOLD, parse_threshold};
 
 pub(crate) fn threshold_flag() -> Arg {

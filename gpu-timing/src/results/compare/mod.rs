@@ -1,6 +1,6 @@
 //! Decides what changed between two sets of runs.
 //!
-//! [`compare`] gives a [`Comparison`], and `render::comparison` lays one out.
+//! [`compare`] gives a [`Comparison`], and `render` lays one out.
 
 mod estimate;
 mod matching;

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use crate::render::results::comparison;
 use crate::render::table::{Column, Table};
-use crate::render::{comparison, escape, units};
+use crate::render::{escape, units};
 use crate::results::State;
 use crate::results::compare::{Change, Comparison, Row as Compared};
 

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use anstyle::AnsiColor;
 
-use super::table::{Column, Table};
 use super::terminal::{BOLD, FAILURE, WARNING, paragraph};
-use super::{escape, units};
+use crate::render::table::{Column, Table};
+use crate::render::{escape, units};
 use crate::results::compare::{Change, Comparison, Finding, Row, Verdict};
 
 /// `+5.02%`.

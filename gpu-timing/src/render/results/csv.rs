@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::io;
 
-use super::escape::spreadsheet;
 use super::{Document, tree};
 use crate::region::record::RegionRow;
+use crate::render::escape::spreadsheet;
 use crate::results::merge::RankedRegion;
 use crate::results::{Benchmark, Run, State, Value};
 

@@ -1,8 +1,8 @@
 //! Devices and axes, for `--list`.
 
 use super::terminal::{BOLD, paragraph};
-use super::{escape, units};
 use crate::device::DeviceInfo;
+use crate::render::{escape, units};
 use crate::results::{Axis, Device};
 
 const VALUES_SHOWN: usize = 24;

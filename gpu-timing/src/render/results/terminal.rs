@@ -2,8 +2,9 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::table::TERMINAL_WIDTH;
-use super::{activities, breakdown, escape, states};
+use super::{activities, breakdown, states};
+use crate::render::escape;
+use crate::render::table::TERMINAL_WIDTH;
 use crate::results::{Benchmark, Device};
 
 pub(crate) const BOLD: Style = Style::new().bold();

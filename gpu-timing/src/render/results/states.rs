@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::table::{Column, Table};
-use super::units;
+use crate::render::table::{Column, Table};
+use crate::render::units;
 use crate::results::compare::ranking::{Rank, Standing};
 use crate::results::{Benchmark, Measurement, Report, State, Status, Value};
 

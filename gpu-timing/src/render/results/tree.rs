@@ -1,9 +1,9 @@
 //! Regions as tables: one process's, and many ranks'. The first column is the region's path.
 
-use super::regions::{self, time};
-use super::table::{Column, Table};
-use super::units;
 use crate::region::record::{ProfileReport, RegionRow};
+use crate::render::regions::{self, time};
+use crate::render::table::{Column, Table};
+use crate::render::units;
 use crate::results::merge::{RankedRegion, Ranks};
 
 pub(super) const BY_RANK: &str = "Each region's total span, by rank";

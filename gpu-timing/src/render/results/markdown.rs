@@ -1,6 +1,7 @@
 //! Results as Markdown.
 
-use super::{Document, activities, breakdown, comparison, escape, headlines, states, tree};
+use super::{Document, activities, breakdown, comparison, headlines, states, tree};
+use crate::render::escape;
 use crate::results::Run;
 
 /// A comparison comes first, and the files' own tables are folded away under it.

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::grid::Grid;
 use crate::device::DeviceKind;
 use crate::region::record::{ProfileReport, RegionRow};
-use crate::render::{Document, activities, breakdown, comparison, escape, headlines, list, states, tree, units};
+use crate::render::results::{Document, activities, breakdown, comparison, headlines, list, states, tree};
+use crate::render::{escape, units};
 use crate::results::compare::ranking::{Rank, Standing};
 use crate::results::{Benchmark, Device, Run, State, Status};
 

@@ -1,7 +1,7 @@
 //! The kernels, copies and memsets of each state, for `--timer cupti`.
 
-use super::table::{Column, Table};
-use super::units;
+use crate::render::table::{Column, Table};
+use crate::render::units;
 use crate::results::{Benchmark, State};
 
 pub(super) fn table(benchmark: &Benchmark, device: usize) -> Option<Table> {

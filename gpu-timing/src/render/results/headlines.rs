@@ -1,8 +1,8 @@
 //! The summary that ends a run: each headline's best figure on each device.
 
-use super::table::{Column, Table};
 use super::terminal::{BOLD, paragraph};
-use super::{escape, units};
+use crate::render::table::{Column, Table};
+use crate::render::{escape, units};
 use crate::results::{Figure, Report, Run};
 
 /// Empty if no state has a headline.

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::samples::{self, Histogram, Trace};
 use super::sections::Part;
-use crate::render::{Document, comparison, escape};
+use crate::render::escape;
+use crate::render::results::{Document, comparison};
 use crate::results::{AxisKind, Measurement, Report, State, Times, Value};
 
 /// The page draws about this many samples in all, which keeps it to a few megabytes.

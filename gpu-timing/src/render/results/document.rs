@@ -1,8 +1,9 @@
 //! Everything that one report shows.
 
 use super::terminal::BOLD;
-use super::{comparison, escape, headlines, terminal, tree};
+use super::{comparison, headlines, terminal, tree};
 use crate::region::record::ProfileReport;
+use crate::render::escape;
 use crate::results::Run;
 use crate::results::compare::Comparison;
 use crate::results::merge::Ranks;

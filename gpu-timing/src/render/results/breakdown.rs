@@ -1,8 +1,8 @@
 //! The regions inside each state's work.
 
-use super::regions::{self, time};
-use super::table::{Column, Table};
-use super::units;
+use crate::render::regions::{self, time};
+use crate::render::table::{Column, Table};
+use crate::render::units;
 use crate::results::{Benchmark, State};
 
 /// The table, and the notes that go under it.
