@@ -10,7 +10,7 @@ use crate::region::record::ProfileReport;
 use crate::render::results::Document;
 use crate::render::units;
 use crate::results::compare::{Comparison, compare, compare_profiles};
-use crate::results::{Run, Status, merge};
+use crate::results::{Run, merge};
 use crate::runner::verdict;
 
 pub(super) fn command() -> Command {
@@ -95,8 +95,7 @@ fn check_for_tracker(runs: &[Run], profiles: usize) -> Result<()> {
             "a tracker takes one time for each state, and these files overlap: give only the newest, or `merge` them"
         );
     }
-    let failed =
-        runs.iter().flat_map(Run::states).filter(|state| matches!(state.report.status, Status::Failed(_))).count();
+    let failed = runs.iter().map(|run| run.count("failed")).sum();
     if failed > 0 {
         files::warn(&[format!("{} failed, which the tracker will not see.", units::count(failed, "state"))]);
     }

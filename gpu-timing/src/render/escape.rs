@@ -34,6 +34,17 @@ pub(crate) fn markdown(text: &str) -> String {
     escaped
 }
 
+/// Like [`markdown`], but keeps line breaks, as in a compiler's log.
+pub(crate) fn markdown_lines(text: &str) -> String {
+    text.lines().map(markdown).collect::<Vec<_>>().join("<br>")
+}
+
+/// A numbered list after a blank line, or nothing if there are no notes.
+pub(crate) fn markdown_footnotes<'a>(notes: impl Iterator<Item = &'a String>) -> String {
+    let list: String = notes.zip(1..).map(|(note, number)| format!("{number}. {}\n", markdown_lines(note))).collect();
+    if list.is_empty() { list } else { format!("\n{list}") }
+}
+
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
 pub(crate) fn spreadsheet(text: &str) -> String {
     let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);

@@ -30,6 +30,16 @@ impl Run {
         self.benchmarks.iter().flat_map(|benchmark| &benchmark.states)
     }
 
+    /// The devices that have states.
+    pub fn used_devices(&self) -> impl Iterator<Item = &Device> {
+        self.devices.iter().filter(|device| self.states().any(|state| state.device == device.id))
+    }
+
+    /// How many states have the status of this name.
+    pub fn count(&self, status: &str) -> usize {
+        self.states().filter(|state| state.report.status.name() == status).count()
+    }
+
     /// Frees the samples, which are most of a run's memory. Their statistics stay.
     pub fn drop_samples(&mut self) {
         self.benchmarks.iter_mut().flat_map(|benchmark| &mut benchmark.states).for_each(|it| it.report.drop_samples());
@@ -67,6 +77,13 @@ pub(crate) struct Shard {
 pub(crate) struct Device {
     pub id: usize,
     pub info: DeviceInfo,
+}
+
+impl Device {
+    /// Its name without the id, which differs from file to file: `NVIDIA H200 (cuda:0)`.
+    pub fn lasting_name(&self) -> String {
+        format!("{} ({}:{})", self.info.name, self.info.backend, self.info.index)
+    }
 }
 
 impl fmt::Display for Device {

@@ -17,7 +17,7 @@ pub(super) fn load(path: &Path, run: &mut Run) -> Result<()> {
     if run.meta.as_ref().is_some_and(|own| own.shard != meta.shard) {
         bail!("{name} holds another `--shard`: {REMEDY}");
     }
-    for device in saved.devices.iter().filter(|device| saved.states().any(|state| state.device == device.id)) {
+    for device in saved.used_devices() {
         match run.device(device.id) {
             Some(here) if (&here.info.backend, &here.info.name) == (&device.info.backend, &device.info.name) => {}
             _ => bail!("{name} has results from {device}, which this machine does not have under that id: {REMEDY}"),

@@ -45,13 +45,13 @@ pub(super) fn left_out(names: &[&str]) -> String {
 }
 
 pub(super) fn counts(run: &Run, resumed: usize, elapsed: Duration) -> String {
-    let count = |name: &str| run.states().filter(|state| state.report.status.name() == name).count();
-    let mut text = format!("{} measured", units::count(count("measured"), "state"));
-    if count("skipped") > 0 {
-        text += &format!(", {} skipped", count("skipped"));
+    let [measured, skipped, failed] = ["measured", "skipped", "failed"].map(|status| run.count(status));
+    let mut text = format!("{} measured", units::count(measured, "state"));
+    if skipped > 0 {
+        text += &format!(", {skipped} skipped");
     }
-    if count("failed") > 0 {
-        text += &format!(", {FAILURE}{} failed{FAILURE:#}", count("failed"));
+    if failed > 0 {
+        text += &format!(", {FAILURE}{failed} failed{FAILURE:#}");
     }
     let resumed = if resumed > 0 { format!(" ({resumed} from the earlier run)") } else { String::new() };
     format!("{text}{resumed} in {:.1} s.\n", elapsed.as_secs_f64())

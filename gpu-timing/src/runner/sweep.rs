@@ -18,7 +18,7 @@ use crate::device::BACKENDS;
 use crate::error::{Result, bail, error};
 use crate::registry::{Kind, catalog};
 use crate::render::results::headlines;
-use crate::results::{Benchmark, Run, Status};
+use crate::results::{Benchmark, Run};
 
 pub(super) const EMPTY_REGISTRY: &str =
     "A crate that the program never names is not linked, and registers nothing: add `use the_crate as _;`";
@@ -89,7 +89,8 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     };
     let swept = sweep.measure(&legs);
     console.end_progress();
-    run.meta.iter_mut().for_each(|meta| meta.complete = swept == Ok(ControlFlow::Continue(())));
+    let is_complete = swept == Ok(ControlFlow::Continue(()));
+    run.meta.iter_mut().for_each(|meta| meta.complete = is_complete);
     let written = outputs.finish(&run, &mut console);
     drop(supervisor);
 
@@ -100,7 +101,6 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     } else if !console.is_closed {
         console::note(&(summary::failures(&run) + if options.quiet { "" } else { &ending }));
     }
-    let is_complete = swept == Ok(ControlFlow::Continue(()));
     // A baseline is saved even if an output could not be.
     let judged = if is_complete { judging.conclude(&run, &mut console, stdout_is_taken) } else { judging.cut_short() };
     swept.and(written)?;
@@ -109,10 +109,9 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
         console::note(&format!("Interrupted. The states that finished are kept.{resumable}\n"));
         return Ok(INTERRUPTED);
     }
-    let has_failure = run.states().any(|state| matches!(state.report.status, Status::Failed(_)));
     match judged? {
         Some(compared) => outputs.add_comparison(&run, &compared).map(|()| verdict::exit_status(&compared)),
-        None => Ok(if has_failure { FAILED } else { 0 }),
+        None => Ok(if run.count("failed") > 0 { FAILED } else { 0 }),
     }
 }
 

@@ -85,7 +85,9 @@ pub(crate) fn notes(comparison: &Comparison) -> Vec<String> {
     if comparison.count(Verdict::Unsure) > 0 {
         notes.push("Unsure means that the noise could hide a change that matters. It is not a regression.".into());
     }
-    notes.last_mut().into_iter().for_each(|note| *note += &format!(" {REMEDY}"));
+    if let Some(last) = notes.last_mut() {
+        *last += &format!(" {REMEDY}");
+    }
     notes
 }
 
@@ -150,13 +152,12 @@ pub(crate) fn conclusion(comparison: &Comparison) -> String {
 
 /// A section for a pull request. What matters most comes first.
 pub(crate) fn markdown(comparison: &Comparison) -> String {
-    let lines = |text: &str| text.lines().map(escape::markdown).collect::<Vec<_>>().join("<br>");
     let mut text = format!("# Comparison\n\n**{}**\n", summary(comparison));
     let rows = notable(comparison).into_iter().rev().map(|row| (row.finding.name(), describe(row)));
     let items = rows.chain(comparison.warnings.iter().map(|warning| ("warning", warning.clone())));
     let items = items.chain(notes(comparison).into_iter().map(|note| ("note", note)));
     for (index, (label, item)) in items.enumerate() {
-        text += &format!("{}- **{label}:** {}\n", if index == 0 { "\n" } else { "" }, lines(&item));
+        text += &format!("{}- **{label}:** {}\n", if index == 0 { "\n" } else { "" }, escape::markdown_lines(&item));
     }
     for (title, table) in tables(comparison) {
         text += &format!("\n## {}\n\n{}", escape::markdown(&title), table.markdown());

@@ -12,12 +12,14 @@ pub(crate) fn document(document: &Document) -> String {
     }
     for (file, profile) in &document.profiles {
         let title = escape::markdown(&document.heading("Regions", file));
-        let notes: String = tree::notes(profile).iter().map(|note| format!("- {}\n", lines(note))).collect();
+        let notes: String =
+            tree::notes(profile).iter().map(|note| format!("- {}\n", escape::markdown_lines(note))).collect();
         let table = tree::profile(&profile.regions).markdown();
         sections.push(format!("# {title}\n\n{table}\n{notes}").trim_end().to_owned() + "\n");
     }
     sections.extend(document.ranks.map(|ranks| format!("# {}\n\n{}", tree::BY_RANK, tree::ranks(ranks).markdown())));
-    let warnings: String = document.warnings.iter().map(|text| format!("> **Warning:** {}\n\n", lines(text))).collect();
+    let warnings: String =
+        document.warnings.iter().map(|text| format!("> **Warning:** {}\n\n", escape::markdown_lines(text))).collect();
     let sections = sections.join("\n");
     match document.comparison.map(comparison::markdown) {
         Some(compared) => {
@@ -25,10 +27,6 @@ pub(crate) fn document(document: &Document) -> String {
         }
         None => warnings + &sections,
     }
-}
-
-fn lines(text: &str) -> String {
-    text.lines().map(escape::markdown).collect::<Vec<_>>().join("<br>")
 }
 
 fn run(title: &str, run: &Run) -> String {
@@ -39,9 +37,7 @@ fn run(title: &str, run: &Run) -> String {
         for device in benchmark.device_ids().into_iter().filter_map(|id| run.device(id)) {
             let sheet = states::sheet(benchmark, device.id);
             text += &format!("\n### {}\n\n{}", escape::markdown(&device.to_string()), sheet.table.markdown());
-            for (index, note) in sheet.notes.iter().enumerate() {
-                text += &format!("{}{}. {}\n", if index == 0 { "\n" } else { "" }, index + 1, lines(&note.text));
-            }
+            text += &escape::markdown_footnotes(sheet.notes.iter().map(|note| &note.text));
             text.extend(activities::table(benchmark, device.id).map(|table| format!("\n{}", table.markdown())));
             if let Some((table, notes)) = breakdown::sheet(benchmark, device.id) {
                 text += &format!("\n{}", table.markdown());

@@ -40,9 +40,7 @@ fn tracked(document: &Document) -> Vec<Tracked> {
                 ns: nanoseconds(times.median_s),
                 interval_ns: times.interval.map(|Interval { low_s, high_s }| [low_s, high_s].map(nanoseconds)),
             };
-            let info = &device.info;
-            let device = format!("{} ({}:{})", info.name, info.backend, info.index);
-            let parts = [benchmark.name.clone(), State::label(&state.point), device];
+            let parts = [benchmark.name.clone(), State::label(&state.point), device.lasting_name()];
             all.push(Tracked {
                 name: parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" / "),
                 times: measurement.named_times().map(time).collect(),

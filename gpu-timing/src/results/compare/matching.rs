@@ -69,7 +69,7 @@ fn identity(device: &DeviceInfo) -> (&str, &str, usize) {
 fn used_devices(runs: &[Run]) -> Vec<&DeviceInfo> {
     let mut used: Vec<&DeviceInfo> = Vec::new();
     for run in runs {
-        for device in run.devices.iter().filter(|device| run.states().any(|state| state.device == device.id)) {
+        for device in run.used_devices() {
             if used.iter().all(|known| identity(known) != identity(&device.info)) {
                 used.push(&device.info);
             }

@@ -63,7 +63,7 @@ pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<St
                 warnings.push(format!("In {count} of {} states, only the {name} side {what}.", states.len()));
             }
         }
-        if runs.iter().any(|run| run.meta.as_ref().is_some_and(|meta| !meta.complete)) {
+        if runs.iter().any(Run::is_unfinished) {
             warnings.push(format!("A run on the {name} side was cut short, so it may lack states."));
         }
     }

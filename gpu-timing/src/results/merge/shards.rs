@@ -1,6 +1,6 @@
 //! The files of `--shard` jobs, as the one run that they share out.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Merged, Named, Remarks};
 use crate::error::{Result, bail};
@@ -84,10 +84,6 @@ fn order(mut files: Vec<Named<Run>>, remarks: &mut Remarks) -> Result<(usize, Ve
 fn joint_meta(parts: &[Named<Run>], remarks: &mut Remarks) -> Meta {
     type Fact = fn(&Device) -> String;
     let metas = || parts.iter().filter_map(|(_, run)| run.meta.as_ref());
-    let used = |run: &Run, fact: Fact| {
-        let ids: BTreeSet<_> = run.states().map(|state| state.device).collect();
-        ids.into_iter().filter_map(|id| run.device(id)).map(|device| (device.id, fact(device))).collect::<Vec<_>>()
-    };
     let mut differ = |what: &str, values: BTreeSet<String>| {
         if values.len() > 1 {
             remarks
@@ -99,9 +95,9 @@ fn joint_meta(parts: &[Named<Run>], remarks: &mut Remarks) -> Meta {
     differ("releases of gpu-timing", metas().map(|meta| meta.version.clone()).collect());
     let (model, driver): (Fact, Fact) = (|device| device.info.name.clone(), |device| device.info.driver.clone());
     for (what, fact) in [("models", model), ("drivers", driver)] {
-        let mut by_id = std::collections::BTreeMap::<_, BTreeSet<_>>::new();
-        for (id, value) in parts.iter().flat_map(|(_, run)| used(run, fact)) {
-            by_id.entry(id).or_default().insert(value);
+        let mut by_id = BTreeMap::<_, BTreeSet<_>>::new();
+        for device in parts.iter().flat_map(|(_, run)| run.used_devices()) {
+            by_id.entry(device.id).or_default().insert(fact(device));
         }
         by_id.into_iter().for_each(|(id, values)| differ(&format!("{what} for device {id}"), values));
     }

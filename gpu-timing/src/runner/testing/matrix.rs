@@ -43,12 +43,7 @@ pub(super) fn markdown(judged: &[(Case, Verdict)]) -> String {
     let table =
         Table { keys: vec![Column::text("Test", tests.0.clone())], values: columns.iter().map(column).collect() };
 
-    let mut text = table.markdown();
-    for (index, note) in notes.0.iter().enumerate() {
-        let lines: Vec<_> = note.lines().map(escape::markdown).collect();
-        text += &format!("{}{}. {}\n", if index == 0 { "\n" } else { "" }, index + 1, lines.join("<br>"));
-    }
-    text + &devices(judged)
+    table.markdown() + &escape::markdown_footnotes(notes.0.iter()) + &devices(judged)
 }
 
 /// As in the names of cases.

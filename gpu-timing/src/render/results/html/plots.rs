@@ -128,9 +128,7 @@ fn sweep(document: &Document, parts: &[Part], trace_limit: usize) -> Sweep {
     let (mut devices, mut files) = (Dimension::new("Device", false), Dimension::new("File", false));
     let mut states = Vec::new();
     for part in parts {
-        let info = &part.device.info;
-        // Ids differ from file to file.
-        let device = format!("{} ({}:{})", info.name, info.backend, info.index);
+        let device = part.device.lasting_name();
         let source = [
             devices.position(device.clone(), &device, None),
             files.position(part.file.to_string(), document.runs[part.file].0, None),
@@ -147,7 +145,7 @@ fn sweep(document: &Document, parts: &[Part], trace_limit: usize) -> Sweep {
             states.push(Plotted {
                 at: at.chain(source).collect(),
                 times: times.collect(),
-                peak_bytes_per_second: info.peak_bytes_per_second,
+                peak_bytes_per_second: part.device.info.peak_bytes_per_second,
                 notes: doubts
                     .chain(status.reason().map(|reason| format!("This state {}: {reason}", status.name())))
                     .collect(),

@@ -150,10 +150,9 @@ fn known<const N: usize>(facts: [(&str, Option<String>); N]) -> Vec<(String, Str
 }
 
 fn run_file(name: &str, run: &Run) -> File {
-    let count = |status| run.states().filter(|state| state.report.status.name() == status).count();
-    let mut summary = vec![format!("{} measured", units::count(count("measured"), "state"))];
-    let others = ["skipped", "failed"].into_iter().filter(|status| count(status) > 0);
-    summary.extend(others.map(|status| format!("{} {status}", count(status))));
+    let mut summary = vec![format!("{} measured", units::count(run.count("measured"), "state"))];
+    let others = ["skipped", "failed"].into_iter().filter(|status| run.count(status) > 0);
+    summary.extend(others.map(|status| format!("{} {status}", run.count(status))));
     let meta = run.meta.as_ref();
     summary.extend(meta.map(|meta| meta.time.replace('T', " ").replace('Z', " UTC")));
     let mut facts = known([
@@ -163,8 +162,7 @@ fn run_file(name: &str, run: &Run) -> File {
         ("Command", Some(run.argv.join(" "))),
         ("Measured by", Some(meta.map_or("nvbench".into(), |meta| format!("gpu-timing {}", meta.version)))),
     ]);
-    let used = run.devices.iter().filter(|device| run.states().any(|state| state.device == device.id));
-    facts.extend(used.map(|device| (device.to_string(), list::facts(&device.info))));
+    facts.extend(run.used_devices().map(|device| (device.to_string(), list::facts(&device.info))));
     File { name: name.to_owned(), summary: summary.join(" · "), facts }
 }
 
