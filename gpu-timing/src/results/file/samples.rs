@@ -22,23 +22,27 @@ struct Written {
 /// The sample files written so far for one JSON file.
 pub(crate) struct SampleFiles {
     json: PathBuf,
-    /// By the positions of the benchmark and the state.
-    written: HashMap<(usize, usize), Vec<Written>>,
+    /// By the positions of the benchmark and the state, with the mean of the samples that they hold.
+    written: HashMap<(usize, usize), (f64, Vec<Written>)>,
+    /// No number is used twice, so the JSON that was last saved never points at newer samples.
+    next_number: usize,
 }
 
 impl SampleFiles {
     pub fn beside(json: &Path) -> Self {
-        Self { json: json.to_owned(), written: HashMap::new() }
+        Self { json: json.to_owned(), written: HashMap::new(), next_number: 0 }
     }
 
-    /// Writes the files of the states that have none yet.
+    /// Writes the files of the states that have none yet, or that were measured again.
     pub fn update(&mut self, run: &Run) -> Result<()> {
         for (index, benchmark) in run.benchmarks.iter().enumerate() {
             for (position, state) in benchmark.states.iter().enumerate() {
                 let Some(measurement) = state.report.measurement() else { continue };
-                if self.written.contains_key(&(index, position)) {
+                let (key, mean_s) = ((index, position), measurement.cold.mean_s);
+                if self.written.get(&key).is_some_and(|(written_s, _)| *written_s == mean_s) {
                     continue;
                 }
+                self.written.remove(&key);
                 let prefix = if measurement.on_host { HOST[0] } else { COLD[0] };
                 let times: Vec<_> = measurement.cold.samples_s.iter().map(|&time| time as f32).collect();
                 let mut files = Vec::new();
@@ -58,7 +62,8 @@ impl SampleFiles {
                         });
                     }
                 }
-                self.written.insert((index, position), files);
+                self.written.insert(key, (mean_s, files));
+                self.next_number += 1;
             }
         }
         Ok(())
@@ -66,7 +71,7 @@ impl SampleFiles {
 
     fn write(&self, suffix: &str, values: &[f32]) -> io::Result<String> {
         let folder = format!("{}-{suffix}", self.json.file_name().unwrap_or_default().to_string_lossy());
-        let file = format!("{}.bin", self.written.len());
+        let file = format!("{}.bin", self.next_number);
         let on_disk = self.json.with_file_name(&folder);
         std::fs::create_dir_all(&on_disk)?;
         std::fs::write(on_disk.join(&file), values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>())?;
@@ -74,7 +79,7 @@ impl SampleFiles {
     }
 
     pub(super) fn summaries<'a>(&self, benchmark: usize, state: usize) -> impl Iterator<Item = Summary<'a>> {
-        self.written.get(&(benchmark, state)).into_iter().flatten().map(|file| Summary {
+        self.written.get(&(benchmark, state)).into_iter().flat_map(|(_, files)| files).map(|file| Summary {
             tag: file.tag.clone(),
             name: Some("Sample File".into()),
             hint: Some(file.hint.into()),

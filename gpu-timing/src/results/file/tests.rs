@@ -100,6 +100,21 @@ fn our_sample_files_bring_back_the_clocks() {
 }
 
 #[test]
+fn a_state_that_is_measured_again_points_at_its_new_samples() {
+    let (folder, mut run) = (TempDir::new().unwrap(), read(&fixture("results-v1.json")).unwrap());
+    let mut files = SampleFiles::beside(&folder.path().join("run.json"));
+    files.update(&run).unwrap();
+    run.benchmarks[0].states[0].report = run.benchmarks[0].states[2].report.clone();
+    files.update(&run).unwrap();
+    let mut bytes = Vec::new();
+    write(&run, Some(&files), &mut bytes).unwrap();
+    let mut json = serde_json::from_slice(&bytes).unwrap();
+    let name = value(&mut json, "nv/json/bin:nv/cold/sample_times").as_str().unwrap();
+    let expected: Vec<_> = first(&run).cold.samples_s.iter().flat_map(|&time| (time as f32).to_le_bytes()).collect();
+    assert!(std::fs::read(folder.path().join(name)).unwrap() == expected);
+}
+
+#[test]
 fn a_file_reads_the_same_however_it_was_saved() {
     for name in ["results-v1.json", "profile-v1.json", "nvbench.json"] {
         let json = json_of(name);
