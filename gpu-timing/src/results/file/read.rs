@@ -1,5 +1,7 @@
 //! Reads our result files and nvbench's.
 
+use std::cell::OnceCell;
+
 use serde::Deserialize;
 
 use super::samples::{Folder, Named};
@@ -11,7 +13,7 @@ use crate::results::{
 
 /// A state, converted as soon as it is parsed, so that its records never pile up.
 #[derive(Deserialize)]
-#[serde(from = "FileState")]
+#[serde(try_from = "FileState")]
 struct ReadState(State, Named);
 
 pub(super) fn parse(text: &str, mut folder: Folder) -> serde_json::Result<Run> {
@@ -95,9 +97,15 @@ fn axis(file: FileAxis) -> Axis {
     Axis { values: values.collect(), name: file.name, kind: known.map_or(AxisKind::Text, |(kind, ..)| kind) }
 }
 
-impl From<FileState<'_>> for ReadState {
-    fn from(mut file: FileState<'_>) -> Self {
-        let summaries = Summaries(&file.summaries);
+impl TryFrom<FileState<'_>> for ReadState {
+    type Error = String;
+
+    fn try_from(mut file: FileState<'_>) -> Result<Self, String> {
+        // serde makes `None` of a flattened field that it cannot read.
+        if file.gpu_timing.as_ref().is_some_and(|ours| ours.cold.is_none()) {
+            return Err(format!("the samples or the interval of `{}` cannot be read", file.name));
+        }
+        let summaries = Summaries { all: &file.summaries, unreadable: OnceCell::new() };
         let on_host = summaries.number(HOST[1], "/mean").is_some();
         let prefixes = if on_host { HOST } else { COLD };
         let ours = file.gpu_timing.as_mut();
@@ -156,21 +164,32 @@ impl From<FileState<'_>> for ReadState {
                 columns: columns.collect(),
             },
         };
-        Self(state, Named::by(&file.summaries))
+        match summaries.unreadable.get() {
+            Some(tag) => Err(format!("`{tag}` of `{}` has no number as its `value`", file.name)),
+            None => Ok(Self(state, Named::by(&file.summaries))),
+        }
     }
 }
 
 /// The tags that are not users' columns.
 const READ_AS_FIELDS: [&str; 5] = [COLD[0], HOST[0], HOT[0], "nv/json", "gpu_timing/"];
 
-struct Summaries<'a>(&'a [Summary<'a>]);
+struct Summaries<'a> {
+    all: &'a [Summary<'a>],
+    /// The first tag that was asked for and holds something other than a number.
+    unreadable: OnceCell<&'a str>,
+}
 
 impl Summaries<'_> {
     /// A summary's value, if it is there and finite. nvbench writes `inf` for noise that it lacks.
     fn number(&self, prefix: &str, suffix: &str) -> Option<f64> {
-        let summary = self.0.iter().find(|summary| summary.tag.strip_prefix(prefix) == Some(suffix))?;
-        let record = summary.data.iter().find(|record| record.name == "value")?;
-        record.value.parse().ok().filter(|value: &f64| value.is_finite())
+        let summary = self.all.iter().find(|summary| summary.tag.strip_prefix(prefix) == Some(suffix))?;
+        let text = summary.data.iter().find(|record| record.name == "value").map(|record| record.value.trim());
+        let number = text.and_then(|text| text.parse::<f64>().ok());
+        if number.is_none() && !summary.data.is_empty() && text != Some("null") {
+            self.unreadable.get_or_init(|| &summary.tag);
+        }
+        number.filter(|number| number.is_finite())
     }
 
     fn times(&self, [prefix, statistics]: [&str; 2], ours: Option<TimesExtension>) -> Option<Times> {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::device::DeviceInfo;
+use crate::region::record::RegionRow;
 use crate::results::{ActivityTime, AxisKind, Doubt, Interval, Meta, Settings, Value, Workload};
 
 pub(super) type Text<'a> = Cow<'a, str>;
@@ -21,8 +22,13 @@ pub(super) fn without_nulls<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from
     if let Some(fields) = record.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
         let rows = fields.entry("regions").or_insert_with(|| serde_json::json!([]));
-        for row in rows.as_array_mut().into_iter().flatten().filter_map(|row| row.as_object_mut()) {
-            row.retain(|_, value| !value.is_null());
+        for (index, row) in rows.as_array_mut().into_iter().flatten().enumerate() {
+            if let Some(fields) = row.as_object_mut() {
+                fields.retain(|_, value| !value.is_null());
+            }
+            // A parsed value has no line for the message to name.
+            RegionRow::deserialize(&*row)
+                .map_err(|cause| serde::de::Error::custom(format!("region {index}: {cause}")))?;
         }
     }
     T::deserialize(record).map_err(serde::de::Error::custom)
@@ -210,14 +216,21 @@ pub(super) struct StateExtension<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct TimesExtension<'a> {
-    #[serde(default, deserialize_with = "list")]
+    #[serde(deserialize_with = "list")]
     pub samples: Cow<'a, [f64]>,
     pub converged: bool,
     pub overhead_s: f64,
     pub calls_per_sample: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Interval>,
+}
+
+impl Default for TimesExtension<'_> {
+    fn default() -> Self {
+        Self { samples: Cow::default(), converged: true, overhead_s: 0.0, calls_per_sample: 1, interval: None }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

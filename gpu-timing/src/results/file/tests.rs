@@ -149,7 +149,8 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn bad_files_are_refused_by_name_and_cause() {
-    let edited = |name, pointer, value| {
+    const COUNT: &str = "/benchmarks/0/states/0/summaries/0/data/0";
+    let edited = |name, pointer: &str, value| {
         let mut json = json_of(name);
         *json.pointer_mut(pointer).unwrap() = value;
         json.to_string()
@@ -170,6 +171,10 @@ fn bad_files_are_refused_by_name_and_cause() {
         (newer.to_string(), "format_version 2, and this release reads up to 1: update"),
         (edited("profile-v1.json", "/format_version", json!(9)), "format_version 9"),
         (edited("profile-v1.json", "/regions/1/path", json!([])), "region 1 has no path"),
+        (edited("profile-v1.json", "/regions/2/calls", json!("n/a")), "region 2: invalid type"),
+        (edited("results-v1.json", "/benchmarks/0/states/0/gpu_timing/samples/3", json!("n/a")), "the samples or"),
+        (edited("nvbench.json", &format!("{COUNT}/value"), json!("1,5")), "`nv/cold/sample_size` of `Device=0"),
+        (edited("nvbench.json", &format!("{COUNT}/name"), json!("Value")), "has no number as its `value`"),
         (edited("results-v1.json", "/benchmarks/0/states", json!(3)), "is damaged"),
         (edited("results-v1.json", "/benchmarks/0/states/0/device", json!(8)), "device 8 is not in `devices`"),
     ] {
