@@ -177,6 +177,17 @@ fn a_median_is_not_held_against_an_old_files_mean() {
 }
 
 #[test]
+fn a_float_that_nvbench_reached_by_adding_matches_ours() {
+    let at = |value: f64| {
+        let mut run = run([cold(50.0)]);
+        run.benchmarks[0].states[0].point[0].value = value.into();
+        [run]
+    };
+    assert_eq!(findings(&at(0.1 + 0.1 + 0.1), &at(0.3)), ["same"]);
+    assert!(compare(&at(0.300_000_001), &at(0.3), 0.02).is_err());
+}
+
+#[test]
 fn devices_pair_by_name_and_shards_join() {
     let on = |devices: [(&str, f64); 2]| {
         let mut both = run([]);

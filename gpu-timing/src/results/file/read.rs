@@ -71,7 +71,12 @@ fn info(device: FileDevice) -> DeviceInfo {
 fn benchmark(file: FileBenchmark<Vec<ReadState>>, folder: &mut Folder) -> Benchmark {
     let mut axes: Vec<_> = file.axes.into_iter().map(axis).collect();
     let mut states = Vec::with_capacity(file.states.len());
+    let is_cpu_only = file.gpu_timing.is_none() && file.devices.is_empty();
     for ReadState(mut state, sample_files) in file.states {
+        // A state with no time has no summary to say that its `device` means nothing.
+        if is_cpu_only && state.report.measurement().is_none() {
+            (state.device, state.backend) = (NO_DEVICE, "host".into());
+        }
         if let Status::Measured(measurement) = &mut state.report.status {
             folder.fill(&mut measurement.cold, &sample_files);
         }

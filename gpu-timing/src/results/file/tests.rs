@@ -241,6 +241,9 @@ fn nvbench_failures_host_states_and_columns_are_told_apart() {
     assert!(first(&run).on_host && run.device(on_host.device).unwrap().info.backend == "host");
     assert_eq!(on_host.report.columns, [("Rows".to_owned(), Value::Int(64))]);
     assert_eq!(failed.report.status, Status::Failed("out of memory".into()));
+
+    (json["benchmarks"][1]["devices"], json["benchmarks"][1]["states"][0]["device"]) = (Json::Null, json!(32_767));
+    assert!(run_of(&json).states().all(|state| state.backend == "host" && state.device == on_host.device));
 }
 
 /// A result's folder, `run`, with the first state's samples both inside it and outside it.
