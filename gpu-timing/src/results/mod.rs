@@ -5,6 +5,7 @@ pub(crate) mod compare;
 pub(crate) mod file;
 mod measurement;
 pub(crate) mod merge;
+mod per_call;
 mod run;
 pub(crate) mod settings;
 pub(crate) mod statistics;

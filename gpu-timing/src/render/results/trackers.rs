@@ -50,9 +50,7 @@ fn tracked(document: &Document) -> Vec<Tracked> {
         }
     }
     for row in document.profiles.iter().flat_map(|(_, profile)| &profile.regions) {
-        let calls = if row.estimated || row.timed_calls == 0 { row.calls } else { row.timed_calls };
-        let per_call = |total: Option<u64>| Some(total? as f64 / calls as f64).filter(|ns| ns.is_finite());
-        let times = [("span", row.span_mean_ns.or(per_call(row.span_total_ns))), ("busy", per_call(row.busy_total_ns))];
+        let times = [("span", row.span_per_call_ns()), ("busy", row.busy_per_call_ns())];
         let times = times.into_iter().filter_map(|(kind, ns)| Some(Time { kind, ns: ns?, interval_ns: None }));
         let name = format!("{} / {}", tree::path(&row.path), row.device);
         all.push(Tracked { name, times: times.collect(), items_per_second: None, remarks: Vec::new() });

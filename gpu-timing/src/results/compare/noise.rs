@@ -90,9 +90,8 @@ impl Reading {
 
     /// A region's mean time for one call.
     pub fn of_region(row: &RegionRow, kind: TimeKind, run: usize) -> Option<Self> {
-        let mean_ns = |total: Option<u64>| Some(total? as f64 / row.calls as f64);
-        let span_ns = row.span_mean_ns.or(mean_ns(row.span_total_ns));
-        let time_ns = if kind == TimeKind::Busy { mean_ns(row.busy_total_ns) } else { span_ns };
+        let span_ns = row.span_per_call_ns();
+        let time_ns = if kind == TimeKind::Busy { row.busy_per_call_ns() } else { span_ns };
         let time_s = time_ns.filter(|&time| time > 0.0 && time.is_finite())? * 1e-9;
         let noise = row.span_std_dev_ns.zip(span_ns).map(|(deviation, mean)| deviation / mean);
         let share = match noise.filter(|noise| noise.is_finite() && row.timed_calls >= FEW_SAMPLES as u64) {

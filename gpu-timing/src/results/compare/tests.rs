@@ -264,6 +264,10 @@ fn regions_compare_by_their_time_for_one_call() {
     assert_eq!(found, ["same", "slower", "unsure", "faster", "added", "removed"]);
     assert!(compared.warnings[0].contains("`step` went from 100 to 300"), "{:?}", compared.warnings);
     assert!(compare_profiles(&old, &profile(&[]), 0.02).is_err());
+
+    let half_untimed = profile(&[RegionRow { calls: 20, ..busy(800_000) }]);
+    let compared = compare_profiles(&profile(&[busy(800_000)]), &half_untimed, 0.02).unwrap();
+    assert_eq!(compared.rows[0].finding.changes().iter().map(Change::share).collect::<Vec<_>>(), [0.0; 2]);
 }
 
 #[test]
