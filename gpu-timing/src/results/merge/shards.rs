@@ -13,7 +13,9 @@ pub(crate) fn shards(files: Vec<Named<Run>>) -> Result<Merged<Run>> {
     let mut meta = joint_meta(&parts, &mut remarks);
     let mut whole = Run { argv: without_shard(&parts[0].1.argv), ..Run::default() };
     let mut entries = Entries::default();
-    for (name, run) in parts {
+    // By position, since one file may be given twice.
+    let names: Vec<_> = parts.iter().map(|(name, _)| name.clone()).collect();
+    for (part, (name, run)) in parts.into_iter().enumerate() {
         let ids: HashMap<_, _> =
             run.devices.iter().map(|device| (device.id, place(device, &mut whole.devices))).collect();
         let index = run.meta.and_then(|meta| meta.shard).map_or(0, |shard| shard.index);
@@ -26,12 +28,12 @@ pub(crate) fn shards(files: Vec<Named<Run>>) -> Result<Merged<Run>> {
             let entry = entries.of(benchmark, occurrence, &name)?;
             for (mut state, ordinal) in states.into_iter().zip(&mut ordinals) {
                 state.device = ids[&state.device];
-                let first = entry.files.entry((state.device, State::key(&state.point))).or_insert_with(|| name.clone());
-                if *first == name {
+                let first = *entry.files.entry((state.device, State::key(&state.point))).or_insert(part);
+                if first == part {
                     entry.states.push((ordinal, state));
                 } else {
                     let label = format!("{} {}", entry.benchmark.name, State::label(&state.point));
-                    repeats.push(format!("{} in {first}", label.trim_end()));
+                    repeats.push(format!("{} in {}", label.trim_end(), names[first]));
                 }
             }
         }
@@ -135,8 +137,8 @@ struct Entry {
     benchmark: Benchmark,
     first_file: String,
     states: Vec<(usize, State)>,
-    /// The file that each state came from.
-    files: HashMap<(usize, Vec<(String, String)>), String>,
+    /// The position of the file that each state came from.
+    files: HashMap<(usize, Vec<(String, String)>), usize>,
 }
 
 impl Entries {

@@ -95,6 +95,9 @@ fn runs_that_are_not_shards_are_joined_and_their_repeats_named() {
     assert!(merged.whole.benchmarks == whole().benchmarks);
     let fault = "all.json repeats earlier states (7, such as copy bytes=2^28 in copy.json), which are kept.";
     assert_eq!(merged.remarks.faults, [fault]);
+
+    let twice = shards(vec![("all.json".into(), whole()); 2]).unwrap();
+    assert!(twice.whole.benchmarks == whole().benchmarks && twice.remarks.faults.len() == 1);
 }
 
 fn profile(rank: Option<u32>, rows: &[(&str, &str, Option<u64>)]) -> Named<ProfileReport> {
