@@ -132,6 +132,43 @@ fn profiles_are_shown_in_every_format() {
 }
 
 #[test]
+fn a_states_regions_are_columns_of_its_row() {
+    let desk = Desk::new();
+    let mut regions = desk.json("profile.json")["regions"].take();
+    let on_host = json!({ "path": ["step"], "device": "host", "calls": 50, "span_total_ns": 1000 });
+    regions.as_array_mut().unwrap().push(on_host);
+    desk.edit("run.json", "run.json", |json| {
+        json["benchmarks"][0]["states"][0]["gpu_timing"]["breakdown"] = json!({ "calls": 50, "regions": regions });
+    });
+    let rows = desk.csv("report run.json");
+    assert_eq!((rows.len(), &*rows[1]["step / forces: Calls"]), (11, ""));
+    for (column, expected) in [
+        ("step / forces: Calls", "2"),
+        ("step / forces: Span (sec)", "0.00012"),
+        ("step / forces / prune: Estimated", "Yes"),
+        ("step on cuda:0: Span (sec)", "0.00018"),
+        ("step on host: Span (sec)", "2e-8"),
+    ] {
+        assert_eq!(rows[0][column], expected, "{column}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_no_error_in_any_format() {
+    let desk = Desk::new();
+    // More than any buffer holds, so that the error comes from inside the format's writer.
+    desk.edit("run.json", "run.json", |json| json["benchmarks"][0]["name"] = "x".repeat(100_000).into());
+    for format in ["--csv", "--html", "--md", "--bencher", "--github-action-benchmark"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_gpu-timing"));
+        let output =
+            command.args(["report", "run.json", format, "-"]).current_dir(&desk.0).stdout(writer).output().unwrap();
+        assert!(output.status.success(), "{format}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
 fn names_stay_text() {
     let (desk, name) = (Desk::new(), "=A1,\"</script><img src=x>|[a](b)\n\u{1b}[2J");
     desk.edit("run.json", "run.json", |json| {

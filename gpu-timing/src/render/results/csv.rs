@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 
 use super::{Document, tree};
-use crate::region::record::RegionRow;
+use crate::region::record::{Breakdown, RegionRow};
 use crate::render::escape::spreadsheet;
 use crate::results::merge::RankedRegion;
 use crate::results::{Benchmark, Run, State, Value};
@@ -16,6 +16,7 @@ enum Source {
     Axis,
     Result,
     User,
+    Region,
 }
 
 type Cell = ((Source, String), Option<Value>);
@@ -42,17 +43,27 @@ pub(crate) fn write(document: &Document, to: impl io::Write) -> io::Result<()> {
 
     let mut writer = csv::Writer::from_writer(to);
     if !columns.is_empty() {
-        writer.write_record(columns.iter().map(|(_, heading)| spreadsheet(heading)))?;
+        writer.write_record(columns.iter().map(|(_, heading)| spreadsheet(heading))).map_err(with_its_kind)?;
     }
     for row in rows() {
         let row: HashMap<_, _> = row.into_iter().collect();
-        writer.write_record(columns.iter().map(|column| match row.get(column) {
-            Some(Some(Value::Text(text))) => spreadsheet(text),
-            Some(Some(number)) => number.to_string(),
-            _ => String::new(),
-        }))?;
+        writer
+            .write_record(columns.iter().map(|column| match row.get(column) {
+                Some(Some(Value::Text(text))) => spreadsheet(text),
+                Some(Some(number)) => number.to_string(),
+                _ => String::new(),
+            }))
+            .map_err(with_its_kind)?;
     }
     writer.flush()
+}
+
+/// The crate's own conversion makes every error `Other`, which hides a closed pipe.
+fn with_its_kind(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => error.into(),
+    }
 }
 
 fn cells(run: &Run, benchmark: &Benchmark, state: &State) -> Vec<Cell> {
@@ -98,7 +109,33 @@ fn cells(run: &Run, benchmark: &Benchmark, state: &State) -> Vec<Cell> {
     for (name, value) in &report.columns {
         add(Source::User, name, Some(value.clone()));
     }
+    cells.extend(measurement.and_then(|times| times.breakdown.as_ref()).into_iter().flat_map(breakdown_cells));
     cells
+}
+
+/// Columns for each region, so that a state stays one row. Calls and totals are for one call of the work.
+fn breakdown_cells(pass: &Breakdown) -> impl Iterator<Item = Cell> {
+    let mut rows_by_path = HashMap::<_, usize>::new();
+    pass.regions.iter().for_each(|row| *rows_by_path.entry(&row.path).or_default() += 1);
+    let per_call = |total: Option<u64>, unit: f64| {
+        total.filter(|_| pass.calls > 0).map(|total| Value::from(total as f64 / pass.calls as f64 / unit))
+    };
+    pass.regions.iter().flat_map(move |row| {
+        let mut name = tree::path(&row.path);
+        if rows_by_path[&row.path] > 1 {
+            name += &format!(" on {}", row.device);
+        }
+        let cells = [
+            ("Calls", per_call(Some(row.calls), 1.0)),
+            ("Timed Calls", per_call(Some(row.timed_calls), 1.0)),
+            ("Estimated", yes_or_no(row.estimated)),
+            ("Median (sec)", seconds(row.span_median_ns)),
+            ("Span (sec)", per_call(row.span_total_ns, 1e9)),
+            ("Self (sec)", per_call(row.span_self_ns, 1e9)),
+            ("Busy (sec)", per_call(row.busy_total_ns, 1e9)),
+        ];
+        cells.map(|(heading, value)| ((Source::Region, format!("{name}: {heading}")), value))
+    })
 }
 
 fn results<const N: usize>(cells: [(&str, Option<Value>); N]) -> Vec<Cell> {
