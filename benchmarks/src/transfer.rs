@@ -39,7 +39,7 @@ fn prepare<B: Backend>(bench: &mut Bench<B>, to: To, memory: Memory, bytes: usiz
     let (verb, start) =
         if to == To::Device { ("Upload", [sent.clone(), blank]) } else { ("Download", [blank, sent.clone()]) };
     // The bytes cross the bus, so they are items, and not traffic to compare with the memory's peak.
-    bench.items(bytes).headline(format!("{verb}, {memory} (bytes)"), Figure::ItemsPerSecond);
+    bench.items(bytes).headline(format!("{verb}, {memory}"), Figure::ItemsAsBytesPerSecond);
     let [on_host, on_device] = start;
     Ok([sent, on_host, on_device])
 }

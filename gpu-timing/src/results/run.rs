@@ -227,6 +227,8 @@ pub enum Figure {
     TimePerItem,
     /// The declared items a second.
     ItemsPerSecond,
+    /// The same, where each item is a byte that is not traffic to the device's memory, such as one that crosses a bus.
+    ItemsAsBytesPerSecond,
     /// The declared bytes a second.
     BytesPerSecond,
     /// The declared floating-point operations a second.

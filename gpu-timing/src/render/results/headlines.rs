@@ -57,7 +57,22 @@ fn figure(report: &Report, figure: Figure) -> Option<(f64, String)> {
         Figure::Time => Some((-seconds, units::time(seconds))),
         Figure::TimePerItem => rates.items_per_second.map(|rate| (rate, units::time(1.0 / rate))),
         Figure::ItemsPerSecond => rate(rates.items_per_second, "/s"),
+        Figure::ItemsAsBytesPerSecond => rate(rates.items_per_second, "B/s"),
         Figure::BytesPerSecond => rate(rates.bytes_per_second, "B/s"),
         Figure::FlopsPerSecond => rate(rates.flops_per_second, "FLOP/s"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::{Rates, Status};
+
+    #[test]
+    fn each_rate_has_its_unit() {
+        let rates = Rates { items_per_second: Some(42e9), bytes_per_second: Some(3e12), ..Rates::default() };
+        let report = Report { rates, ..Status::Measured(Box::default()).into() };
+        let figures = [Figure::ItemsPerSecond, Figure::ItemsAsBytesPerSecond, Figure::BytesPerSecond];
+        assert_eq!(figures.map(|it| figure(&report, it).unwrap().1), ["42.00 G/s", "42.00 GB/s", "3.000 TB/s"]);
     }
 }
