@@ -54,7 +54,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     };
     let (old, new) = (files(&old)?, files(&new)?);
     let output = |id| matches.get_one::<PathBuf>(id).map(PathBuf::as_path);
-    let outputs = Files::new(output("markdown"), output("json"))?;
+    let outputs = Files::new(output("markdown"), output("json"), &[])?;
     if let Some(input) = old.iter().chain(&new).find(|input| outputs.would_replace(input)) {
         bail!("{} is both an input and an output: write the comparison to another file", input.display());
     }

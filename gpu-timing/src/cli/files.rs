@@ -7,13 +7,11 @@ use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
 use crate::error::{Result, bail};
 use crate::region::record::ProfileReport;
-use crate::render::results::terminal::{WARNING, paragraph};
 use crate::render::results::{Document, csv, html, markdown, trackers};
 use crate::render::sink::Sink;
 use crate::results::Run;
 use crate::results::file::{self, Contents};
 use crate::results::merge::Named;
-use crate::runner::console;
 
 pub(super) struct Format {
     pub flag: &'static str,
@@ -121,11 +119,5 @@ impl<'a> Outputs<'a> {
     pub fn write(&self, document: &Document) -> Result<()> {
         let written = self.0.iter().map(|(format, sink)| sink.write(|to| (format.write)(document, to)));
         written.collect::<Vec<_>>().into_iter().collect()
-    }
-}
-
-pub(super) fn warn(warnings: &[String]) {
-    for warning in warnings {
-        console::note(&format!("{WARNING}{}{WARNING:#}\n", paragraph("warning: ", warning)));
     }
 }

@@ -10,6 +10,7 @@ use crate::render::results::Document;
 use crate::render::sink::Sink;
 use crate::results::file;
 use crate::results::merge::{self, Merged, Remarks};
+use crate::runner::console;
 
 const JSON: Format = Format {
     flag: "json",
@@ -47,7 +48,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
             (true, None) => Sink::Stdout.write(|to| json(&document, to))?,
             (false, _) => outputs.write(&document)?,
         }
-        files::warn(&document.warnings);
+        document.warnings.iter().for_each(|warning| console::warn(warning));
         Ok(u8::from(!remarks.faults.is_empty()))
     };
     match (runs.first(), profiles.first()) {

@@ -11,7 +11,7 @@ use crate::render::results::Document;
 use crate::render::units;
 use crate::results::compare::{Comparison, compare, compare_profiles};
 use crate::results::{Run, merge};
-use crate::runner::verdict;
+use crate::runner::{console, verdict};
 
 pub(super) fn command() -> Command {
     Command::new("report")
@@ -60,7 +60,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
         warnings,
     };
     if outputs.is_empty() { super::print(&document.terminal()) } else { outputs.write(&document) }?;
-    files::warn(&document.warnings);
+    document.warnings.iter().for_each(|warning| console::warn(warning));
     Ok(0)
 }
 
@@ -97,7 +97,7 @@ fn check_for_tracker(runs: &[Run], profiles: usize) -> Result<()> {
     }
     let failed = runs.iter().map(|run| run.count("failed")).sum();
     if failed > 0 {
-        files::warn(&[format!("{} failed, which the tracker will not see.", units::count(failed, "state"))]);
+        console::warn(&format!("{} failed, which the tracker will not see.", units::count(failed, "state")));
     }
     Ok(())
 }

@@ -8,10 +8,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::error::{Error, Result, error};
 use crate::render::escape;
-use crate::render::results::terminal::FAILURE;
+use crate::render::results::terminal::{FAILURE, WARNING, paragraph};
 
 pub(crate) fn error(error: &Error) {
     note(&format!("{FAILURE}error:{FAILURE:#} {}\n", escape::terminal_lines(&error.to_string(), "       ")));
+}
+
+pub(crate) fn warn(warning: &str) {
+    note(&format!("{WARNING}{}{WARNING:#}\n", paragraph("warning: ", warning)));
 }
 
 /// Writes to stderr. If that is closed, there is nobody to tell.

@@ -41,8 +41,10 @@ pub(super) fn hold(
     track: &mut dyn Track,
 ) -> Result<Option<Vec<(usize, Report)>>> {
     let referee = |heat: &Heat| Referee { device: &leg.device.info, threshold, tests: heat.states.len() - 1 };
-    // A resumed run keeps the points that were decided.
-    let is_undecided = |group: &Vec<usize>| group.iter().any(|&at| Standing::of(&states[at].report).is_none());
+    let relative_to = State::label(&leg.listed.baseline);
+    // A resumed run keeps the points that were decided, unless that was against another baseline.
+    let is_decided = |&at: &usize| Standing::of(&states[at].report).is_some_and(|it| it.relative_to == relative_to);
+    let is_undecided = |group: &Vec<usize>| !group.iter().all(is_decided);
     let mut heats: Vec<_> =
         groups(leg, states).into_iter().filter(is_undecided).map(|it| Heat::new(leg, states, it)).collect();
     for heat in &mut heats {
@@ -77,7 +79,6 @@ pub(super) fn hold(
         heats.retain(|heat| !heat.states.is_empty());
     }
 
-    let relative_to = State::label(&leg.listed.baseline);
     for heat in heats {
         let standings = heat.field.standings(&referee(&heat), &relative_to);
         for ((state, mut reports), standing) in heat.states.into_iter().zip(heat.reports).zip(standings) {

@@ -3,6 +3,7 @@
 use super::against::{Duel, Terms};
 use super::console::Console;
 use super::flags::Options;
+use super::outputs::Outputs;
 use super::plan::{self, Leg, Selection};
 use super::saved::{self, Saving};
 use super::verdict::Files;
@@ -31,6 +32,7 @@ impl<'a> Judging<'a> {
         selections: &'a [Selection],
         legs: &[Leg],
         run: &Run,
+        outputs: &Outputs,
     ) -> Result<Self> {
         let flags = &options.comparing;
         let needs_times = flags.against.is_some() || flags.baseline.is_some() || flags.save_baseline.is_some();
@@ -45,7 +47,7 @@ impl<'a> Judging<'a> {
             baseline: flags.baseline.as_ref().map(|name| saved::load(name, catalog, selections)).transpose()?,
             saving: flags.save_baseline.as_ref().map(|name| Saving::new(name, selections)).transpose()?,
             duel: flags.against.as_ref().map(|program| Duel::new(program, run, &terms)).transpose()?,
-            files: Files::new(flags.markdown.as_deref(), flags.json.as_deref())?,
+            files: Files::new(flags.markdown.as_deref(), flags.json.as_deref(), &Vec::from_iter(outputs.sinks()))?,
         })
     }
 

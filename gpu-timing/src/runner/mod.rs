@@ -5,6 +5,7 @@ pub(crate) mod console;
 mod contest;
 pub(crate) mod devices;
 mod flags;
+mod interrupt;
 mod judging;
 pub(crate) mod listing;
 mod meta;

@@ -59,8 +59,12 @@ impl Outputs {
         Ok(Self { outputs, last_save: Instant::now(), states_saved: 0, last_save_s: 0.0 })
     }
 
+    pub fn sinks(&self) -> impl Iterator<Item = &Sink> {
+        self.outputs.iter().map(|output| &output.sink)
+    }
+
     pub fn take_stdout(&self) -> bool {
-        self.outputs.iter().any(|output| output.sink == Sink::Stdout)
+        self.sinks().any(|sink| *sink == Sink::Stdout)
     }
 
     pub fn show_commit(&self) -> bool {

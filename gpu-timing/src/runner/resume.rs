@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::console;
 use crate::error::{Result, bail};
 use crate::results::{Run, Settings, file};
 
@@ -22,6 +23,10 @@ pub(super) fn load(path: &Path, run: &mut Run) -> Result<()> {
             Some(here) if (&here.info.backend, &here.info.name) == (&device.info.backend, &device.info.name) => {}
             _ => bail!("{name} has results from {device}, which this machine does not have under that id: {REMEDY}"),
         }
+    }
+    let commit = run.meta.as_ref().and_then(|own| own.git_commit.as_ref());
+    if let Some((then, now)) = meta.git_commit.as_ref().zip(commit).filter(|(then, now)| then != now) {
+        console::warn(&format!("The states in {name} are from commit {then}, and the file will now say {now}."));
     }
 
     let (planned, mut matched) = (run.benchmarks.len(), Vec::new());

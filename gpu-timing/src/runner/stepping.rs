@@ -2,22 +2,19 @@
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::against::Duel;
 use super::console::{self, Console};
 use super::contest::{self, Track};
-use super::devices;
 use super::flags::Options;
 use super::outputs::Outputs;
 use super::plan::{self, Leg};
 use super::worker::{Job, Supervisor};
+use super::{devices, interrupt};
 use crate::error::Result;
 use crate::measure::Mode;
 use crate::render::results::terminal;
 use crate::results::{Coordinate, Report, Run, Shard, State, Status};
-
-pub(super) static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub(super) struct Sweep<'a> {
     /// Its first benchmarks are the selections', in order.
@@ -49,11 +46,7 @@ impl<'a> Watch<'a> {
         {
             console::error(&error);
         }
-        if IS_INTERRUPTED.load(Ordering::Relaxed) || self.console.is_closed {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
+        if interrupt::has_come() || self.console.is_closed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }
 
@@ -62,7 +55,7 @@ impl Sweep<'_> {
     pub fn measure(&mut self, legs: &[Leg]) -> Result<ControlFlow<()>> {
         let Shard { index, count } = self.options.shard.unwrap_or(Shard { index: 1, count: 1 });
         let planned: usize = legs.iter().map(|leg| plan::count(&leg.listed.dimensions)).sum();
-        self.watch.console.start_progress((planned + (count - index)) / count);
+        self.watch.console.start_progress(planned.saturating_sub(index - 1).div_ceil(count));
         let mut ordinals = 0..;
         for leg in legs {
             let earlier =

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::ops::ControlFlow;
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use super::console::{self, Console};
@@ -11,11 +10,11 @@ use super::flags::{self, Options};
 use super::judging::Judging;
 use super::outputs::Outputs;
 use super::plan::{self, Selection};
-use super::stepping::{IS_INTERRUPTED, Sweep, Watch};
+use super::stepping::{Sweep, Watch};
 use super::worker::Supervisor;
-use super::{FAILED, INTERRUPTED, listing, meta, resume, summary, verdict};
+use super::{FAILED, INTERRUPTED, interrupt, listing, meta, resume, summary, verdict};
 use crate::device::BACKENDS;
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail};
 use crate::registry::{Kind, catalog};
 use crate::render::results::headlines;
 use crate::results::{Benchmark, Run};
@@ -68,13 +67,12 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
             "nothing can be measured: no selected benchmark is for a selected device; `--list` shows both.\n{missing}"
         );
     }
-    let mut judging = Judging::new(&options, &catalog, &selections, &legs, &run)?;
+    let mut judging = Judging::new(&options, &catalog, &selections, &legs, &run, &outputs)?;
     if let Some(path) = outputs.json_file().filter(|_| options.resume) {
         resume::load(path, &mut run)?;
         describe_axes(&mut run, &selections);
     }
-    ctrlc::set_handler(|| IS_INTERRUPTED.store(true, Ordering::Relaxed))
-        .map_err(|cause| error!("Ctrl-C cannot be handled: {cause}"))?;
+    interrupt::listen()?;
 
     let stdout_is_taken = outputs.take_stdout() || judging.takes_stdout();
     let (resumed, prints_tables) = (run.states().count(), !options.quiet && !stdout_is_taken);
@@ -104,7 +102,7 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     // A baseline is saved even if an output could not be.
     let judged = if is_complete { judging.conclude(&run, &mut console, stdout_is_taken) } else { judging.cut_short() };
     swept.and(written)?;
-    if IS_INTERRUPTED.load(Ordering::Relaxed) {
+    if interrupt::has_come() {
         let resumable = if outputs.json_file().is_some() { " `--resume` measures the rest." } else { "" };
         console::note(&format!("Interrupted. The states that finished are kept.{resumable}\n"));
         return Ok(INTERRUPTED);

@@ -31,9 +31,10 @@ pub(crate) fn exit_status(comparison: &Comparison) -> u8 {
 pub(crate) struct Files([Option<Sink>; 2]);
 
 impl Files {
-    pub fn new(markdown: Option<&Path>, json: Option<&Path>) -> Result<Self> {
-        let markdown = markdown.map(|path| Sink::new(path, [].iter())).transpose()?;
-        let json = json.map(|path| Sink::new(path, markdown.iter())).transpose()?;
+    /// Refuses a file that one of the program's `other` outputs has.
+    pub fn new(markdown: Option<&Path>, json: Option<&Path>, other: &[&Sink]) -> Result<Self> {
+        let markdown = markdown.map(|path| Sink::new(path, other.iter().copied())).transpose()?;
+        let json = json.map(|path| Sink::new(path, other.iter().copied().chain(&markdown))).transpose()?;
         Ok(Self([markdown, json]))
     }
 

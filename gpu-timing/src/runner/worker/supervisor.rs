@@ -125,6 +125,8 @@ impl Supervisor {
                     self.link = Some(link);
                     return Ok(Answer::Reply(reply));
                 }
+                // A worker that has only just started dies of the signal that interrupts the run.
+                Heard::Ended(_) if waiting().is_break() => return Ok(Answer::Abandoned),
                 Heard::Ended(how) => {
                     return Ok(Answer::Lost(format!(
                         "the process crashed ({how}); `--no-isolate` runs it for a debugger"
@@ -142,5 +144,17 @@ impl Supervisor {
                 return Ok(Answer::Abandoned);
             }
         }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worker_that_ends_as_the_run_is_interrupted_has_not_crashed() {
+        let answer = |flow| Supervisor::of_program("true".as_ref()).ask(Request::Hello, 60.0, &mut || flow).unwrap();
+        assert!(matches!(answer(ControlFlow::Break(())), Answer::Abandoned));
+        assert!(matches!(answer(ControlFlow::Continue(())), Answer::Lost(_)));
     }
 }
