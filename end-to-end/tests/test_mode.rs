@@ -42,6 +42,11 @@ fn a_crash_hang_error_or_panic_fails_one_case_and_the_rest_run() {
 }
 
 #[test]
+fn a_flag_for_measuring_is_refused_with_the_way_to_measure() {
+    assert_holds(&run(scenarios().args(["--json", "stdout"]), 2).stderr, &["'--json'", "`--bench` measures"]);
+}
+
+#[test]
 fn the_flags_that_failures_name_are_taken() {
     assert_holds(&run(scenarios().args(["sleeps", "--no-isolate", "--no-capture"]), 0).stdout, &["1 passed"]);
     assert_holds(&run(scenarios().args(["hangs", "--hang-timeout", "0.7"]), 1).stdout, &["no progress in 0.7 s"]);

@@ -46,8 +46,11 @@ pub(crate) fn load(path: &Path) -> Result<Contents> {
     let bytes = bytes(path)?;
     // This follows a byte-order mark, to UTF-16 too.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let foreign =
-        || error!("{name} is JSON from another tool: give a result file of gpu-timing or nvbench, or a region profile");
+    let foreign = || {
+        error!(
+            "{name} is not a result file, and may be from another tool: give a result file of gpu-timing or nvbench, or a region profile"
+        )
+    };
     // serde would take a list for the outline's fields.
     if text.trim_start().starts_with('[') {
         return Err(foreign());
@@ -100,7 +103,11 @@ fn bytes(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |cause| error!("{name} cannot be read: {cause}");
     let too_large = || error!("{name} is over the limit of {} GiB: split the run with `--shard`", MAX_FILE_BYTES >> 30);
     let file = File::open(path).map_err(unreadable)?;
-    let size = file.metadata().map_err(unreadable)?.len();
+    let metadata = file.metadata().map_err(unreadable)?;
+    if metadata.is_dir() {
+        bail!("{name} is a folder: give the files in it");
+    }
+    let size = metadata.len();
     if size > MAX_FILE_BYTES {
         return Err(too_large());
     }

@@ -182,6 +182,7 @@ fn bad_files_are_refused_by_name_and_cause() {
         assert!(message.contains("saved.json") && message.contains(cause), "{cause}: {message}");
     }
     assert!(read(&fixture("profile-v1.json")).unwrap_err().to_string().contains("is a region profile"));
+    assert!(read(&fixture("")).unwrap_err().to_string().contains("is a folder"));
     assert!(read(&fixture("absent.json")).unwrap_err().to_string().contains("absent.json cannot be read"));
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use clap::builder::Resettable;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
 use libtest_mimic::{Arguments, FormatSetting};
 
@@ -62,7 +63,13 @@ impl Options {
                 switch("no-isolate", "Run in this process, for a debugger. A crash then ends the run"),
                 switch("matrix", "End with a Markdown table of tests by devices"),
             ]);
-        let matches = command.get_matches_from(arguments);
+        let matches = command.try_get_matches_from(arguments).unwrap_or_else(|mut error| {
+            if error.kind() == ErrorKind::UnknownArgument {
+                let tip = "this is test mode: `--bench` measures the benchmarks, and has flags of its own";
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        });
         let libtest = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let filters: Vec<String> = matches.get_many("filter").into_iter().flatten().cloned().collect();
         let options = Self {
