@@ -2,8 +2,9 @@
 
 use gpu_timing::cudarc::cublas::sys::{cublasOperation_t, is_culib_present};
 use gpu_timing::cudarc::cublas::{CudaBlas, Gemm, GemmConfig};
+use gpu_timing::cudarc::driver::result::{memcpy_dtoh_async, memcpy_htod_async};
 use gpu_timing::cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use gpu_timing::cudarc::driver::{DeviceRepr, LaunchConfig, PushKernelArg};
+use gpu_timing::cudarc::driver::{DevicePtr, DeviceRepr, LaunchConfig, PushKernelArg};
 use gpu_timing::{Bench, Cuda, Outcome, gpu_benchmark};
 
 use crate::check;
@@ -11,7 +12,7 @@ use crate::check;
 #[repr(C)]
 struct Large([u32; 1000]);
 
-// SAFETY: it is plain words, laid out as the kernel's `Large` is.
+// SAFETY: it is plain words, laid out as the kernels' `Words` are.
 unsafe impl DeviceRepr for Large {}
 
 #[gpu_benchmark(tags = ["variety"], on_request = true, axes = ((kernel, blocks, threads, shared_kib, launches) = [
@@ -23,7 +24,9 @@ unsafe impl DeviceRepr for Large {}
     ("each", 1024, 256, 0, 1),
     ("each", 65_536, 256, 0, 1),
     ("each", 1024, 256, 0, 3),
-    ("large_argument", 1, 32, 0, 1),
+    ("argument_128", 1, 32, 0, 1),
+    ("argument_1k", 1, 32, 0, 1),
+    ("argument_4k", 1, 32, 0, 1),
     ("through_shared", 128, 256, 1, 1),
     ("through_shared", 128, 256, 48, 1),
     ("through_shared", 128, 256, 200, 1),
@@ -53,7 +56,8 @@ fn variety_kernels(
         for _ in 0..launches {
             let mut launch = stream.launch_builder(&function);
             launch.arg(&mut counts);
-            if kernel == "large_argument" {
+            // A kernel with a shorter argument takes the start of this one.
+            if kernel.starts_with("argument") {
                 launch.arg(&large);
             }
             // SAFETY: the arguments are the kernel's, and there is a count for each thread.
@@ -72,7 +76,7 @@ fn variety_kernels(
 
 #[gpu_benchmark(tags = ["variety"], on_request = true, axes = (
     bytes = pow2([12, 20, 26]),
-    operation = ["memset", "copy", "upload", "download"],
+    operation = ["memset", "copy", "upload", "download", "raw_upload", "raw_download"],
 ))]
 fn variety_memory(bench: &mut Bench<Cuda>, bytes: usize, operation: &str) -> Outcome {
     let gpu = bench.device();
@@ -80,17 +84,25 @@ fn variety_memory(bench: &mut Bench<Cuda>, bytes: usize, operation: &str) -> Out
     let (mut source, mut target) = (stream.clone_htod(&words)?, stream.alloc_zeros::<u32>(words.len())?);
     // SAFETY: it is written before it is read.
     let mut pinned = unsafe { gpu.context().alloc_pinned_with_flags::<u32>(words.len(), 0) }?;
-    pinned.as_mut_slice()?.copy_from_slice(&if operation == "upload" { words.clone() } else { vec![0; words.len()] });
+    let start = if operation.ends_with("upload") { words.clone() } else { vec![0; words.len()] };
+    pinned.as_mut_slice()?.copy_from_slice(&start);
+    // cudarc's own copies each record two events, to track the buffers. The raw ones do not.
+    let (from, to, host) = (source.device_ptr(stream).0, target.device_ptr(stream).0, &raw mut *pinned.as_mut_slice()?);
     bench.run(|| match operation {
         "memset" => Ok(stream.memset_zeros(&mut source)?),
         "copy" => Ok(stream.memcpy_dtod(&source, &mut target)?),
         "upload" => Ok(stream.memcpy_htod(&pinned, &mut target)?),
         "download" => Ok(stream.memcpy_dtoh(&source, &mut pinned)?),
-        _ => Err("the operations are memset, copy, upload and download".into()),
+        // SAFETY: both ends have one size, and are left alone until the stream has been waited for.
+        "raw_upload" => Ok(unsafe { memcpy_htod_async(to, &*host, stream.cu_stream()) }?),
+        // SAFETY: as above.
+        "raw_download" => Ok(unsafe { memcpy_dtoh_async(&mut *host, from, stream.cu_stream()) }?),
+        _ => Err("the operations are memset, copy, upload, download, raw_upload and raw_download".into()),
     })?;
+    stream.synchronize()?;
     match operation {
         "memset" => check::same(&stream.clone_dtoh(&source)?, &vec![0; words.len()]),
-        "download" => check::same(pinned.as_slice()?, &words),
+        "download" | "raw_download" => check::same(pinned.as_slice()?, &words),
         _ => check::same(&stream.clone_dtoh(&target)?, &words),
     }
 }

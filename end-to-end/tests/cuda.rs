@@ -108,9 +108,13 @@ fn cupti_gives_a_row_for_each_launch_and_no_time_for_nothing(gpu: &Cuda) {
 }
 
 #[gpu_test]
-fn a_memset_that_launches_no_kernel_is_still_work(gpu: &Cuda) {
-    let state = one(gpu, "small_memset", &[]);
-    assert!(state.cold_s() > 0.0 && !state.doubts("too-short"));
+fn work_that_launches_no_kernel_is_not_charged_for_a_launch(gpu: &Cuda) {
+    let overhead_s = |state: &State| state.json["gpu_timing"]["overhead_s"].as_f64().unwrap();
+    let of_a_kernel_s = overhead_s(&one(gpu, "counted", &[]));
+    for state in measure(scenario(gpu, "small_memset").args(["-b", "small_transfer"]), 0) {
+        assert!(state.cold_s() > 0.0 && !state.doubts("too-short"), "{}", state.point());
+        assert!(overhead_s(&state) < 0.8 * of_a_kernel_s, "{}: {}", state.point(), overhead_s(&state));
+    }
 }
 
 #[gpu_test]

@@ -6,9 +6,16 @@ extern "C" __global__ void first(unsigned *counts) {
 
 extern "C" __global__ void each(unsigned *counts) { counts[blockIdx.x * blockDim.x + threadIdx.x]++; }
 
-struct Large { unsigned words[1000]; };
-extern "C" __global__ void large_argument(unsigned *counts, const __grid_constant__ Large large) {
-  counts[threadIdx.x] += large.words[threadIdx.x * 31];
+// These differ only in how much of an argument their launch carries.
+template <int COUNT> struct Words { unsigned at[COUNT]; };
+extern "C" __global__ void argument_128(unsigned *counts, const __grid_constant__ Words<32> words) {
+  counts[threadIdx.x] += words.at[threadIdx.x];
+}
+extern "C" __global__ void argument_1k(unsigned *counts, const __grid_constant__ Words<250> words) {
+  counts[threadIdx.x] += words.at[threadIdx.x];
+}
+extern "C" __global__ void argument_4k(unsigned *counts, const __grid_constant__ Words<1000> words) {
+  counts[threadIdx.x] += words.at[threadIdx.x];
 }
 
 extern "C" __global__ void through_shared(unsigned *counts) {

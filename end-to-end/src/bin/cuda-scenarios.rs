@@ -140,6 +140,18 @@ fn small_memset(bench: &mut Bench<Cuda>) -> Outcome {
     bench.run(|| Ok(gpu.stream().memset_zeros(&mut bytes)?))
 }
 
+#[gpu_benchmark(axes = (upload = [true, false]))]
+fn small_transfer(bench: &mut Bench<Cuda>, upload: bool) -> Outcome {
+    let gpu = bench.device();
+    let mut bytes = gpu.stream().alloc_zeros::<u8>(1 << 16)?;
+    // SAFETY: any bytes will do.
+    let mut pinned = unsafe { gpu.context().alloc_pinned::<u8>(bytes.len()) }?;
+    bench.run(|| match upload {
+        true => Ok(gpu.stream().memcpy_htod(&pinned, &mut bytes)?),
+        false => Ok(gpu.stream().memcpy_dtoh(&bytes, &mut pinned)?),
+    })
+}
+
 #[gpu_benchmark]
 fn long(bench: &mut Bench<Cuda>) -> Outcome {
     let gpu = bench.device();

@@ -56,6 +56,11 @@ pub(crate) trait Sealed: Sized {
     /// Opens the device at `index` in [`Sealed::discover`]'s list, once for the process.
     fn open_at(index: usize) -> Result<Self>;
     fn target(&self) -> Target;
+    /// Takes the readings that are only true before a benchmark has set itself up.
+    #[cfg(feature = "harness")]
+    fn prepare_timer(&self) -> Result<()> {
+        Ok(())
+    }
     /// Waits for all of the device's work, and takes any error that it left behind.
     fn settle(&self) -> Result<()>;
 }

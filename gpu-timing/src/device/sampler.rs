@@ -45,6 +45,20 @@ pub(crate) struct Traits {
     pub gate_slack: Duration,
 }
 
+#[cfg(feature = "harness")]
+impl Traits {
+    /// How far to either side the readings of one true time fall, on a few distinct steps. A GPU looks for a kernel's
+    /// end about every 0.18 µs, and some launches take one or two looks more than others.
+    pub fn blur_s(&self) -> f64 {
+        if self.clock == Clock::Events { 0.3e-6 } else { 0.0 }
+    }
+
+    /// Smaller differences between readings may be the timer's own.
+    pub fn jitter_s(&self) -> f64 {
+        (8.0 * self.tick_s).max(2.0 * self.blur_s())
+    }
+}
+
 /// The step of a timer that gave these intervals: their greatest common divisor.
 pub(super) fn tick_of(intervals_ns: impl IntoIterator<Item = u64>) -> Duration {
     let mut divisor = 0;
@@ -71,6 +85,13 @@ pub(crate) struct Round {
 pub(crate) struct Activity {
     pub name: String,
     pub seconds: f64,
+}
+
+/// Which way a copy between the host and the device goes. Each has an engine of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    ToDevice,
+    ToHost,
 }
 
 /// What a search for work on other streams found.
@@ -141,6 +162,12 @@ pub(crate) trait Sampler {
 
     /// Launches a kernel that does nothing.
     fn launch_empty(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Queues a copy that is just large enough to run on a copy engine.
+    fn copy_a_little(&mut self, direction: Direction) -> Result<()> {
+        let _ = direction;
         Ok(())
     }
 

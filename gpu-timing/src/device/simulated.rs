@@ -4,7 +4,7 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::sampler::{Cache, Clock, Probe, Round, Sampler, Strays, Traits};
+use super::sampler::{Cache, Clock, Direction, Probe, Round, Sampler, Strays, Traits};
 use super::{Command, DeviceInfo};
 use crate::error::{Outcome, Result};
 
@@ -14,6 +14,8 @@ pub(crate) const GATE_SLACK: Duration = Duration::from_millis(25);
 pub(crate) const EMPTY_KERNEL_NS: u64 = 800;
 /// What two events read with nothing between them.
 pub(crate) const GAP_NS: u64 = 1216;
+/// What it takes to go from one engine to another.
+pub(crate) const HANDOVER_NS: u64 = 4096;
 const FLUSH_NS: u64 = 32_000;
 const HOST_CALL_NS: u64 = 2_000;
 
@@ -34,6 +36,8 @@ pub(crate) struct State {
     /// How many launches fit behind the gate, if not any number.
     pub capacity: Option<usize>,
     pub refuses_gate: bool,
+    /// What becomes of each reading, on a timer that is not exact.
+    pub distortion: Option<Box<dyn FnMut(u64) -> u64>>,
     pub strays: Option<Strays>,
     pub other_processes: usize,
     /// How long the host has been blocked behind the gate in all.
@@ -44,6 +48,8 @@ pub(crate) struct State {
     pub log: Vec<Option<Cache>>,
     lapsed: bool,
     launches: usize,
+    /// The copy engine that ran the latest command, if one did.
+    engine: Option<Direction>,
     /// When the device will have done all that it was given.
     idle_at_ns: u64,
     cache: Option<Cache>,
@@ -75,6 +81,11 @@ impl State {
         self.idle_at_ns += ns;
         self.idle_at_ns
     }
+
+    fn queue_on(&mut self, engine: Option<Direction>, ns: u64) {
+        let moves = std::mem::replace(&mut self.engine, engine) != engine;
+        self.queue(ns + if moves { HANDOVER_NS } else { 0 });
+    }
 }
 
 impl Simulated {
@@ -95,10 +106,16 @@ impl Simulated {
         }
         state.pass(HOST_CALL_NS);
         let slowdown = state.clock_hz.map_or(1.0, |clock| RATED_HZ as f64 / clock(state.now_ns));
-        state.queue((ns as f64 * slowdown) as u64);
+        state.queue_on(None, (ns as f64 * slowdown) as u64);
         if let Some((.., has_kernel)) = state.samples.last_mut() {
             *has_kernel = true;
         }
+    }
+
+    pub fn copy(&self, direction: Direction, ns: u64) {
+        let mut state = self.state();
+        state.pass(HOST_CALL_NS);
+        state.queue_on(Some(direction), ns);
     }
 
     pub fn synchronise(&self) {
@@ -143,7 +160,7 @@ impl Sampler for Simulated {
         let mut state = self.state();
         state.cache = Some(cache);
         state.log.push(Some(cache));
-        state.queue(if cache == Cache::Warm { 0 } else { FLUSH_NS });
+        state.queue_on(None, if cache == Cache::Warm { 0 } else { FLUSH_NS });
         Ok(())
     }
 
@@ -167,8 +184,10 @@ impl Sampler for Simulated {
         let mut state = self.state();
         let samples = std::mem::take(&mut state.samples);
         let overhead = overhead_ns(samples.len(), state.cache.unwrap());
-        let read =
-            |&(start, end, has_kernel): &(u64, u64, bool)| end - start + if has_kernel { overhead } else { GAP_NS };
+        let mut read = |&(start, end, has_kernel): &(u64, u64, bool)| {
+            let exact = end - start + if has_kernel { overhead } else { GAP_NS };
+            state.distortion.as_mut().map_or(exact, |distort| distort(exact))
+        };
         let times_s = samples.iter().map(|sample| (read(sample) / TICK_NS * TICK_NS) as f64 / 1e9).collect();
         Ok(Round { times_s, clock_hz: Some(clock_hz), ..Round::default() })
     }
@@ -185,6 +204,11 @@ impl Sampler for Simulated {
 
     fn launch_empty(&mut self) -> Result<()> {
         self.launch(EMPTY_KERNEL_NS);
+        Ok(())
+    }
+
+    fn copy_a_little(&mut self, direction: Direction) -> Result<()> {
+        self.copy(direction, 1_600);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use crate::device::sampler::Activity;
 use crate::results::ActivityTime;
-use crate::results::statistics::{quantile, sorted};
+use crate::results::statistics::median;
 
 /// Later launches of one kernel in a call are added up in one row.
 const ROWS_A_NAME: usize = 8;
@@ -43,7 +43,7 @@ impl Activities {
         let time = |row: Row| ActivityTime {
             name: demangled(&row.name).unwrap_or(row.name),
             launches: row.launches,
-            median_s: quantile(&sorted(&row.times_s), 0.5),
+            median_s: median(&row.times_s),
         };
         self.0.into_iter().map(time).collect()
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::method;
 use super::work::{self, Closures, Work};
 use crate::device::{Backend, DeviceInfo, Host, Sealed, Target, WorkOutput};
-use crate::error::{Outcome, bail};
+use crate::error::{Outcome, Result, bail};
 use crate::results::{DoubtKind, Figure, Headline, Measurement, Method, Report, Settings, Status, Value, Workload};
 
 /// One state of a benchmark: it gives the device, takes what the work does, and measures the work.
@@ -52,8 +52,19 @@ impl From<Status> for Finished {
 }
 
 impl<B: Backend> Bench<B> {
-    pub(crate) fn new(device: B, mode: Mode, settings: Settings) -> Self {
-        Self { device, target: None, mode, settings, workload: Workload::default(), columns: Vec::new(), ending: None }
+    pub(crate) fn new(device: B, mode: Mode, settings: Settings) -> Result<Self> {
+        if mode == Mode::Measure && !settings.profile {
+            device.prepare_timer()?;
+        }
+        Ok(Self {
+            device,
+            target: None,
+            mode,
+            settings,
+            workload: Workload::default(),
+            columns: Vec::new(),
+            ending: None,
+        })
     }
 
     /// The device that this state runs on. The handle is cheap, and does not borrow the `Bench`.

@@ -2,14 +2,18 @@
 
 use std::time::Duration;
 
-use super::round::{self, Attempt, Patience, Shape, Subject};
+use super::round::{self, Attempt, Patience, Route, Shape, Subject};
 use super::work::Plain;
 use crate::device::sampler::{Clock, Sampler};
 use crate::error::Outcome;
-use crate::results::statistics::{MIN_ROUNDS, Samples};
+use crate::results::statistics::Samples;
 
-const ENOUGH_SAMPLES: usize = 96;
-const ENOUGH_TIME: Duration = Duration::from_millis(10);
+const ENOUGH_SAMPLES: usize = 256;
+const ENOUGH_TIME: Duration = Duration::from_millis(20);
+/// An error of this share of the work's time is small beside what the stopping rule allows.
+const NEGLIGIBLE: f64 = 0.002;
+/// Rounds are taken this many at a time, which evens out what differs from one launch to the next.
+const ROUNDS_A_LOOK: usize = 8;
 
 /// The median reading of known work.
 #[derive(Debug, Clone, Copy, Default)]
@@ -19,44 +23,60 @@ pub(super) struct Reading {
     pub error_s: f64,
 }
 
-/// `None` if even this work cannot be queued behind a gate, as under a debugger or a profiler.
+/// Samples until the error is negligible beside `work_s`. `None` if even this work cannot be queued behind a gate, as
+/// under a debugger or a profiler.
 fn read(
     sampler: &mut dyn Sampler,
     mut subject: Subject,
     shape: Shape,
     mut patience: Patience,
+    work_s: f64,
 ) -> Outcome<Option<Reading>> {
     let shape = Shape { calls: 1, has_commands: false, ..shape };
-    let (began, mut samples) = (sampler.now(), Samples::default());
-    while samples.rounds() < MIN_ROUNDS
-        || (samples.values().len() < ENOUGH_SAMPLES && sampler.now() - began < ENOUGH_TIME)
-    {
-        match round::take(sampler, &mut subject, shape, &mut patience, &mut 0)? {
-            Attempt::Taken(taken) => samples.push_round(taken.round.times_s),
-            Attempt::Lapsed { .. } => return Ok(None),
+    let (began, traits) = (sampler.now(), sampler.traits());
+    let mut samples = Samples::blurred(traits.blur_s());
+    loop {
+        for _ in 0..ROUNDS_A_LOOK {
+            match round::take(sampler, &mut subject, shape, &mut patience, &mut 0)? {
+                Attempt::Taken(taken) => samples.push_round(taken.round.times_s),
+                Attempt::Lapsed { .. } => return Ok(None),
+            }
+        }
+        let (median_s, interval) = samples.median(0.0);
+        let error_s = interval.map_or(0.0, |interval| (interval.high_s - interval.low_s) / 2.0);
+        if error_s <= traits.tick_s.max(NEGLIGIBLE * work_s)
+            || samples.values().len() >= ENOUGH_SAMPLES
+            || sampler.now() - began >= ENOUGH_TIME
+        {
+            return Ok(Some(Reading { median_s, error_s }));
         }
     }
-    let (median_s, interval) = samples.median(0.0);
-    Ok(Some(Reading { median_s, error_s: interval.map_or(0.0, |interval| (interval.high_s - interval.low_s) / 2.0) }))
 }
 
-fn read_nothing(sampler: &mut dyn Sampler, shape: Shape, patience: Patience) -> Outcome<Option<Reading>> {
-    read(sampler, Subject::Work(&mut Plain(|| Ok(()))), shape, patience)
+fn read_nothing(sampler: &mut dyn Sampler, shape: Shape, patience: Patience, work_s: f64) -> Outcome<Option<Reading>> {
+    read(sampler, Subject::Work(&mut Plain(|| Ok(()))), shape, patience, work_s)
 }
 
-/// How much too high a sample of this shape reads.
+/// How much too high a sample of this shape reads, for work that reads about `work_s`.
 ///
 /// On CUDA that is not the gap between two events with nothing between them. It is what the events
 /// read for an empty kernel, less the time that the kernel really takes. Only work that launches no
 /// kernel pays the gap alone.
-pub(super) fn overhead(sampler: &mut dyn Sampler, shape: Shape, patience: Patience) -> Outcome<Option<Reading>> {
+pub(super) fn overhead(
+    sampler: &mut dyn Sampler,
+    shape: Shape,
+    patience: Patience,
+    work_s: f64,
+) -> Outcome<Option<Reading>> {
     match sampler.traits().clock {
         Clock::Commands | Clock::Traced => Ok(Some(Reading::default())),
-        Clock::Host => read_nothing(sampler, shape, patience),
-        Clock::Events if !shape.has_kernel => read_nothing(sampler, shape, patience),
+        Clock::Host => read_nothing(sampler, shape, patience, work_s),
+        Clock::Events if shape.route.is_some_and(|route| route != Route::Kernel) => {
+            read_nothing(sampler, shape, patience, work_s)
+        }
         Clock::Events => {
             let kernel_s = sampler.empty_kernel_s()?;
-            let reading = read(sampler, Subject::EmptyKernel, shape, patience)?;
+            let reading = read(sampler, Subject::EmptyKernel, shape, patience, work_s)?;
             Ok(reading.map(|reading| Reading { median_s: (reading.median_s - kernel_s).max(0.0), ..reading }))
         }
     }
@@ -64,12 +84,12 @@ pub(super) fn overhead(sampler: &mut dyn Sampler, shape: Shape, patience: Patien
 
 /// Whether samples whose uncorrected median is `median_s` look like samples of nothing at all.
 pub(super) fn is_nothing(sampler: &mut dyn Sampler, median_s: f64, shape: Shape, patience: Patience) -> Outcome<bool> {
-    let Some(kernel) =
-        read(sampler, Subject::EmptyKernel, shape, patience)?.filter(|kernel| median_s < kernel.median_s)
+    let Some(kernel) = read(sampler, Subject::EmptyKernel, shape, patience, f64::INFINITY)?
+        .filter(|kernel| median_s < kernel.median_s)
     else {
         return Ok(false);
     };
     // The bar is low, because a small copy or fill can be quicker than any kernel.
-    let nothing = read_nothing(sampler, shape, patience)?;
+    let nothing = read_nothing(sampler, shape, patience, f64::INFINITY)?;
     Ok(nothing.is_some_and(|nothing| median_s < nothing.median_s + 0.25 * (kernel.median_s - nothing.median_s)))
 }

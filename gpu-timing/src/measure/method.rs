@@ -23,8 +23,6 @@ pub(crate) static SIBLINGS: AtomicUsize = AtomicUsize::new(0);
 
 /// Rounds are as deep as fits in this time, so long work gets few samples.
 const ROUND_TIME: Duration = Duration::from_millis(3);
-pub(super) const MAX_DEPTH: usize = 32;
-const MAX_HOST_DEPTH: usize = 16;
 
 /// A hot sample is as many calls as fit in this time. Two such samples make a round, which stays
 /// well inside the thousand or so launches that a driver queues.
@@ -64,10 +62,9 @@ pub(super) fn measure(
         return Ok(Status::Skipped(format!("its warm-up took less than the skip time of {limit} s")));
     }
 
-    let max_depth = if traits.clock == Clock::Host { MAX_HOST_DEPTH } else { MAX_DEPTH };
     let shape = Shape {
         depth: if is_ours && !work.has_reset() {
-            fitting(ROUND_TIME.div_duration_f64(pace.wall), max_depth)
+            fitting(ROUND_TIME.div_duration_f64(pace.wall), max_depth(traits.clock))
         } else {
             1
         },
@@ -77,7 +74,7 @@ pub(super) fn measure(
         // One command's own timestamps cannot include the host.
         gated: traits.clock != Clock::Host && pace.commands != 1,
         has_commands: pace.commands > 0,
-        has_kernel: true,
+        route: None,
     };
     let patience = Patience::new(pace.queuing, traits.gate_slack);
     let series = Series {
@@ -127,6 +124,16 @@ pub(super) fn measure(
     })))
 }
 
+fn max_depth(clock: Clock) -> usize {
+    match clock {
+        // A GPU fetches about this many samples' commands ahead. In deeper rounds it fetches more while it is being
+        // timed, which adds about 0.7 µs to a reading, and more to some work than to an empty kernel.
+        Clock::Events => 4,
+        Clock::Host => 16,
+        Clock::Traced | Clock::Commands => 32,
+    }
+}
+
 /// The largest power of two within `room` and `most`. Coarse steps keep the shape of rounds the same
 /// from one run to the next.
 fn fitting(room: f64, most: usize) -> usize {
@@ -153,8 +160,10 @@ impl Session<'_> {
     fn cold(&mut self) -> Outcome<Times> {
         let (settings, planned) = (self.series.settings, self.shape);
         let times = loop {
-            match self.series.sample(self.work, &mut self.shape, |_| Rule::cold(settings))? {
-                Some(times) if self.is_overcorrected(&times)? => self.shape.has_kernel = false,
+            // What varies in work that blocks is the host's share, and more samples would not make that any truer.
+            let blocks = self.most_calls_queued == 0;
+            let rule = |_| Rule::cold(settings).map(|rule| if blocks { rule.hurried() } else { rule });
+            match self.series.sample(self.work, &mut self.shape, rule)? {
                 Some(times) => break times,
                 None => (self.shape, self.most_calls_queued) = (Shape { gated: false, ..planned }, 0),
             }
@@ -167,7 +176,8 @@ impl Session<'_> {
         let tick_s = traits.tick_s / times.calls_per_sample as f64;
         let too_short_s = if traits.clock == Clock::Host { tick_s.max(1e-9) } else { tick_s };
         let throttle = &self.series.throttle;
-        let drifted = drifts(&times.samples_s, tick_s);
+        let jitter_s = traits.jitter_s() / times.calls_per_sample as f64;
+        let drifted = drifts(&times.samples_s, jitter_s);
         let found = [
             (DoubtKind::IncludesHostTime, self.most_calls_queued == 0),
             (DoubtKind::SometimesBlocks, self.series.discarded_rounds >= 3 && traits.clock == Clock::Events),
@@ -175,19 +185,12 @@ impl Session<'_> {
             (DoubtKind::SlowClock, throttle.is_lasting),
             (DoubtKind::Throttled, throttle.dropped_samples > 0),
             (DoubtKind::Drift, drifted),
-            (DoubtKind::TwoModes, !drifted && has_two_modes(&times.samples_s, tick_s)),
+            (DoubtKind::TwoModes, !drifted && has_two_modes(&times.samples_s, jitter_s)),
             (DoubtKind::TooShort, times.median_s <= too_short_s),
             (DoubtKind::NotConverged, !times.converged),
         ];
         self.doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| kind.into()));
         Ok(times)
-    }
-
-    /// Whether a launch's overhead was taken from work that is too quick to have launched a kernel.
-    fn is_overcorrected(&mut self, times: &Times) -> Outcome<bool> {
-        let sampler = &mut *self.series.sampler;
-        let was_corrected = sampler.traits().clock == Clock::Events && self.shape.has_kernel && times.overhead_s > 0.0;
-        Ok(was_corrected && times.median_s < 0.6 * sampler.empty_kernel_s()?)
     }
 
     /// Refuses a time that is short only because the work, or part of it, went elsewhere.
@@ -235,8 +238,12 @@ impl Session<'_> {
 
     /// The shape of back-to-back rounds, for work that can have them.
     fn hot_shape(&self, cold: &Times) -> Option<Shape> {
-        let is_host = self.series.sampler.traits().clock == Clock::Host;
-        if is_host || self.work.has_reset() || self.most_calls_queued == 0 || cold.median_s > LONGEST_HOT_CALL_S {
+        let clock = self.series.sampler.traits().clock;
+        if clock == Clock::Host
+            || self.work.has_reset()
+            || self.most_calls_queued == 0
+            || cold.median_s > LONGEST_HOT_CALL_S
+        {
             return None;
         }
         let call_s = cold.median_s.max(self.pace.queuing.as_secs_f64() / 4.0);
@@ -245,7 +252,7 @@ impl Session<'_> {
         let depth =
             fitting(2.0 * BATCH_S / (call_s * calls as f64), (2 * MAX_BATCH).min(self.most_calls_queued) / calls);
         Some(Shape {
-            depth: depth.min(MAX_DEPTH),
+            depth: depth.min(max_depth(clock)),
             calls,
             cache: Cache::Warm,
             flush_apart: false,

@@ -9,6 +9,7 @@ mod call;
 mod method;
 mod optimised;
 mod round;
+mod route;
 mod series;
 pub(crate) mod stopping;
 mod throttle;

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::work::Work;
-use crate::device::sampler::{Cache, Round, Sampler};
+use super::work::{self, Work};
+use crate::device::sampler::{Cache, Direction, Round, Sampler};
 use crate::error::Outcome;
 
 /// Counts every round in the process, so that a supervisor can tell slow from hung.
@@ -23,14 +23,26 @@ pub(super) struct Shape {
     pub gated: bool,
     /// Whether the work returns commands that carry their own timestamps.
     pub has_commands: bool,
-    /// Whether the work pays for a kernel's launch. A small memset does not.
-    pub has_kernel: bool,
+    /// Until it is known, the work is sampled as a kernel.
+    pub route: Option<Route>,
+}
+
+/// How work gets onto the device.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Route {
+    Kernel,
+    /// It is too small to need a kernel's launch, as a small memset is.
+    NoLaunch,
+    /// It starts on a copy engine. A little copy before each sample takes the start event there too.
+    Copy(Direction),
 }
 
 /// What each sample of a round runs.
 pub(super) enum Subject<'a> {
     Work(&'a mut dyn Work),
     EmptyKernel,
+    /// The work comes just before the sample, and is not timed.
+    EmptyKernelAfter(&'a mut dyn Work),
 }
 
 pub(super) enum Attempt {
@@ -74,7 +86,7 @@ pub(super) fn attempt(
 }
 
 fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadline: Duration) -> Outcome<Attempt> {
-    if let Subject::Work(work) = subject
+    if let Subject::Work(work) | Subject::EmptyKernelAfter(work) = subject
         && work.has_reset()
     {
         work.reset()?;
@@ -91,13 +103,19 @@ fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadlin
         if !shape.flush_apart {
             sampler.flush(shape.cache)?;
         }
+        if let Subject::EmptyKernelAfter(work) = subject {
+            work::call(*work, shape.calls)?;
+        }
+        if let Some(Route::Copy(direction)) = shape.route {
+            sampler.copy_a_little(direction)?;
+        }
         sampler.start(shape.has_commands)?;
         match subject {
             Subject::Work(work) => work.sample(shape.calls, &mut |returned| {
                 commands = returned.len();
                 sampler.stop(returned)
             })?,
-            Subject::EmptyKernel => {
+            Subject::EmptyKernel | Subject::EmptyKernelAfter(_) => {
                 sampler.launch_empty()?;
                 sampler.stop(Vec::new())?;
             }

@@ -2,20 +2,21 @@
 
 use super::activities::Activities;
 use super::calibration::{self, Reading};
-use super::round::{self, Attempt, Patience, Shape, Subject};
+use super::round::{self, Attempt, Patience, Route, Shape, Subject};
+use super::route;
 use super::stopping::Rule;
 use super::throttle::Throttle;
 use super::work::Work;
 use crate::device::sampler::{Clock, Sampler};
 use crate::error::{Outcome, Result};
-use crate::results::statistics::{Samples, quantile, sorted};
+use crate::results::statistics::{Samples, median, picoseconds};
 use crate::results::{Interval, Method, Settings, Times};
 
 /// The finest difference between calls on the host that is worth sampling for: about one cycle.
 const HOST_RESOLUTION_S: f64 = 0.25e-9;
 
-/// A GPU notices a kernel's end in steps of about this size, and the correction is no finer.
-const EVENT_RESOLUTION_TICKS: f64 = 4.0;
+/// The correction of events is no finer than this.
+const EVENT_RESOLUTION_TICKS: f64 = 2.0;
 
 pub(super) struct Series<'a> {
     pub sampler: &'a mut dyn Sampler,
@@ -31,8 +32,10 @@ pub(super) struct Series<'a> {
 }
 
 /// What came of sampling in one shape.
-pub(super) enum Sampled {
+enum Sampled {
     Times(Times),
+    /// The work turned out to be no kernel, and the shape now says so.
+    Rerouted,
     /// The work does not fit behind the gate in this shape. This many samples did.
     Blocked {
         queued: usize,
@@ -49,8 +52,9 @@ impl Series<'_> {
         rule: impl Fn(Shape) -> Result<Rule>,
     ) -> Outcome<Option<Times>> {
         loop {
-            match self.sample_as(work, *shape, rule(*shape)?)? {
+            match self.sample_as(work, shape, rule(*shape)?)? {
                 Sampled::Times(times) => return Ok(Some(times)),
+                Sampled::Rerouted => {}
                 Sampled::Blocked { queued: queued @ 1.. } => shape.depth = (queued / 2).max(1),
                 Sampled::Blocked { .. } if shape.calls > 1 => {
                     (shape.depth, shape.calls) = (1, (shape.calls / 8).max(1))
@@ -60,7 +64,7 @@ impl Series<'_> {
         }
     }
 
-    fn sample_as(&mut self, work: &mut dyn Work, shape: Shape, mut rule: Rule) -> Outcome<Sampled> {
+    fn sample_as(&mut self, work: &mut dyn Work, shape: &mut Shape, mut rule: Rule) -> Outcome<Sampled> {
         let (began, traits, calls) = (self.sampler.now(), self.sampler.traits(), shape.calls as f64);
         let tick_s = traits.tick_s / calls;
         let resolution_s = match traits.clock {
@@ -68,24 +72,32 @@ impl Series<'_> {
             Clock::Events => EVENT_RESOLUTION_TICKS * traits.tick_s,
             Clock::Traced | Clock::Commands => traits.tick_s,
         };
-        let (mut samples, mut raw, mut clocks) = (Samples::default(), Vec::new(), Vec::new());
-        let mut overhead = (self.settings.method == Method::Nvbench).then(Reading::default);
+        let is_corrected = self.settings.method == Method::Corrected;
+        let mut samples = Samples::blurred(if is_corrected { traits.blur_s() / calls } else { 0.0 });
+        let (mut raw, mut clocks, mut overhead) = (Vec::new(), Vec::new(), (!is_corrected).then(Reading::default));
         (self.discarded_rounds, self.activities) = Default::default();
         self.throttle.restart();
 
         let (overhead, converged) = loop {
             let subject = &mut Subject::Work(work);
-            let round = match round::take(self.sampler, subject, shape, &mut self.patience, &mut self.discarded_rounds)?
-            {
-                Attempt::Taken(taken) => taken.round,
-                Attempt::Lapsed { queued } => return Ok(Sampled::Blocked { queued }),
-            };
+            let round =
+                match round::take(self.sampler, subject, *shape, &mut self.patience, &mut self.discarded_rounds)? {
+                    Attempt::Taken(taken) => taken.round,
+                    Attempt::Lapsed { queued } => return Ok(Sampled::Blocked { queued }),
+                };
             let elapsed_s = (self.sampler.now() - began).as_secs_f64();
             let timed_out = elapsed_s >= self.settings.timeout;
             let kept = self.throttle.filter(round, self.sampler, timed_out && samples.rounds() == 0);
             // Not before a round is kept: only then is the shape known to hold, and the clock the work's.
-            if overhead.is_none() && !kept.is_empty() {
-                overhead = calibration::overhead(self.sampler, shape, self.patience)?;
+            if let (None, Some(first)) = (overhead, kept.first()) {
+                let work_s = median(&first.times_s);
+                if traits.clock == Clock::Events && shape.gated && shape.route.is_none() {
+                    shape.route = Some(route::find(self.sampler, work, *shape, self.patience, work_s)?);
+                    if shape.route != Some(Route::Kernel) {
+                        return Ok(Sampled::Rerouted);
+                    }
+                }
+                overhead = calibration::overhead(self.sampler, *shape, self.patience, work_s)?;
                 if overhead.is_none() {
                     return Ok(Sampled::Blocked { queued: 0 });
                 }
@@ -94,8 +106,10 @@ impl Series<'_> {
 
             let mut verdict = None;
             for round in kept {
-                let corrected =
-                    round.times_s.iter().map(|raw| picoseconds((raw - overhead.median_s).max(traits.tick_s) / calls));
+                let corrected = round
+                    .times_s
+                    .iter()
+                    .map(|raw| picoseconds(((raw - overhead.median_s).max(traits.tick_s) / calls).max(1e-12)));
                 verdict = verdict.or_else(|| rule.add_round(&mut samples, corrected, elapsed_s, tick_s, resolution_s));
                 round.activities.iter().for_each(|sample| self.activities.add(sample));
                 raw.extend(&round.times_s);
@@ -106,7 +120,7 @@ impl Series<'_> {
             }
         };
         self.throttle.drop_streak();
-        self.raw_median_s = quantile(&sorted(&raw), 0.5);
+        self.raw_median_s = median(&raw);
 
         let times = samples.into_times(tick_s);
         let widen = |distance: f64| distance.hypot(overhead.error_s / calls);
@@ -118,14 +132,9 @@ impl Series<'_> {
             interval,
             calls_per_sample: shape.calls,
             sample_clocks_hz: clocks.into_iter().collect::<Option<_>>().unwrap_or_default(),
-            overhead_s: overhead.median_s,
+            overhead_s: overhead.median_s + times.overhead_s * calls,
             converged,
             ..times
         }))
     }
-}
-
-/// Rounds away the noise of floating point, so that equal readings stay equal and files stay small.
-fn picoseconds(seconds: f64) -> f64 {
-    (seconds * 1e12).round().max(1.0) / 1e12
 }

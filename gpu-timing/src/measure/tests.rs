@@ -4,12 +4,13 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use super::method::{self, MAX_DEPTH};
+use super::method;
 use super::work::Closures;
 use crate::device::Host;
-use crate::device::sampler::{Cache, Strays};
-use crate::device::simulated::{GAP_NS, GATE_SLACK, RATED_HZ, Simulated, overhead_ns};
+use crate::device::sampler::{Cache, Direction, Strays};
+use crate::device::simulated::{GAP_NS, GATE_SLACK, HANDOVER_NS, RATED_HZ, Simulated, overhead_ns};
 use crate::error::Outcome;
+use crate::results::statistics::median;
 use crate::results::{DoubtKind, Measurement, Method, Settings, Status};
 
 fn try_measure<W>(gpu: &Simulated, settings: &Settings, mut work: impl FnMut() -> Outcome<W>) -> Outcome<Status> {
@@ -43,7 +44,7 @@ fn doubts(measurement: &Measurement) -> Vec<DoubtKind> {
 
 #[test]
 fn the_overhead_is_measured_in_the_shape_of_the_works_own_rounds() {
-    let lengths = [(1_920, MAX_DEPTH), (9_600, MAX_DEPTH), (1_280_000, 2), (64_000_000, 1)];
+    let lengths = [(1_920, 4), (9_600, 4), (1_280_000, 2), (64_000_000, 1)];
     for ((kernel_ns, depth), cache) in lengths.into_iter().flat_map(|case| [(case, Cache::Clean), (case, Cache::Warm)])
     {
         let gpu = Simulated::default();
@@ -61,8 +62,24 @@ fn steady_work_stops_early_with_an_interval_of_one_tick() {
     let gpu = Simulated::default();
     let cold = measure(&gpu, || gpu.launch(1_920)).cold;
     let interval = cold.interval.unwrap();
-    assert!(cold.converged && cold.count <= 6 * 32);
+    assert!(cold.converged && cold.count <= 9 * 4);
     assert_eq!((ns(interval.low_s), ns(interval.high_s)), (1_904, 1_936));
+}
+
+#[test]
+fn a_timer_that_reads_in_steps_resolves_less_than_a_step() {
+    const STEP_NS: u64 = 192;
+    for kernel_ns in (1_600..2_000).step_by(40) {
+        let (gpu, mut random) = (Simulated::default(), fastrand::Rng::with_seed(kernel_ns));
+        gpu.state().distortion = Some(Box::new(move |exact| (exact + random.u64(..STEP_NS)) / STEP_NS * STEP_NS));
+        let found = measure(&gpu, || gpu.launch(kernel_ns));
+        let (cold, interval) = (&found.cold, found.cold.interval.unwrap());
+        assert!(ns(cold.median_s).abs_diff(kernel_ns) < STEP_NS / 4, "{kernel_ns}: {}", cold.median_s);
+        assert!((ns(interval.low_s)..=ns(interval.high_s)).contains(&kernel_ns), "{kernel_ns}: {interval:?}");
+        assert_eq!(cold.median_s, median(&cold.samples_s));
+        assert!(cold.samples_s.iter().all(|sample| ns(sample + cold.overhead_s).is_multiple_of(STEP_NS)));
+        assert_eq!(doubts(&found), []);
+    }
 }
 
 #[test]
@@ -117,6 +134,17 @@ fn work_that_waits_is_let_go_and_marked() {
     // One deadline, and one of four times as long.
     let blocked = Duration::from_nanos(gpu.state().blocked_ns);
     assert!((5 * GATE_SLACK..7 * GATE_SLACK).contains(&blocked), "{blocked:?}");
+}
+
+#[test]
+fn noisy_work_that_blocks_is_done_within_a_second() {
+    let (gpu, mut random) = (Simulated::default(), fastrand::Rng::with_seed(2));
+    let found = measure(&gpu, || {
+        gpu.launch(random.u64(5_000_000..15_000_000));
+        gpu.synchronise();
+    });
+    assert_eq!(doubts(&found), [DoubtKind::IncludesHostTime, DoubtKind::NotConverged]);
+    assert!((0.25..1.0).contains(&found.cold.wall_s), "{}", found.cold.wall_s);
 }
 
 #[test]
@@ -182,6 +210,30 @@ fn work_that_is_not_on_the_stream_gives_no_time() {
     let error =
         try_measure(&gpu, &Settings::default(), || Outcome::Ok(gpu.clone()).map(|gpu| gpu.launch(3_200))).unwrap_err();
     assert!(error.to_string().starts_with("part of the work runs on another stream"));
+}
+
+#[test]
+fn work_that_starts_and_ends_with_a_copy_is_timed_without_the_handover_to_its_engine() {
+    for direction in [Direction::ToDevice, Direction::ToHost] {
+        let gpu = Simulated::default();
+        let found = measure(&gpu, || gpu.copy(direction, 1_920));
+        assert_eq!((ns(found.cold.median_s), ns(found.cold.overhead_s)), (1_920, GAP_NS));
+        assert_eq!(ns(found.hot.unwrap().median_s), 1_920);
+
+        // Here the handover is in the middle of the work, and so part of it.
+        let found = measure(&gpu, || (gpu.launch(3_200), gpu.copy(direction, 1_920)));
+        assert_eq!(ns(found.cold.median_s), 3_200 + HANDOVER_NS + 1_920);
+    }
+}
+
+#[test]
+fn kernels_are_not_taken_for_copies_however_much_they_vary() {
+    for seed in 0..20 {
+        let (gpu, mut random) = (Simulated::default(), fastrand::Rng::with_seed(seed));
+        let settings = Settings { stopping_criterion: "sample-count".into(), no_batch: true, ..Settings::default() };
+        let found = measure_with(&gpu, &settings, || gpu.launch(random.u64(3_200..320_000)));
+        assert!(ns(found.cold.overhead_s) > GAP_NS + 500, "{}", found.cold.overhead_s);
+    }
 }
 
 #[test]
@@ -290,5 +342,6 @@ fn settings_bound_the_sampling() {
     assert_eq!(measured(run(|settings| settings.batch_target_time = Some(0.99)).0).hot.unwrap().count, 31);
     assert_eq!(run(|settings| (settings.cold_warmup_runs, settings.no_batch) = (9, true)).1, 9 + 6);
     assert_eq!(run(|settings| (settings.cold_max_warmup_walltime, settings.no_batch) = (Some(0.01), true)).1, 1 + 6);
+    assert_eq!(run(|settings| (settings.cold_max_warmup_walltime, settings.no_batch) = (Some(-1.0), true)).1, 2 + 6);
     assert!(matches!(run(|settings| settings.skip_time = Some(0.05)), (Ok(Status::Skipped(_)), 2)));
 }

@@ -41,7 +41,7 @@ pub(super) fn warm_up(
     let traits = sampler.traits();
     let may_batch = may_batch && traits.clock == Clock::Host && cache == Cache::Warm && work.can_batch();
     let mut shape =
-        Shape { depth: 1, calls: 1, cache, flush_apart: false, gated: false, has_commands: false, has_kernel: true };
+        Shape { depth: 1, calls: 1, cache, flush_apart: false, gated: false, has_commands: false, route: None };
     let began = sampler.now();
     let (mut runs, mut long_enough, mut best_clock, mut clock_rose) = (0, 0, 0.0, began);
     loop {
@@ -71,7 +71,11 @@ pub(super) fn warm_up(
             (shape.calls, long_enough) = (shape.calls * 2, 0);
         }
         let is_warm = runs >= settings.cold_warmup_runs && long_enough >= 2 && clock_is_up;
-        if is_warm || settings.cold_max_warmup_walltime.is_some_and(|limit| (now - began).as_secs_f64() >= limit) {
+        if is_warm
+            || settings
+                .cold_max_warmup_walltime
+                .is_some_and(|limit| (0.0..=(now - began).as_secs_f64()).contains(&limit))
+        {
             return Ok(pace);
         }
     }

@@ -64,7 +64,7 @@ where
 
 fn with_bench<B: Backend>(call: &mut Call, body: impl FnOnce(&mut Bench<B>) -> Outcome) -> Result<()> {
     let device = B::open_at(call.device_index)?;
-    let mut bench = Bench::new(device.clone(), call.mode, call.settings.clone());
+    let mut bench = Bench::new(device.clone(), call.mode, call.settings.clone())?;
     let returned = match catch_unwind(AssertUnwindSafe(|| body(&mut bench))) {
         Ok(returned) => returned.map_err(|error| error.to_string()),
         Err(panic) => {
@@ -87,10 +87,15 @@ fn with_remedy(cause: String, device: &DeviceInfo) -> String {
     let mentions = |statuses: &[&str]| statuses.iter().any(|status| cause.contains(status));
     let mebibytes =
         |bytes: Option<u64>| bytes.map_or("an unknown amount".into(), |bytes| format!("{} MiB", bytes >> 20));
-    if mentions(&["OUT_OF_MEMORY", "OUT_OF_HOST_MEMORY", "MEM_OBJECT_ALLOCATION_FAILURE", "INVALID_BUFFER_SIZE"]) {
+    if mentions(&["OUT_OF_MEMORY", "OUT_OF_HOST_MEMORY", "MEM_OBJECT_ALLOCATION_FAILURE"]) {
         let (all, one) = (mebibytes(device.memory_bytes), mebibytes(device.max_allocation_bytes));
         format!(
             "{cause}. The device has too little memory ({all}, and {one} for one buffer): choose smaller sizes with `-a`"
+        )
+    } else if mentions(&["INVALID_BUFFER_SIZE"]) {
+        let one = mebibytes(device.max_allocation_bytes);
+        format!(
+            "{cause}. A buffer is empty, or the device has too little memory ({one} for one buffer): choose other sizes with `-a`"
         )
     } else if mentions(&["ILLEGAL_ADDRESS", "ILLEGAL_INSTRUCTION", "MISALIGNED_ADDRESS", "LAUNCH_FAILED"]) {
         format!("{cause}. A kernel faulted: run this state under compute-sanitizer, with `--profile`")

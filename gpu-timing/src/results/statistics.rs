@@ -14,9 +14,19 @@ const MAX_GROUPS: usize = 8;
 pub(crate) struct Samples {
     values: Vec<f64>,
     round_ends: Vec<usize>,
+    blur: f64,
 }
 
 impl Samples {
+    /// For a timer whose readings of one true time fall on a few steps, up to `blur` to either side.
+    ///
+    /// A plain median of those jumps by a whole step when a few samples change sides. So each sample counts as spread
+    /// evenly over that range. The median is then as steady as a mean where the timer is all that varies, and is
+    /// still the plain one where the samples lie far apart.
+    pub fn blurred(blur: f64) -> Self {
+        Self { blur, ..Self::default() }
+    }
+
     pub fn push_round(&mut self, values: impl IntoIterator<Item = f64>) {
         self.values.extend(values);
         if self.values.len() > self.round_ends.last().copied().unwrap_or(0) {
@@ -40,38 +50,75 @@ impl Samples {
     pub fn median(&self, tick: f64) -> (f64, Option<Interval>) {
         let sorted = sorted(&self.values);
         let median = quantile(&sorted, 0.5);
+        let (median, bounds) =
+            if self.blur > 0.0 { self.blurred_median(&sorted) } else { (median, self.bounds(&sorted)) };
+        (median, bounds.map(|[low, high]| Interval { low_s: (low - tick / 2.0).max(0.0), high_s: high + tick / 2.0 }))
+    }
+
+    fn bounds(&self, sorted: &[f64]) -> Option<[f64; 2]> {
+        let (median, last) = (quantile(sorted, 0.5), (sorted.len() - 1) as f64);
+        // Samples equal to the median may count on either side, so take the worse of the two.
+        let reach = self.reach(0.25, |value| f64::from(value < median))?;
+        let reach = reach.max(self.reach(0.25, |value| f64::from(value <= median))?);
+        Some(
+            [((0.5 - reach).max(0.0) * last).floor(), ((0.5 + reach).min(1.0) * last).ceil()]
+                .map(|at| sorted[at as usize]),
+        )
+    }
+
+    fn blurred_median(&self, sorted: &[f64]) -> (f64, Option<[f64; 2]>) {
+        let count = sorted.len() as f64;
+        let part_below = |time: f64, value: f64| (0.5 + (time - value) / (2.0 * self.blur)).clamp(0.0, 1.0);
+        // The time at which the share of the samples below it turns from too little to enough.
+        let search = |is_enough: &dyn Fn(f64) -> bool| {
+            let (mut low, mut high) = (sorted[0], sorted[sorted.len() - 1]);
+            while high - low > self.blur * 1e-6 && (low..high).contains(&low.midpoint(high).next_down()) {
+                let time = low.midpoint(high);
+                let share = sorted.iter().map(|&value| part_below(time, value)).sum::<f64>() / count;
+                *if is_enough(share) { &mut high } else { &mut low } = time;
+            }
+            low.midpoint(high)
+        };
+        let around = |reach: f64| [search(&|share| share >= 0.5 - reach), search(&|share| share > 0.5 + reach)];
+        let [low, high] = around(0.0);
+        let median = low.midpoint(high);
+        let variance = sorted.iter().map(|&value| (part_below(median, value) - 0.5).powi(2)).sum::<f64>() / count;
+        (median, self.reach(variance, |value| part_below(median, value)).map(around))
+    }
+
+    /// How far the share of samples below the median may be from a half, given how much of each is below it. It is
+    /// never less than for independent samples, in each of which that has this `variance`.
+    fn reach(&self, variance: f64, part_below: impl Fn(f64) -> f64) -> Option<f64> {
         if self.rounds() < MIN_ROUNDS {
-            return (median, None);
+            return None;
         }
-        let (groups, count) = (self.rounds().min(MAX_GROUPS), sorted.len() as f64);
+        let (groups, count) = (self.rounds().min(MAX_GROUPS), self.values.len() as f64);
         let end_of =
             |group: usize| (group * self.rounds() / groups).checked_sub(1).map_or(0, |round| self.round_ends[round]);
-        // Samples equal to the median may count on either side, so take the worse of the two.
-        let variance_of_share = |is_below: &dyn Fn(f64) -> bool| {
-            let below = |values: &[f64]| values.iter().filter(|&&value| is_below(value)).count() as f64;
-            let share = below(&self.values) / count;
-            let squares: f64 = (0..groups)
-                .map(|group| &self.values[end_of(group)..end_of(group + 1)])
-                .map(|values| (below(values) - share * values.len() as f64).powi(2))
-                .sum();
-            squares / count.powi(2) * groups as f64 / (groups - 1) as f64
-        };
-        let variance = variance_of_share(&|value| value < median).max(variance_of_share(&|value| value <= median));
-        let independent = 0.25 / count;
-        let reach = distrs::StudentsT::ppf(0.975, (groups - 1) as f64) * variance.max(independent).sqrt();
-        let last = count - 1.0;
-        let low = sorted[((0.5 - reach).max(0.0) * last).floor() as usize];
-        let high = sorted[((0.5 + reach).min(1.0) * last).ceil() as usize];
-        (median, Some(Interval { low_s: (low - tick / 2.0).max(0.0), high_s: high + tick / 2.0 }))
+        let below = |values: &[f64]| values.iter().map(|&value| part_below(value)).sum::<f64>();
+        let share = below(&self.values) / count;
+        let squares: f64 = (0..groups)
+            .map(|group| &self.values[end_of(group)..end_of(group + 1)])
+            .map(|values| (below(values) - share * values.len() as f64).powi(2))
+            .sum();
+        let between_groups = squares / count.powi(2) * groups as f64 / (groups - 1) as f64;
+        Some(distrs::StudentsT::ppf(0.975, (groups - 1) as f64) * between_groups.max(variance / count).sqrt())
     }
 
     /// The statistics alone. There must be a sample.
-    pub fn into_times(self, tick: f64) -> Times {
-        let (median_s, interval) = self.median(tick);
+    ///
+    /// The step on which the middle one of blurred samples happened to fall is the timer's doing. It is taken off them
+    /// all as `overhead_s`, so that the median is also the plain median of the samples.
+    pub fn into_times(mut self, tick: f64) -> Times {
+        let (centre, interval) = self.median(tick);
+        let overhead_s = picoseconds(median(&self.values) - centre);
+        if overhead_s != 0.0 {
+            self.values.iter_mut().for_each(|value| *value = picoseconds((*value - overhead_s).max(tick)));
+        }
         let (sorted, count) = (sorted(&self.values), self.values.len());
         let mean_s = sorted.iter().sum::<f64>() / count as f64;
         let squares: f64 = sorted.iter().map(|value| (value - mean_s).powi(2)).sum();
-        let [min_s, q1_s, q3_s, max_s] = [0.0, 0.25, 0.75, 1.0].map(|share| quantile(&sorted, share));
+        let [min_s, q1_s, median_s, q3_s, max_s] = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| quantile(&sorted, share));
         Times {
             median_s,
             interval,
@@ -81,15 +128,26 @@ impl Samples {
             count,
             calls_per_sample: 1,
             samples_s: self.values,
+            overhead_s,
             ..Times::default()
         }
     }
+}
+
+/// Rounds away the noise of floating point, so that equal readings stay equal and files stay small.
+pub(crate) fn picoseconds(seconds: f64) -> f64 {
+    (seconds * 1e12).round() / 1e12
 }
 
 pub(crate) fn sorted(values: &[f64]) -> Vec<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_unstable_by(f64::total_cmp);
     sorted
+}
+
+/// `values` must not be empty.
+pub(crate) fn median(values: &[f64]) -> f64 {
+    quantile(&sorted(values), 0.5)
 }
 
 /// Interpolates between neighbours. `sorted` must not be empty.
@@ -99,22 +157,20 @@ pub(crate) fn quantile(sorted: &[f64], share: f64) -> f64 {
     below + (above - below) * rank.fract()
 }
 
-/// Smaller steps than this many ticks are the timer's own.
-const NOTABLE_TICKS: f64 = 8.0;
-
-/// Whether the middle halves of the first and the last third of the samples lie clearly apart.
-pub(crate) fn drifts(values: &[f64], tick: f64) -> bool {
+/// Whether the middle halves of the first and the last third of the samples lie clearly apart, by more than the
+/// timer's own `jitter`.
+pub(crate) fn drifts(values: &[f64], jitter: f64) -> bool {
     let third = values.len() / 3;
     if third < 4 {
         return false;
     }
     let (first, last) = (sorted(&values[..third]), sorted(&values[values.len() - third..]));
     let gap = |low: &[f64], high: &[f64]| quantile(high, 0.25) - quantile(low, 0.75);
-    gap(&first, &last).max(gap(&last, &first)) > (0.02 * quantile(&first, 0.5)).max(NOTABLE_TICKS * tick)
+    gap(&first, &last).max(gap(&last, &first)) > (0.02 * quantile(&first, 0.5)).max(jitter)
 }
 
 /// Whether a nearly empty stretch parts the samples into two tight groups of at least 15 % each.
-pub(crate) fn has_two_modes(values: &[f64], tick: f64) -> bool {
+pub(crate) fn has_two_modes(values: &[f64], jitter: f64) -> bool {
     if values.len() < 20 {
         return false;
     }
@@ -126,7 +182,7 @@ pub(crate) fn has_two_modes(values: &[f64], tick: f64) -> bool {
     };
     let width = |group: &[f64]| quantile(group, 0.75) - quantile(group, 0.25);
     let widths = width(&sorted[..at]) + width(&sorted[at + stride - 1..]);
-    gap(at) > (2.0 * widths).max(0.05 * quantile(&sorted, 0.5)).max(NOTABLE_TICKS * tick)
+    gap(at) > (2.0 * widths).max(0.05 * quantile(&sorted, 0.5)).max(jitter)
 }
 
 #[cfg(test)]

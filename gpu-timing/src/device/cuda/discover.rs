@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use super::driver::{Fault, driver};
+use super::driver::{Fault, cuda_version, driver};
 use super::{Cuda, nvml};
 use crate::device::{Capability, DeviceInfo, DeviceKind, Discovery, Sealed};
 use crate::error::Result;
@@ -106,11 +106,10 @@ impl Device {
 
     pub fn info(self) -> Result<DeviceInfo> {
         let driver = driver()?;
-        let (mut memory, mut version) = (0, 0);
-        // SAFETY: the first two write one integer each, and the last at most `length` bytes.
+        let (mut memory, (major, minor)) = (0, cuda_version()?);
+        // SAFETY: the first writes one integer, and the second at most `length` bytes.
         let name = unsafe {
             driver.cuDeviceTotalMem_v2(&mut memory, self.0)?;
-            driver.cuDriverGetVersion(&mut version)?;
             text(|buffer, length| driver.cuDeviceGetName(buffer, length, self.0))?
         };
         let known = |attribute| self.attribute(attribute).ok().filter(|&value| value > 0);
@@ -122,7 +121,7 @@ impl Device {
             index: self.0 as usize,
             name,
             kind: DeviceKind::Gpu,
-            driver: format!("{release}CUDA {}.{}", version / 1000, version % 1000 / 10),
+            driver: format!("{release}CUDA {major}.{minor}"),
             compute_units: known(MULTIPROCESSORS),
             clock_hz: known(CLOCK_KHZ).map(|khz| khz * 1000),
             memory_clock_hz,

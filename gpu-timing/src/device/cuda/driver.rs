@@ -48,6 +48,8 @@ bind!(Driver, Fault {
     fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
     fn cuMemFree_v2(address: u64);
     fn cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Handle);
+    fn cuMemcpyHtoDAsync_v2(to: u64, from: Handle, bytes: usize, stream: Handle);
+    fn cuMemcpyDtoHAsync_v2(to: Handle, from: u64, bytes: usize, stream: Handle);
     fn cuMemHostAlloc(pointer: *mut Handle, bytes: usize, flags: c_uint);
     fn cuMemHostGetDevicePointer_v2(address: *mut u64, pointer: Handle, flags: c_uint);
     fn cuMemFreeHost(pointer: Handle);
@@ -102,6 +104,14 @@ pub(super) fn driver() -> Result<&'static Driver> {
         }
     });
     READY.clone()
+}
+
+/// The newest CUDA that the driver supports, as its major and minor version.
+pub(super) fn cuda_version() -> Result<(c_int, c_int)> {
+    let mut version = 0;
+    // SAFETY: it writes one integer.
+    unsafe { driver()?.cuDriverGetVersion(&mut version) }?;
+    Ok((version / 1000, version % 1000 / 10))
 }
 
 impl From<Fault> for Error {

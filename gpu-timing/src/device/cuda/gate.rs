@@ -11,7 +11,7 @@ use crate::error::Result;
 
 /// Zeroed host memory that the device can reach. `T` is made of atomic integers.
 pub(super) struct Mapped<T> {
-    host: Handle,
+    pub host: Handle,
     pub address: u64,
     context: Context,
     _holds: std::marker::PhantomData<T>,

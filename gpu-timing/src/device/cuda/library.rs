@@ -73,6 +73,11 @@ pub(super) fn load(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Option
     names.into_iter().find_map(|name| unsafe { Library::new(name.as_ref()) }.ok())
 }
 
+/// Loads one of the toolkit's libraries by the first of `names` that the loader, or a toolkit's `folders`, has.
+pub(super) fn load_from_toolkit(names: impl Iterator<Item = String>, folders: &[&str]) -> Option<Library> {
+    load(names.flat_map(|name| std::iter::once(PathBuf::from(&name)).chain(in_toolkits(folders, &name))))
+}
+
 /// The paths at which a CUDA toolkit on this machine would have `file`, in any of `folders`.
 pub(super) fn in_toolkits(folders: &[&str], file: &str) -> Vec<PathBuf> {
     let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);

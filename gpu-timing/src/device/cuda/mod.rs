@@ -5,6 +5,8 @@ mod cupti;
 mod discover;
 mod driver;
 #[cfg(any(feature = "harness", feature = "regions"))]
+mod empty_kernel;
+#[cfg(any(feature = "harness", feature = "regions"))]
 mod gate;
 #[cfg(any(feature = "harness", feature = "regions"))]
 mod graph;
@@ -161,6 +163,11 @@ impl Sealed for Cuda {
 
     fn target(&self) -> Target {
         self.0.target.clone()
+    }
+
+    #[cfg(feature = "harness")]
+    fn prepare_timer(&self) -> Result<()> {
+        self.0.target.queue().sampler()?.empty_kernel_s().map(drop)
     }
 
     fn settle(&self) -> Result<()> {

@@ -1,10 +1,9 @@
 //! Compiles CUDA C++ with NVRTC.
 
 use std::ffi::{CString, c_char, c_int};
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use super::driver::driver;
+use super::driver::cuda_version;
 use super::library::{self, Handle, bind};
 use crate::error::{Error, Result, bail, error};
 
@@ -31,17 +30,10 @@ impl From<Fault> for Error {
 
 /// The newest NVRTC whose output the driver can load.
 static NVRTC: LazyLock<Result<Nvrtc>> = LazyLock::new(|| {
-    let mut version = 0;
-    // SAFETY: it writes one integer.
-    unsafe { driver()?.cuDriverGetVersion(&mut version) }?;
-    let versioned = (12..=version / 1000).rev();
+    let versioned = (12..=cuda_version()?.0).rev();
     let names = versioned.flat_map(|major| [format!("libnvrtc.so.{major}"), format!("nvrtc64_{major}0_0.dll")]);
     let names = names.chain(["libnvrtc.so.11.2", "nvrtc64_112_0.dll", "libnvrtc.so"].map(String::from));
-    let paths = names.flat_map(|name| {
-        let installed = library::in_toolkits(&["lib64", "lib", "bin", "bin/x64"], &name);
-        std::iter::once(PathBuf::from(name)).chain(installed)
-    });
-    library::load(paths).map(Nvrtc::bind).ok_or_else(|| {
+    library::load_from_toolkit(names, &["lib64", "lib", "bin", "bin/x64"]).map(Nvrtc::bind).ok_or_else(|| {
         error!(
             "NVRTC, CUDA's run-time compiler, was not found (libnvrtc): install the CUDA toolkit and set \
              CUDA_HOME, or put libnvrtc's folder on the library path"

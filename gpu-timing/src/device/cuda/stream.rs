@@ -63,6 +63,12 @@ pub(super) struct Stream {
 }
 
 impl Stream {
+    #[cfg(any(feature = "harness", feature = "regions"))]
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the stream is valid.
+        self.context.with(|driver| unsafe { driver.cuStreamSynchronize(self.raw) })
+    }
+
     /// Records `event`, unless it would become part of a graph.
     fn record_outside_capture(&self, event: &Event) -> Result<()> {
         let mut status = 0;
@@ -103,12 +109,23 @@ impl Event {
     }
 
     pub fn seconds_since(&self, earlier: &Self) -> Result<f64> {
+        Ok(self.context.beside_captures(|driver| self.ns_since(driver, earlier))? as f64 / 1e9)
+    }
+
+    fn ns_since(&self, driver: &Driver, other: &Self) -> Result<i64, Fault> {
         let mut milliseconds = 0.0;
-        self.context
-            // SAFETY: both events are valid.
-            .beside_captures(|driver| unsafe { driver.cuEventElapsedTime(&mut milliseconds, earlier.raw, self.raw) })?;
+        // SAFETY: both events are valid.
+        unsafe {
+            match driver.cuEventElapsedTime_v2(&mut milliseconds, other.raw, self.raw) {
+                // Drivers before 12.8 have only the first version, which is far slower to call.
+                Err(fault) if fault.status == MISSING => {
+                    driver.cuEventElapsedTime(&mut milliseconds, other.raw, self.raw)
+                }
+                read => read,
+            }
+        }?;
         // The timer counts whole nanoseconds, so rounding to them only removes the `f32`'s error.
-        Ok((f64::from(milliseconds) * 1e6).round() / 1e9)
+        Ok((f64::from(milliseconds) * 1e6).round() as i64)
     }
 }
 
@@ -141,19 +158,8 @@ impl Mark for Event {
     }
 
     fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
-        let (driver, other, mut milliseconds) = (driver()?, other.downcast::<Self>()?, 0.0);
-        // SAFETY: both events are valid.
-        let read = unsafe {
-            match driver.cuEventElapsedTime_v2(&mut milliseconds, other.raw, self.raw) {
-                // Drivers before 12.8 have only the first version, which takes microseconds.
-                Err(fault) if fault.status == MISSING => {
-                    driver.cuEventElapsedTime(&mut milliseconds, other.raw, self.raw)
-                }
-                read => read,
-            }
-        };
-        match read {
-            Ok(()) => Ok(Some((f64::from(milliseconds) * 1e6).round() as i64)),
+        match self.ns_since(driver()?, other.downcast()?) {
+            Ok(ns) => Ok(Some(ns)),
             Err(fault) if fault.status == NOT_READY => Ok(None),
             Err(fault) => Err(fault.into()),
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::discover::Device;
 use super::driver::Driver;
+use super::empty_kernel;
 use super::stream::{Context, Event, Stream};
 use super::tools::{Owned, Tools};
 use crate::device::timebase::{Calibration, Timebase};
@@ -27,7 +28,7 @@ impl CudaTimebase {
         const ROUNDS: usize = 7;
         const DEPTH: usize = 32;
         let mut tools = Tools::new(&self.context)?;
-        let (kernel_s, side) = (tools.empty_kernel_s(None)?, tools.side.clone());
+        let (kernel_s, side) = (empty_kernel::seconds(&tools, None)?, tools.side.clone());
         let events = (0..2 * DEPTH).map(|_| Event::new(&self.context)).collect::<Result<Vec<_>>>()?;
         let mut medians_s = Vec::new();
         for _ in 0..ROUNDS {

@@ -184,12 +184,18 @@ impl Rule {
                 left_s -= seconds * calls as f64;
                 may_stop && left_s <= 0.0
             })),
-            (None, Kind::Precision(precision)) => Kind::Precision(precision.for_hot_times()),
-            (None, Kind::BySample(_)) => {
-                Kind::Precision(Precision::new(&Criterion::chosen(&Settings::default())?.1).for_hot_times())
-            }
+            (None, precision @ Kind::Precision(_)) => precision,
+            (None, Kind::BySample(_)) => Self::cold(&Settings::default())?.kind,
         };
-        Ok(Self { kind, min_samples: settings.fewest_samples().div_ceil(calls).max(2) })
+        Ok(Self { kind, min_samples: settings.fewest_samples().div_ceil(calls).max(2) }.hurried())
+    }
+
+    /// The same rule, which gives up on precision sooner.
+    pub fn hurried(self) -> Self {
+        match self.kind {
+            Kind::Precision(precision) => Self { kind: Kind::Precision(precision.hurried()), ..self },
+            Kind::BySample(_) => self,
+        }
     }
 
     /// Adds as much of `round` to `samples` as is needed. When it is time to stop, it returns whether

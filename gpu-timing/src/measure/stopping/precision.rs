@@ -12,7 +12,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter::new(
         "max-time",
         1.0,
-        "Give up on that after this many seconds of cold samples, and a quarter as long of hot ones",
+        "Give up on that after this many seconds of cold samples. Hot samples, and work that blocks the host, get a quarter",
     ),
     Parameter::new("max-samples", 4096.0, "Give up on that after this many samples"),
 ];
@@ -39,7 +39,7 @@ impl Precision {
         }
     }
 
-    pub fn for_hot_times(self) -> Self {
+    pub fn hurried(self) -> Self {
         Self { max_time_s: self.max_time_s / 4.0, ..self }
     }
 

@@ -13,12 +13,13 @@ struct Source {
     lingering: f64,
     is_skewed: bool,
     tick: f64,
+    blur: f64,
 }
 
 impl Source {
     fn draw(&self, random: &mut fastrand::Rng) -> Samples {
         let mut normal = || distrs::Normal::ppf(random.f64().max(1e-12), 0.0, 1.0);
-        let (mut samples, mut disturbance) = (Samples::default(), normal());
+        let (mut samples, mut disturbance) = (Samples::blurred(self.blur), normal());
         for _ in 0..self.rounds {
             disturbance = self.lingering * disturbance + (1.0 - self.lingering.powi(2)).sqrt() * normal();
             samples.push_round((0..self.depth).map(|_| {
@@ -49,7 +50,7 @@ fn sources() -> impl Strategy<Value = Source> {
         |(rounds, depth, shared, lingers, is_skewed, tick)| {
             // A disturbance can only be allowed for once groups are longer than it is.
             let (rounds, lingering) = if lingers { (rounds + 32, 0.5) } else { (rounds, 0.0) };
-            Source { rounds, depth, shared, lingering, is_skewed, tick }
+            Source { rounds, depth, shared, lingering, is_skewed, tick, blur: 0.0 }
         },
     )
 }
@@ -63,11 +64,19 @@ proptest! {
         let (coverage, _) = source.coverage(seed, 400);
         prop_assert!(coverage >= 0.917, "{coverage}");
     }
+
+    #[test]
+    fn so_does_that_of_blurred_samples(source in sources(), blur in 0.01..3.0, seed: u64) {
+        // Blur is for a timer's own noise. Work that has a long tail varies by far more.
+        let blur = if source.is_skewed { blur / 30.0 } else { blur };
+        let (coverage, _) = Source { blur, rounds: source.rounds.min(48), depth: source.depth.min(4), ..source }.coverage(seed, 400);
+        prop_assert!(coverage >= 0.917, "{coverage}");
+    }
 }
 
 #[test]
 fn the_interval_is_not_much_wider_than_it_must_be() {
-    let source = Source { rounds: 16, depth: 25, shared: 0.0, lingering: 0.0, is_skewed: false, tick: 1e-6 };
+    let source = Source { rounds: 16, depth: 25, shared: 0.0, lingering: 0.0, is_skewed: false, tick: 1e-6, blur: 0.0 };
     // The median of n normal samples has a standard error of 1.2533 / sqrt(n).
     let ideal = 2.0 * 1.96 * 1.2533 / 20.0;
     let (coverage, width) = source.coverage(3, 400);
@@ -84,11 +93,23 @@ fn statistics_of_known_samples() {
 }
 
 #[test]
+fn a_blurred_median_lies_between_near_steps_and_ignores_far_samples() {
+    let median = |values: &[f64]| {
+        let mut samples = Samples::blurred(1.0);
+        samples.push_round(values.iter().copied());
+        (samples.median(0.0).0 * 1e4).round() / 1e4
+    };
+    assert_eq!(median(&[5.0, 5.0, 5.0, 6.0, 6.0]), 5.4);
+    assert_eq!(median(&[5.0, 5.0, 6.0, 6.0, 6.0]), 5.6);
+    assert_eq!((median(&[10.0, 20.0, 900.0]), median(&[10.0, 20.0, 30.0, 900.0]), median(&[7.0])), (20.0, 25.0, 7.0));
+}
+
+#[test]
 fn plain_noise_is_neither_drift_nor_two_modes() {
     let mut random = fastrand::Rng::with_seed(5);
-    let source = Source { rounds: 20, depth: 5, shared: 0.0, lingering: 0.0, is_skewed: true, tick: 0.01 };
+    let source = Source { rounds: 20, depth: 5, shared: 0.0, lingering: 0.0, is_skewed: true, tick: 0.01, blur: 0.0 };
     for _ in 0..200 {
         let values: Vec<_> = source.draw(&mut random).values().iter().map(|value| value - 998.0).collect();
-        assert!(!drifts(&values, 0.01) && !has_two_modes(&values, 0.01));
+        assert!(!drifts(&values, 0.08) && !has_two_modes(&values, 0.08));
     }
 }

@@ -7,11 +7,10 @@
 mod records;
 
 use std::ffi::{c_int, c_void};
-use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex};
 
 use self::records::Record;
-use super::driver::driver;
+use super::driver::cuda_version;
 use super::library::{self, Handle, bind};
 use crate::device::sampler::Activity;
 use crate::error::{Error, Result, bail, error, lock};
@@ -52,15 +51,9 @@ impl From<Fault> for Error {
 }
 
 static CUPTI: LazyLock<Result<Cupti>> = LazyLock::new(|| {
-    let mut version = 0;
-    // SAFETY: it writes one integer.
-    unsafe { driver()?.cuDriverGetVersion(&mut version) }?;
-    let names = (12..=version / 1000).rev().map(|major| format!("libcupti.so.{major}")).chain(["libcupti.so".into()]);
-    let paths = names.flat_map(|name| {
-        let installed = library::in_toolkits(&["lib64", "extras/CUPTI/lib64"], &name);
-        std::iter::once(PathBuf::from(name)).chain(installed)
-    });
-    library::load(paths).map(Cupti::bind).ok_or_else(|| {
+    let names =
+        (12..=cuda_version()?.0).rev().map(|major| format!("libcupti.so.{major}")).chain(["libcupti.so".into()]);
+    library::load_from_toolkit(names, &["lib64", "extras/CUPTI/lib64"]).map(Cupti::bind).ok_or_else(|| {
         error!("CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, or use `--timer events`")
     })
 });
