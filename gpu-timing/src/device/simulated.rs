@@ -36,6 +36,8 @@ pub(crate) struct State {
     /// How many launches fit behind the gate, if not any number.
     pub capacity: Option<usize>,
     pub refuses_gate: bool,
+    /// Makes each handover take anything up to twice as long as the average one.
+    pub handover_luck: Option<fastrand::Rng>,
     /// What becomes of each reading, on a timer that is not exact.
     pub distortion: Option<Box<dyn FnMut(u64) -> u64>>,
     pub strays: Option<Strays>,
@@ -84,7 +86,8 @@ impl State {
 
     fn queue_on(&mut self, engine: Option<Direction>, ns: u64) {
         let moves = std::mem::replace(&mut self.engine, engine) != engine;
-        self.queue(ns + if moves { HANDOVER_NS } else { 0 });
+        let handover_ns = self.handover_luck.as_mut().map_or(HANDOVER_NS, |luck| luck.u64(..2 * HANDOVER_NS));
+        self.queue(ns + if moves { handover_ns } else { 0 });
     }
 }
 

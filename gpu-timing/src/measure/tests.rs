@@ -122,6 +122,17 @@ fn slow_host_code_stays_out_of_the_time_and_is_not_taken_for_blocking() {
 }
 
 #[test]
+fn short_work_with_slow_host_code_gets_a_handful_of_calls() {
+    let (gpu, mut calls) = (Simulated::default(), 0);
+    measure_with(&gpu, &Settings { no_batch: true, ..Settings::default() }, || {
+        calls += 1;
+        gpu.compute_on_host(Duration::from_secs(1));
+        gpu.launch(3_200);
+    });
+    assert_eq!(calls, 2 + 1 + 6, "the warm-up, one trial, and the samples");
+}
+
+#[test]
 fn work_that_waits_is_let_go_and_marked() {
     let gpu = Simulated::default();
     let found = measure(&gpu, || {
@@ -223,6 +234,16 @@ fn work_that_starts_and_ends_with_a_copy_is_timed_without_the_handover_to_its_en
         // Here the handover is in the middle of the work, and so part of it.
         let found = measure(&gpu, || (gpu.launch(3_200), gpu.copy(direction, 1_920)));
         assert_eq!(ns(found.cold.median_s), 3_200 + HANDOVER_NS + 1_920);
+    }
+}
+
+#[test]
+fn a_copy_is_known_for_one_however_its_handovers_vary() {
+    for seed in 0..200 {
+        let gpu = Simulated::default();
+        gpu.state().handover_luck = Some(fastrand::Rng::with_seed(seed));
+        let settings = Settings { no_batch: true, ..Settings::default() };
+        assert_eq!(ns(measure_with(&gpu, &settings, || gpu.copy(Direction::ToHost, 1_920)).cold.median_s), 1_920);
     }
 }
 
