@@ -7,7 +7,9 @@ use super::method;
 use super::work::{self, Closures, Work};
 use crate::device::{Backend, DeviceInfo, Host, Sealed, Target, WorkOutput};
 use crate::error::{Outcome, Result, bail};
-use crate::results::{DoubtKind, Figure, Headline, Measurement, Method, Report, Settings, Status, Value, Workload};
+use crate::results::{
+    Doubt, DoubtKind, Figure, Headline, Measurement, Method, Report, Settings, Status, Value, Workload,
+};
 
 /// One state of a benchmark: it gives the device, takes what the work does, and measures the work.
 ///
@@ -258,7 +260,7 @@ impl<B: Backend> Bench<B> {
                 (DoubtKind::AbovePeak, is_above_peak),
                 (DoubtKind::FitsInCache, fits),
             ];
-            doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| kind.into()));
+            doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| Doubt::of(kind)));
         }
         Finished::Report(Box::new(Report { status, workload: self.workload, rates, columns: self.columns }))
     }

@@ -71,7 +71,7 @@ pub(super) fn overhead(
     match sampler.traits().clock {
         Clock::Commands | Clock::Traced => Ok(Some(Reading::default())),
         Clock::Host => read_nothing(sampler, shape, patience, work_s),
-        Clock::Events if shape.route.is_some_and(|route| route != Route::Kernel) => {
+        Clock::Events if matches!(shape.route, Some(Route::NoLaunch | Route::Copy(_))) => {
             read_nothing(sampler, shape, patience, work_s)
         }
         Clock::Events => {

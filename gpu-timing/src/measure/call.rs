@@ -7,7 +7,7 @@ use super::work::Closures;
 use super::{is_optimised, method};
 use crate::device::{Command, Target, command::Sealed};
 use crate::error::{Error, Outcome, bail, error};
-use crate::results::{DoubtKind, Measurement, Settings, Status};
+use crate::results::{Doubt, DoubtKind, Measurement, Settings, Status};
 
 /// Measures `work` on `target` as [`Bench::run`](crate::Bench::run) does, with no attribute and no
 /// [`main!`](crate::main). It is for autotuners, and for benches under another harness.
@@ -68,7 +68,7 @@ pub fn measure_with<W: 'static>(
     match method::measure(&mut *sampler, &mut work, settings, &device).map_err(|cause| error!("{cause}"))? {
         Status::Measured(mut measurement) => {
             if measurement.on_host && !is_optimised(work) {
-                measurement.doubts.push(DoubtKind::Unoptimised.into());
+                measurement.doubts.push(Doubt::of(DoubtKind::Unoptimised));
             }
             Ok(*measurement)
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::activities::Activities;
 use super::calibration;
-use super::round::{Patience, Shape};
+use super::round::{Patience, Route, Shape};
 use super::series::Series;
 use super::stopping::Rule;
 use super::throttle::Throttle;
@@ -154,7 +154,7 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn doubt(&mut self, kind: DoubtKind) {
-        self.doubts.push(kind.into());
+        self.doubts.push(Doubt::of(kind));
     }
 
     fn cold(&mut self) -> Outcome<Times> {
@@ -181,6 +181,7 @@ impl Session<'_> {
         let found = [
             (DoubtKind::IncludesHostTime, self.most_calls_queued == 0),
             (DoubtKind::SometimesBlocks, self.series.discarded_rounds >= 3 && traits.clock == Clock::Events),
+            (DoubtKind::Handover, self.shape.route == Some(Route::Handover)),
             (DoubtKind::Markers, traits.clock == Clock::Commands && !self.shape.has_commands),
             (DoubtKind::SlowClock, throttle.is_lasting),
             (DoubtKind::Throttled, throttle.dropped_samples > 0),
@@ -189,7 +190,7 @@ impl Session<'_> {
             (DoubtKind::TooShort, times.median_s <= too_short_s),
             (DoubtKind::NotConverged, !times.converged),
         ];
-        self.doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| kind.into()));
+        self.doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| Doubt::of(kind)));
         Ok(times)
     }
 
@@ -212,7 +213,12 @@ impl Session<'_> {
         // A corrected time above that of an empty kernel needs no second look.
         let is_corrected = clock == Clock::Events && cold.overhead_s > 0.0;
         let is_suspect = if is_corrected { cold.median_s < sampler.empty_kernel_s()? } else { raw_s < SURELY_WORK_S };
-        if is_suspect && clock != Clock::Traced && calibration::is_nothing(*sampler, raw_s, self.shape, *patience)? {
+        let has_copied = matches!(self.shape.route, Some(Route::Copy(_)));
+        if is_suspect
+            && !has_copied
+            && clock != Clock::Traced
+            && calibration::is_nothing(*sampler, raw_s, self.shape, *patience)?
+        {
             match (clock, strays) {
                 (Clock::Commands, _) => {
                     bail!(
@@ -289,7 +295,7 @@ impl Session<'_> {
                 back_to_back(&mut self.series, &mut Replayed(Plain(replay), shape.calls), shape, self.device)
             }
             Err(cause) => {
-                let doubt = Doubt::from(DoubtKind::NoGraph);
+                let doubt = Doubt::of(DoubtKind::NoGraph);
                 self.doubts.push(Doubt { message: format!("{doubt}: {cause}."), ..doubt });
                 Ok(None)
             }

@@ -33,8 +33,10 @@ pub(super) enum Route {
     Kernel,
     /// It is too small to need a kernel's launch, as a small memset is.
     NoLaunch,
-    /// It starts on a copy engine. A little copy before each sample takes the start event there too.
+    /// It starts and ends on a copy engine. A little copy before each sample takes the start event there too.
     Copy(Direction),
+    /// It ends on a copy engine, and is not known to start on one. It is sampled as a kernel.
+    Handover,
 }
 
 /// What each sample of a round runs.

@@ -13,7 +13,9 @@ const SLOW: f64 = 0.9;
 const HANDOVER_S: f64 = 1.5e-6;
 /// Beside longer work, an average handover is within the stopping rule's precision.
 const LONGEST_WORK_S: f64 = 800e-6;
-/// A trial is given up after this long, as with a slow reset or slow host code.
+/// Fewer samples than this decide nothing.
+const ENOUGH: usize = 32;
+/// A trial is cut short after this long, as with a slow reset or slow host code.
 const LONGEST_TRIAL: Duration = Duration::from_millis(100);
 /// In rounds this deep, a launch waits for its commands to be fetched.
 const DEEP: usize = 32;
@@ -32,25 +34,16 @@ pub(super) fn find(
     let mut trials = Trials { sampler, patience };
     let empty = trials.take(Subject::EmptyKernel, shape, 16)?;
     // This does not depend on how much the work's own time varies, so noisy kernels are never taken for copies.
-    if trials.slow_s(Subject::EmptyKernelAfter(work), shape)? > quantile(&empty, SLOW) + HANDOVER_S {
-        let mut best = (Route::Kernel, trials.slow_s(Subject::Work(work), shape)? - HANDOVER_S);
-        for direction in [Direction::ToDevice, Direction::ToHost] {
-            // The first copy allocates, which would block behind a gate.
-            trials.sampler.copy_a_little(direction)?;
-            let route = Route::Copy(direction);
-            let time_s = trials.slow_s(Subject::Work(work), Shape { route: Some(route), ..shape })?;
-            if time_s < best.1 {
-                best = (route, time_s);
-            }
-        }
-        return Ok(best.0);
+    let after = trials.take(Subject::EmptyKernelAfter(work), shape, ENOUGH)?;
+    if quantile(&after, SLOW) > quantile(&empty, SLOW) + HANDOVER_S {
+        return if after.len() < ENOUGH { Ok(Route::Handover) } else { trials.first_engine(work, shape) };
     }
     // In shallow rounds, a small memset can read the same as an empty kernel.
     if work_s < quantile(&empty, 0.5) + trials.sampler.traits().blur_s() {
-        let deep = Shape { depth: if work.has_reset() { 1 } else { DEEP }, ..shape };
-        let mut median_s = |subject| trials.take(subject, deep, 128).map(|times_s| quantile(&times_s, 0.5));
-        let saved_s = median_s(Subject::EmptyKernel)? - median_s(Subject::Work(work))?;
-        if saved_s > 0.4 * trials.sampler.empty_kernel_s()? {
+        let deep = Shape { depth: if shape.depth > 1 { DEEP } else { 1 }, ..shape };
+        let (empty, own) =
+            (trials.take(Subject::EmptyKernel, deep, 128)?, trials.take(Subject::Work(work), deep, 128)?);
+        if own.len() >= ENOUGH && quantile(&empty, 0.5) - quantile(&own, 0.5) > 0.4 * trials.sampler.empty_kernel_s()? {
             return Ok(Route::NoLaunch);
         }
     }
@@ -63,19 +56,32 @@ struct Trials<'a> {
 }
 
 impl Trials<'_> {
-    fn slow_s(&mut self, subject: Subject, shape: Shape) -> Outcome<f64> {
-        Ok(quantile(&self.take(subject, shape, 32)?, SLOW))
+    /// For work that ends on a copy engine: it starts on one too if starting there makes it clearly quicker.
+    fn first_engine(&mut self, work: &mut dyn Work, shape: Shape) -> Outcome<Route> {
+        let as_a_kernel = self.take(Subject::Work(work), shape, ENOUGH)?;
+        let mut best = (Route::Handover, quantile(&as_a_kernel, SLOW) - HANDOVER_S);
+        for direction in [Direction::ToDevice, Direction::ToHost] {
+            // The first copy allocates, which would block behind a gate.
+            self.sampler.copy_a_little(direction)?;
+            let route = Route::Copy(direction);
+            let times_s = self.take(Subject::Work(work), Shape { route: Some(route), ..shape }, ENOUGH)?;
+            // The work's own scatter counts against it, or noisy work would win by luck.
+            let at_worst_s = 2.0 * quantile(&times_s, SLOW) - quantile(&times_s, 0.5);
+            if at_worst_s < best.1 {
+                best = (route, at_worst_s);
+            }
+        }
+        Ok(best.0)
     }
 
-    /// At least `count` samples, sorted. If they cannot be had there is one NaN, for which no comparison holds.
+    /// `count` samples, sorted, or as many as there is time for. If they cannot be queued there is one NaN, for which
+    /// no comparison holds.
     fn take(&mut self, mut subject: Subject, shape: Shape, count: usize) -> Outcome<Vec<f64>> {
         let (began, mut times_s) = (self.sampler.now(), Vec::new());
-        while times_s.len() < count {
+        while times_s.is_empty() || (times_s.len() < count && self.sampler.now() - began < LONGEST_TRIAL) {
             match round::take(self.sampler, &mut subject, shape, &mut self.patience, &mut 0)? {
-                Attempt::Taken(taken) if self.sampler.now() - began < LONGEST_TRIAL => {
-                    times_s.extend(taken.round.times_s)
-                }
-                _ => return Ok(vec![f64::NAN]),
+                Attempt::Taken(taken) => times_s.extend(taken.round.times_s),
+                Attempt::Lapsed { .. } => return Ok(vec![f64::NAN]),
             }
         }
         Ok(sorted(&times_s))

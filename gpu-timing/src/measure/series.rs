@@ -9,7 +9,7 @@ use super::throttle::Throttle;
 use super::work::Work;
 use crate::device::sampler::{Clock, Sampler};
 use crate::error::{Outcome, Result};
-use crate::results::statistics::{Samples, median, picoseconds};
+use crate::results::statistics::{Samples, median};
 use crate::results::{Interval, Method, Settings, Times};
 
 /// The finest difference between calls on the host that is worth sampling for: about one cycle.
@@ -34,7 +34,7 @@ pub(super) struct Series<'a> {
 /// What came of sampling in one shape.
 enum Sampled {
     Times(Times),
-    /// The work turned out to be no kernel, and the shape now says so.
+    /// The work turned out to be a transfer, whose rounds differ. The shape now says so.
     Rerouted,
     /// The work does not fit behind the gate in this shape. This many samples did.
     Blocked {
@@ -65,7 +65,7 @@ impl Series<'_> {
     }
 
     fn sample_as(&mut self, work: &mut dyn Work, shape: &mut Shape, mut rule: Rule) -> Outcome<Sampled> {
-        let (began, traits, calls) = (self.sampler.now(), self.sampler.traits(), shape.calls as f64);
+        let (mut began, traits, calls) = (self.sampler.now(), self.sampler.traits(), shape.calls as f64);
         let tick_s = traits.tick_s / calls;
         let resolution_s = match traits.clock {
             Clock::Host => tick_s.max(HOST_RESOLUTION_S),
@@ -90,10 +90,10 @@ impl Series<'_> {
             let kept = self.throttle.filter(round, self.sampler, timed_out && samples.rounds() == 0);
             // Not before a round is kept: only then is the shape known to hold, and the clock the work's.
             if let (None, Some(first)) = (overhead, kept.first()) {
-                let work_s = median(&first.times_s);
+                let (work_s, paused) = (median(&first.times_s), self.sampler.now());
                 if traits.clock == Clock::Events && shape.gated && shape.route.is_none() {
                     shape.route = Some(route::find(self.sampler, work, *shape, self.patience, work_s)?);
-                    if shape.route != Some(Route::Kernel) {
+                    if matches!(shape.route, Some(Route::Copy(_))) {
                         return Ok(Sampled::Rerouted);
                     }
                 }
@@ -101,15 +101,15 @@ impl Series<'_> {
                 if overhead.is_none() {
                     return Ok(Sampled::Blocked { queued: 0 });
                 }
+                // The user's limits are on the work's own samples.
+                began += self.sampler.now() - paused;
             }
             let Some(overhead) = overhead else { continue };
 
             let mut verdict = None;
             for round in kept {
-                let corrected = round
-                    .times_s
-                    .iter()
-                    .map(|raw| picoseconds(((raw - overhead.median_s).max(traits.tick_s) / calls).max(1e-12)));
+                let corrected =
+                    round.times_s.iter().map(|raw| picoseconds((raw - overhead.median_s).max(traits.tick_s) / calls));
                 verdict = verdict.or_else(|| rule.add_round(&mut samples, corrected, elapsed_s, tick_s, resolution_s));
                 round.activities.iter().for_each(|sample| self.activities.add(sample));
                 raw.extend(&round.times_s);
@@ -132,9 +132,14 @@ impl Series<'_> {
             interval,
             calls_per_sample: shape.calls,
             sample_clocks_hz: clocks.into_iter().collect::<Option<_>>().unwrap_or_default(),
-            overhead_s: overhead.median_s + times.overhead_s * calls,
+            overhead_s: overhead.median_s,
             converged,
             ..times
         }))
     }
+}
+
+/// Rounds away the noise of floating point, so that equal readings stay equal and files stay small.
+fn picoseconds(seconds: f64) -> f64 {
+    (seconds * 1e12).round().max(1.0) / 1e12
 }

@@ -10,7 +10,6 @@ use crate::device::Host;
 use crate::device::sampler::{Cache, Direction, Strays};
 use crate::device::simulated::{GAP_NS, GATE_SLACK, HANDOVER_NS, RATED_HZ, Simulated, overhead_ns};
 use crate::error::Outcome;
-use crate::results::statistics::median;
 use crate::results::{DoubtKind, Measurement, Method, Settings, Status};
 
 fn try_measure<W>(gpu: &Simulated, settings: &Settings, mut work: impl FnMut() -> Outcome<W>) -> Outcome<Status> {
@@ -76,7 +75,8 @@ fn a_timer_that_reads_in_steps_resolves_less_than_a_step() {
         let (cold, interval) = (&found.cold, found.cold.interval.unwrap());
         assert!(ns(cold.median_s).abs_diff(kernel_ns) < STEP_NS / 4, "{kernel_ns}: {}", cold.median_s);
         assert!((ns(interval.low_s)..=ns(interval.high_s)).contains(&kernel_ns), "{kernel_ns}: {interval:?}");
-        assert_eq!(cold.median_s, median(&cold.samples_s));
+        assert!(ns(cold.mean_s).abs_diff(kernel_ns) < STEP_NS / 4, "{kernel_ns}: {}", cold.mean_s);
+        assert!(cold.spread.is_some_and(|spread| (spread.q1_s..=spread.q3_s).contains(&cold.median_s)));
         assert!(cold.samples_s.iter().all(|sample| ns(sample + cold.overhead_s).is_multiple_of(STEP_NS)));
         assert_eq!(doubts(&found), []);
     }
@@ -227,14 +227,37 @@ fn work_that_is_not_on_the_stream_gives_no_time() {
 fn work_that_starts_and_ends_with_a_copy_is_timed_without_the_handover_to_its_engine() {
     for direction in [Direction::ToDevice, Direction::ToHost] {
         let gpu = Simulated::default();
-        let found = measure(&gpu, || gpu.copy(direction, 1_920));
-        assert_eq!((ns(found.cold.median_s), ns(found.cold.overhead_s)), (1_920, GAP_NS));
-        assert_eq!(ns(found.hot.unwrap().median_s), 1_920);
+        for copy_ns in [640, 1_920] {
+            let found = measure(&gpu, || gpu.copy(direction, copy_ns));
+            assert_eq!((ns(found.cold.median_s), ns(found.cold.overhead_s), doubts(&found)), (copy_ns, GAP_NS, vec![]));
+            assert_eq!(ns(found.hot.unwrap().median_s), copy_ns);
+        }
 
         // Here the handover is in the middle of the work, and so part of it.
         let found = measure(&gpu, || (gpu.launch(3_200), gpu.copy(direction, 1_920)));
         assert_eq!(ns(found.cold.median_s), 3_200 + HANDOVER_NS + 1_920);
     }
+}
+
+#[test]
+fn work_that_ends_with_a_copy_is_doubted_if_its_start_cannot_be_told() {
+    let settings = Settings { stopping_criterion: "sample-count".into(), no_batch: true, ..Settings::default() };
+    for seed in 0..100 {
+        let (gpu, mut random) = (Simulated::default(), fastrand::Rng::with_seed(seed));
+        let work = || (gpu.launch(random.u64(360_000..440_000)), gpu.copy(Direction::ToHost, 1_920));
+        assert!(doubts(&measure_with(&gpu, &settings, work)).contains(&DoubtKind::Handover), "{seed}");
+    }
+    let gpu = Simulated::default();
+    let slow_to_queue = || (gpu.compute_on_host(Duration::from_millis(20)), gpu.copy(Direction::ToHost, 1_920));
+    assert_eq!(doubts(&measure_with(&gpu, &settings, slow_to_queue)), [DoubtKind::Handover]);
+}
+
+#[test]
+fn the_time_limit_counts_only_the_works_own_samples() {
+    let (gpu, mut random) = (Simulated::default(), fastrand::Rng::with_seed(3));
+    let settings = Settings { parameters: [("max-time".into(), 0.02)].into(), no_batch: true, ..Settings::default() };
+    let cold = measure_with(&gpu, &settings, || gpu.launch(random.u64(250_000..750_000))).cold;
+    assert!((0.018..0.023).contains(&cold.samples_s.iter().sum::<f64>()), "{} samples", cold.count);
 }
 
 #[test]

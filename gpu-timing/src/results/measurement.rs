@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 /// Everything that was measured about one piece of work.
+///
+/// Its serde form, and that of its parts, may change in any release. The result file is the format that lasts.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Measurement {
@@ -53,7 +55,8 @@ pub struct ActivityTime {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Times {
-    /// The figure to quote. From a file that holds no median, it is the mean.
+    /// The figure to quote. From CUDA's events it is interpolated between the timer's steps, and so up to 0.3 µs from the
+    /// middle sample. From a file that holds no median, it is the mean.
     pub median_s: f64,
     /// The median's 95 % confidence interval. It needs six rounds of samples.
     pub interval: Option<Interval>,
@@ -156,8 +159,8 @@ macro_rules! doubts {
             Other,
         }
 
-        impl From<DoubtKind> for Doubt {
-            fn from(kind: DoubtKind) -> Self {
+        impl Doubt {
+            pub(crate) fn of(kind: DoubtKind) -> Self {
                 let message = match kind {
                     $(DoubtKind::$kind => $message,)*
                     DoubtKind::Other => "",
@@ -174,6 +177,7 @@ doubts! {
     SometimesBlocks: "Some rounds were discarded because the host was held up while queuing them. If the work blocks \
         now and then, those calls are not in the time.",
     WaitsForAnotherStream: "The work seems to wait for another stream, and what runs there is not in the time.",
+    Handover: "The work ends with a transfer, so its time may include up to 8 µs of handing over to a copy engine. `--timer cupti` shows each part.",
     Markers: "Timed by markers, which add microseconds. Return the command's event to get its own time.",
     TimedOnHost: "Timed by the host's clock: work that is only queued on the device is not waited for.",
     Throttled: "The clock dipped for a while, and those samples were dropped.",

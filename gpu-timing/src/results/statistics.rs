@@ -72,7 +72,7 @@ impl Samples {
         // The time at which the share of the samples below it turns from too little to enough.
         let search = |is_enough: &dyn Fn(f64) -> bool| {
             let (mut low, mut high) = (sorted[0], sorted[sorted.len() - 1]);
-            while high - low > self.blur * 1e-6 && (low..high).contains(&low.midpoint(high).next_down()) {
+            while high - low > (self.blur * 1e-6).max(4.0 * f64::EPSILON * high.abs()) {
                 let time = low.midpoint(high);
                 let share = sorted.iter().map(|&value| part_below(time, value)).sum::<f64>() / count;
                 *if is_enough(share) { &mut high } else { &mut low } = time;
@@ -106,19 +106,14 @@ impl Samples {
     }
 
     /// The statistics alone. There must be a sample.
-    ///
-    /// The step on which the middle one of blurred samples happened to fall is the timer's doing. It is taken off them
-    /// all as `overhead_s`, so that the median is also the plain median of the samples.
-    pub fn into_times(mut self, tick: f64) -> Times {
-        let (centre, interval) = self.median(tick);
-        let overhead_s = picoseconds(median(&self.values) - centre);
-        if overhead_s != 0.0 {
-            self.values.iter_mut().for_each(|value| *value = picoseconds((*value - overhead_s).max(tick)));
-        }
+    pub fn into_times(self, tick: f64) -> Times {
+        let (median_s, interval) = self.median(tick);
         let (sorted, count) = (sorted(&self.values), self.values.len());
         let mean_s = sorted.iter().sum::<f64>() / count as f64;
         let squares: f64 = sorted.iter().map(|value| (value - mean_s).powi(2)).sum();
-        let [min_s, q1_s, median_s, q3_s, max_s] = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| quantile(&sorted, share));
+        let [min_s, q1_s, q3_s, max_s] = [0.0, 0.25, 0.75, 1.0].map(|share| quantile(&sorted, share));
+        // A blurred median can lie beside the step that holds both quartiles.
+        let (q1_s, q3_s) = (q1_s.min(median_s), q3_s.max(median_s));
         Times {
             median_s,
             interval,
@@ -128,15 +123,9 @@ impl Samples {
             count,
             calls_per_sample: 1,
             samples_s: self.values,
-            overhead_s,
             ..Times::default()
         }
     }
-}
-
-/// Rounds away the noise of floating point, so that equal readings stay equal and files stay small.
-pub(crate) fn picoseconds(seconds: f64) -> f64 {
-    (seconds * 1e12).round() / 1e12
 }
 
 pub(crate) fn sorted(values: &[f64]) -> Vec<f64> {

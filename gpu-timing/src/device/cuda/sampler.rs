@@ -135,7 +135,8 @@ impl Sampler for CudaSampler<'_> {
         // Only now: a launch queued behind the last sample would add 0.15 µs to it.
         self.tools().read_clocks(stream, true)?;
         stream.wait()?;
-        let recorded = if self.trusts_tracer { 0 } else { self.recorded };
+        let recorded = std::mem::take(&mut self.recorded);
+        let recorded = if self.trusts_tracer { 0 } else { recorded };
         let pairs = self.tools().events[..recorded].chunks_exact(2);
         let times_s = pairs.map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<Vec<_>>>()?;
         self.clock_hz = self.tools().take_clock_hz();

@@ -11,10 +11,11 @@ use crate::results::{DoubtKind, Method, Run, Settings, Timing};
 const CLOCK_TOLERANCE: f64 = 0.01;
 
 /// Doubts that change what a time means, when only one side has them.
-const DOUBTS: [(DoubtKind, &str); 5] = [
+const DOUBTS: [(DoubtKind, &str); 6] = [
     (DoubtKind::SharedDevice, "shared the device with another process"),
     (DoubtKind::SlowClock, "ran with a throttled clock"),
     (DoubtKind::IncludesHostTime, "includes host time"),
+    (DoubtKind::Handover, "includes a handover to a copy engine"),
     (DoubtKind::Markers, "was timed by markers"),
     (DoubtKind::Unoptimised, "was built without optimisation"),
 ];

@@ -248,7 +248,10 @@ fn differences_in_the_set_up_are_warned_of() {
         (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().method = Method::Nvbench), "methods differ"),
         (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().cache = Some(crate::Cache::Warm)), "--cache warm"),
         (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().timer = crate::Timing::Cupti), "--timer cupti"),
-        (warnings(&|it| measurement(it, |it| it.doubts.push(DoubtKind::SharedDevice.into()))), "new side shared"),
+        (
+            warnings(&|it| measurement(it, |it| it.doubts.push(crate::Doubt::of(DoubtKind::SharedDevice)))),
+            "new side shared",
+        ),
         (warnings(&|it| it.meta = Some(Meta::default())), "new side was cut short"),
     ] {
         assert!(text.contains(expected) && text.lines().count() == 1, "{expected}: {text}");
