@@ -7,7 +7,6 @@ use super::estimate::Judge;
 use super::noise::Source;
 use super::{Finding, TimeKind};
 use crate::device::DeviceInfo;
-use crate::device::sampler::Cache;
 use crate::results::{AxisKind, Benchmark, Coordinate, Measurement, Run, Status};
 
 pub(super) struct Matched<'a> {
@@ -122,10 +121,8 @@ impl<'a> Found<'a> {
     }
 
     fn source(&self) -> Option<Source<'a>> {
-        let settings = self.benchmark.settings.as_ref();
-        let is_nvbench = settings.is_none();
-        let flushes_clean = settings.is_some_and(|settings| matches!(settings.cache, None | Some(Cache::Clean)));
-        Some(Source { run: self.run, measurement: self.measurement()?, device: self.device, is_nvbench, flushes_clean })
+        let is_nvbench = self.benchmark.settings.is_none();
+        Some(Source { run: self.run, measurement: self.measurement()?, device: self.device, is_nvbench })
     }
 }
 

@@ -158,13 +158,7 @@ impl Referee<'_> {
     }
 
     fn sources<'a>(&'a self, old: &[&'a Measurement], new: &[&'a Measurement]) -> [Vec<Source<'a>>; 2] {
-        let source = |(run, &measurement)| Source {
-            run,
-            measurement,
-            device: self.device,
-            is_nvbench: false,
-            flushes_clean: false,
-        };
+        let source = |(run, &measurement)| Source { run, measurement, device: self.device, is_nvbench: false };
         [old, new].map(|side| side.iter().enumerate().map(source).collect())
     }
 }

@@ -10,8 +10,7 @@ use crate::results::{DoubtKind, Measurement, Times};
 
 /// Two processes' times for one kernel differ by up to this much, from launch latency alone.
 const LAUNCH_FLOOR_S: f64 = 0.3e-6;
-/// A short kernel is a few trips to memory, and where its buffers lie can add one to what a timer reads. Our own
-/// flush on CUDA prevents that.
+/// A short kernel is a few trips to memory, and where its buffers lie can add one.
 const SHORT_FLOOR_S: f64 = 1e-6;
 /// Short launches that no gate holds back run at the host's pace.
 const UNGATED_FLOOR_S: f64 = 2.5e-6;
@@ -54,8 +53,6 @@ pub(super) struct Source<'a> {
     pub measurement: &'a Measurement,
     pub device: &'a DeviceInfo,
     pub is_nvbench: bool,
-    /// Whether the run is known to have flushed the cache by reading.
-    pub flushes_clean: bool,
 }
 
 impl Reading {
@@ -80,17 +77,7 @@ impl Reading {
         };
         let is_ungated = has_host_time || (source.is_nvbench && kind == TimeKind::Hot);
         let error_s = process_s.hypot(sampling_error_s(times, by_mean));
-        let reading = Self::new(source.run, time_s, error_s, measurement.on_host, is_ungated);
-        let is_steadied = source.flushes_clean
-            && kind == TimeKind::Cold
-            && times.overhead_s > 0.0
-            && !is_ungated
-            && !measurement.on_host;
-        Some(if is_steadied {
-            Self { floor_s: LAUNCH_FLOOR_S, negligible_s: LAUNCH_FLOOR_S, ..reading }
-        } else {
-            reading
-        })
+        Some(Self::new(source.run, time_s, error_s, measurement.on_host, is_ungated))
     }
 
     fn new(run: usize, time_s: f64, error_s: f64, on_host: bool, is_ungated: bool) -> Self {

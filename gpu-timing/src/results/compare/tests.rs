@@ -70,19 +70,6 @@ fn a_change_must_pass_both_the_threshold_and_the_noise() {
 }
 
 #[test]
-fn corrected_cold_times_after_a_clean_flush_show_smaller_changes() {
-    let corrected = |micros, cache| {
-        let mut run = run([changed(cold(micros), |it| it.cold.overhead_s = 2.4e-6)]);
-        run.benchmarks[0].settings = Some(Settings { cache, ..Settings::default() });
-        vec![run]
-    };
-    assert_eq!(findings(&corrected(1.8, None), &corrected(2.3, None)), ["slower"]);
-    assert_eq!(findings(&corrected(1.8, None), &corrected(1.95, None)), ["same"]);
-    let dirty = Some(crate::Cache::Dirty);
-    assert_eq!(findings(&corrected(1.8, dirty), &corrected(2.3, dirty)), ["same"]);
-}
-
-#[test]
 fn an_interval_holds_its_change_and_no_impossible_one() {
     for (old, new) in [(100.0, 1.0), (0.3, 0.26), (5.0, 5000.0)] {
         let change = compare(&runs(&[old]), &runs(&[new]), 0.02).unwrap().rows[0].finding.changes()[0];
