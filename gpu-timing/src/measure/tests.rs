@@ -71,7 +71,9 @@ fn a_timer_that_reads_in_steps_resolves_less_than_a_step() {
     for kernel_ns in (1_600..2_000).step_by(40) {
         let (gpu, mut random) = (Simulated::default(), fastrand::Rng::with_seed(kernel_ns));
         gpu.state().distortion = Some(Box::new(move |exact| (exact + random.u64(..STEP_NS)) / STEP_NS * STEP_NS));
-        let found = measure(&gpu, || gpu.launch(kernel_ns));
+        // Enough samples that chance is small beside the bound.
+        let found =
+            measure_with(&gpu, &Settings { min_samples: Some(512), ..Settings::default() }, || gpu.launch(kernel_ns));
         let (cold, interval) = (&found.cold, found.cold.interval.unwrap());
         assert!(ns(cold.median_s).abs_diff(kernel_ns) < STEP_NS / 4, "{kernel_ns}: {}", cold.median_s);
         assert!((ns(interval.low_s)..=ns(interval.high_s)).contains(&kernel_ns), "{kernel_ns}: {interval:?}");
@@ -156,6 +158,18 @@ fn noisy_work_that_blocks_is_done_within_a_second() {
     });
     assert_eq!(doubts(&found), [DoubtKind::IncludesHostTime, DoubtKind::NotConverged]);
     assert!((0.25..1.0).contains(&found.cold.wall_s), "{}", found.cold.wall_s);
+}
+
+#[test]
+fn work_of_several_launches_gets_rounds_of_one_and_keeps_its_batches() {
+    for (launches, depth) in [(1, 4), (5, 1)] {
+        let gpu = Simulated::default();
+        gpu.state().fetches_ahead = true;
+        let found = measure(&gpu, || (0..launches).for_each(|_| gpu.launch(1_600)));
+        assert_eq!(ns(found.cold.median_s), launches * 1_600);
+        assert_eq!(ns(found.cold.overhead_s), overhead_ns(depth, Cache::Clean));
+        assert_eq!(found.hot.unwrap().calls_per_sample, 32);
+    }
 }
 
 #[test]

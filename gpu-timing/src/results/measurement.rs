@@ -177,7 +177,8 @@ doubts! {
     SometimesBlocks: "Some rounds were discarded because the host was held up while queuing them. If the work blocks \
         now and then, those calls are not in the time.",
     WaitsForAnotherStream: "The work seems to wait for another stream, and what runs there is not in the time.",
-    Handover: "The work ends with a transfer, so its time may include up to 8 µs of handing over to a copy engine. `--timer cupti` shows each part.",
+    Handover: "The work seems to end with a transfer or a wait for another stream, so its time may include up to 8 µs of \
+        handing over. `--timer cupti` shows each part.",
     Markers: "Timed by markers, which add microseconds. Return the command's event to get its own time.",
     TimedOnHost: "Timed by the host's clock: work that is only queued on the device is not waited for.",
     Throttled: "The clock dipped for a while, and those samples were dropped.",
