@@ -36,8 +36,6 @@ pub(crate) struct State {
     /// How many launches fit behind the gate, if not any number.
     pub capacity: Option<usize>,
     pub refuses_gate: bool,
-    /// Whether a sample reads 1 µs more while over eight of its round's launches are still to be fetched.
-    pub fetches_ahead: bool,
     /// Makes each handover take anything up to twice as long as the average one.
     pub handover_luck: Option<fastrand::Rng>,
     /// What becomes of each reading, on a timer that is not exact.
@@ -189,16 +187,11 @@ impl Sampler for Simulated {
         let mut state = self.state();
         let samples = std::mem::take(&mut state.samples);
         let overhead = overhead_ns(samples.len(), state.cache.unwrap());
-        let (fetches_ahead, launches) = (state.fetches_ahead, state.launches / samples.len().max(1));
         let mut read = |&(start, end, has_kernel): &(u64, u64, bool)| {
             let exact = end - start + if has_kernel { overhead } else { GAP_NS };
             state.distortion.as_mut().map_or(exact, |distort| distort(exact))
         };
-        let times_s = samples.iter().enumerate().map(|(index, sample)| {
-            let waits = fetches_ahead && launches * (samples.len() - 1 - index) > 8;
-            ((read(sample) + if waits { 1_024 } else { 0 }) / TICK_NS * TICK_NS) as f64 / 1e9
-        });
-        let times_s = times_s.collect();
+        let times_s = samples.iter().map(|sample| (read(sample) / TICK_NS * TICK_NS) as f64 / 1e9).collect();
         Ok(Round { times_s, clock_hz: Some(clock_hz), ..Round::default() })
     }
 

@@ -83,7 +83,6 @@ pub(super) fn measure(
         patience,
         throttle: Throttle::new(settings, device.clock_hz),
         discarded_rounds: 0,
-        depth_limit: None,
         raw_median_s: 0.0,
         activities: Activities::default(),
     };
@@ -92,7 +91,7 @@ pub(super) fn measure(
     let mut cold = session.cold()?;
     let throttled_samples = session.series.throttle.dropped_samples;
     let activities = std::mem::take(&mut session.series.activities).into_times();
-    session.check_target(&cold, shape.depth)?;
+    session.check_target(&cold)?;
     cold.wall_s = (session.series.sampler.now() - began).as_secs_f64();
     let hot = if settings.no_batch { None } else { session.hot(&cold)? };
     let graph = if settings.graph && matches!(traits.clock, Clock::Events | Clock::Traced) {
@@ -169,7 +168,9 @@ impl Session<'_> {
                 None => (self.shape, self.most_calls_queued) = (Shape { gated: false, ..planned }, 0),
             }
         };
-        self.most_calls_queued = self.most_calls_queued.min(self.series.depth_limit.unwrap_or(usize::MAX));
+        if self.shape.depth < planned.depth {
+            self.most_calls_queued = self.shape.depth;
+        }
 
         let traits = self.series.sampler.traits();
         let tick_s = traits.tick_s / times.calls_per_sample as f64;
@@ -193,9 +194,8 @@ impl Session<'_> {
         Ok(times)
     }
 
-    /// Refuses a time that is short only because the work, or part of it, went elsewhere. There is time
-    /// for `most_calls` in a round.
-    fn check_target(&mut self, cold: &Times, most_calls: usize) -> Outcome {
+    /// Refuses a time that is short only because the work, or part of it, went elsewhere.
+    fn check_target(&mut self, cold: &Times) -> Outcome {
         let Series { sampler, patience, raw_median_s, .. } = &mut self.series;
         let clock = sampler.traits().clock;
         if clock == Clock::Host || self.shape.has_commands {
@@ -203,8 +203,7 @@ impl Session<'_> {
         }
         // Several calls add up what each leaves running.
         let can_repeat = self.work.can_batch() && self.shape.gated;
-        let calls =
-            if can_repeat { fitting(200e-6 / cold.median_s, most_calls.min(self.most_calls_queued).min(4)) } else { 1 };
+        let calls = if can_repeat { fitting(200e-6 / cold.median_s, self.shape.depth.min(4)) } else { 1 };
         // Long enough for strays as long as the work itself. Longer ones show by outlasting it.
         let deadline = patience.deadline(calls) + Duration::from_secs_f64(cold.median_s * calls as f64);
         let strays = sampler.find_strays(&mut Calls(self.work, calls), self.shape.gated.then_some(deadline));

@@ -6,7 +6,7 @@ use super::round::{self, Attempt, Patience, Route, Shape, Subject};
 use super::work::Work;
 use crate::device::sampler::{Direction, Sampler};
 use crate::error::Outcome;
-use crate::results::statistics::{median, quantile, sorted};
+use crate::results::statistics::{quantile, sorted};
 
 /// Handing a stream from one engine to another takes anything up to 8 µs, so it shows best in the slow samples.
 const SLOW: f64 = 0.9;
@@ -20,25 +20,18 @@ const LONGEST_TRIAL: Duration = Duration::from_millis(100);
 /// In rounds this deep, a launch waits for its commands to be fetched.
 const DEEP: usize = 32;
 
-/// The shape in which to sample work that has read `work_s` in `shape`.
+/// `work_s` is what the work has read in `shape`. Whatever cannot be told apart from a kernel counts as one.
 pub(super) fn find(
     sampler: &mut dyn Sampler,
     work: &mut dyn Work,
     shape: Shape,
     patience: Patience,
     work_s: f64,
-) -> Outcome<Shape> {
+) -> Outcome<Route> {
     if work_s > LONGEST_WORK_S {
-        return Ok(Shape { route: Some(Route::Kernel), ..shape });
+        return Ok(Route::Kernel);
     }
     let mut trials = Trials { sampler, patience };
-    let route = route(&mut trials, work, shape, work_s)?;
-    let is_crowded = route == Route::Kernel && shape.depth > 2 && trials.waits_for_commands(work, shape)?;
-    Ok(Shape { route: Some(route), depth: if is_crowded { 1 } else { shape.depth }, ..shape })
-}
-
-/// Whatever cannot be told apart from a kernel counts as one.
-fn route(trials: &mut Trials, work: &mut dyn Work, shape: Shape, work_s: f64) -> Outcome<Route> {
     let empty = trials.take(Subject::EmptyKernel, shape, 16)?;
     // This does not depend on how much the work's own time varies, so noisy kernels are never taken for copies.
     let after = trials.take(Subject::EmptyKernelAfter(work), shape, ENOUGH)?;
@@ -81,25 +74,9 @@ impl Trials<'_> {
         Ok(best.0)
     }
 
-    /// Whether the work has so many commands that a round's first samples wait for later ones to be fetched. The last
-    /// sample never does.
-    fn waits_for_commands(&mut self, work: &mut dyn Work, shape: Shape) -> Outcome<bool> {
-        let times_s = self.in_order(Subject::Work(work), shape, ENOUGH)?;
-        if times_s.len() < ENOUGH {
-            return Ok(false);
-        }
-        let excess_s = |round: &[f64]| round[0].midpoint(round[1]) - round[shape.depth - 1];
-        let excesses_s: Vec<_> = times_s.chunks_exact(shape.depth).map(excess_s).collect();
-        Ok(median(&excesses_s) > self.sampler.traits().blur_s())
-    }
-
-    fn take(&mut self, subject: Subject, shape: Shape, count: usize) -> Outcome<Vec<f64>> {
-        Ok(sorted(&self.in_order(subject, shape, count)?))
-    }
-
-    /// `count` samples, or as many as there is time for. If they cannot be queued there is one NaN, for which no
-    /// comparison holds.
-    fn in_order(&mut self, mut subject: Subject, shape: Shape, count: usize) -> Outcome<Vec<f64>> {
+    /// `count` samples, sorted, or as many as there is time for. If they cannot be queued there is one NaN, for which
+    /// no comparison holds.
+    fn take(&mut self, mut subject: Subject, shape: Shape, count: usize) -> Outcome<Vec<f64>> {
         let (began, mut times_s) = (self.sampler.now(), Vec::new());
         while times_s.is_empty() || (times_s.len() < count && self.sampler.now() - began < LONGEST_TRIAL) {
             match round::take(self.sampler, &mut subject, shape, &mut self.patience, &mut 0)? {
@@ -107,6 +84,6 @@ impl Trials<'_> {
                 Attempt::Lapsed { .. } => return Ok(vec![f64::NAN]),
             }
         }
-        Ok(times_s)
+        Ok(sorted(&times_s))
     }
 }

@@ -25,8 +25,6 @@ pub(super) struct Series<'a> {
     pub throttle: Throttle,
     /// Rounds of the current shape that were lost to a passing lapse of the gate.
     pub discarded_rounds: usize,
-    /// The depth that rounds were cut to, if deeper ones did not fit behind the gate.
-    pub depth_limit: Option<usize>,
     /// The median of the latest samples, as the timer read them.
     pub raw_median_s: f64,
     /// What the latest samples consisted of.
@@ -36,8 +34,8 @@ pub(super) struct Series<'a> {
 /// What came of sampling in one shape.
 enum Sampled {
     Times(Times),
-    /// The work turned out to need other rounds, and the shape now says which.
-    Reshaped,
+    /// The work turned out to be a transfer, whose rounds differ. The shape now says so.
+    Rerouted,
     /// The work does not fit behind the gate in this shape. This many samples did.
     Blocked {
         queued: usize,
@@ -56,10 +54,8 @@ impl Series<'_> {
         loop {
             match self.sample_as(work, shape, rule(*shape)?)? {
                 Sampled::Times(times) => return Ok(Some(times)),
-                Sampled::Reshaped => {}
-                Sampled::Blocked { queued: queued @ 1.. } => {
-                    shape.depth = *self.depth_limit.insert((queued / 2).max(1))
-                }
+                Sampled::Rerouted => {}
+                Sampled::Blocked { queued: queued @ 1.. } => shape.depth = (queued / 2).max(1),
                 Sampled::Blocked { .. } if shape.calls > 1 => {
                     (shape.depth, shape.calls) = (1, (shape.calls / 8).max(1))
                 }
@@ -96,10 +92,9 @@ impl Series<'_> {
             if let (None, Some(first)) = (overhead, kept.first()) {
                 let (work_s, paused) = (median(&first.times_s), self.sampler.now());
                 if traits.clock == Clock::Events && shape.gated && shape.route.is_none() {
-                    let tried =
-                        std::mem::replace(shape, route::find(self.sampler, work, *shape, self.patience, work_s)?);
-                    if shape.depth != tried.depth || matches!(shape.route, Some(Route::Copy(_))) {
-                        return Ok(Sampled::Reshaped);
+                    shape.route = Some(route::find(self.sampler, work, *shape, self.patience, work_s)?);
+                    if matches!(shape.route, Some(Route::Copy(_))) {
+                        return Ok(Sampled::Rerouted);
                     }
                 }
                 overhead = calibration::overhead(self.sampler, *shape, self.patience, work_s)?;

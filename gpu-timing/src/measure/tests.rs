@@ -161,18 +161,6 @@ fn noisy_work_that_blocks_is_done_within_a_second() {
 }
 
 #[test]
-fn work_of_several_launches_gets_rounds_of_one_and_keeps_its_batches() {
-    for (launches, depth) in [(1, 4), (5, 1)] {
-        let gpu = Simulated::default();
-        gpu.state().fetches_ahead = true;
-        let found = measure(&gpu, || (0..launches).for_each(|_| gpu.launch(1_600)));
-        assert_eq!(ns(found.cold.median_s), launches * 1_600);
-        assert_eq!(ns(found.cold.overhead_s), overhead_ns(depth, Cache::Clean));
-        assert_eq!(found.hot.unwrap().calls_per_sample, 32);
-    }
-}
-
-#[test]
 fn work_that_fills_the_queue_gets_shallower_rounds_and_then_no_gate() {
     for (launches, depth) in [(60, Some(1)), (5_000, None)] {
         let gpu = Simulated::default();
