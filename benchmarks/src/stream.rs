@@ -90,8 +90,13 @@ fn stream<G: Gpu, T: Real>(bench: &mut Bench<G>, kernel: Kernel) -> Outcome {
 #[gpu_benchmark(name = "stream", tags = ["bandwidth"], parameters = (max_time = 0.3), axes = (T = Reals, kernel = KERNELS))]
 fn on_host<T: Real>(bench: &mut Bench<Host>, kernel: Kernel) -> Outcome {
     let count = beyond_cache_bytes(Host.info()).min(256 << 20) / size_of::<T>();
-    let (a, b): (Vec<T>, Vec<T>) = (0..count).map(inputs::<T>).unzip();
-    let (mut out, share) = (vec![T::zeroed(); count], count.div_ceil(std::thread::available_parallelism()?.get()));
+    let ([mut a, mut b, mut out], share) = ([count; 3].map(bytemuck::zeroed_vec::<T>), check::threads_share(count)?);
+    // On all threads, because touching the pages for the first time takes longer than measuring does.
+    std::thread::scope(|scope| {
+        for ((a, b), start) in a.chunks_mut(share).zip(b.chunks_mut(share)).zip((0..).step_by(share)) {
+            scope.spawn(move || a.iter_mut().zip(b).zip(start..).for_each(|((x, y), index)| (*x, *y) = inputs(index)));
+        }
+    });
     kernel.declare::<T, Host>(bench, count);
     bench.run(|| {
         std::thread::scope(|scope| {
