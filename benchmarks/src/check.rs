@@ -24,11 +24,11 @@ pub fn same<T: Copy + PartialEq + Debug + Sync>(found: &[T], expected: &[T]) -> 
 /// Like [`same`], for a result too large to build twice.
 pub fn each<T: PartialEq + Debug + Sync>(found: &[T], expected: impl Fn(usize) -> T + Sync) -> Outcome {
     let share = threads_share(found.len())?;
-    let first_wrong =
+    let wrong_in =
         |part: &[T], start| (start..).zip(part).find(|&(index, found)| *found != expected(index)).map(|it| it.0);
     let first_wrong = std::thread::scope(|scope| {
         let parts = found.chunks(share).zip((0..).step_by(share));
-        let searches: Vec<_> = parts.map(|(part, start)| scope.spawn(move || first_wrong(part, start))).collect();
+        let searches: Vec<_> = parts.map(|(part, start)| scope.spawn(move || wrong_in(part, start))).collect();
         searches.into_iter().find_map(|search| search.join().unwrap())
     });
     match first_wrong {

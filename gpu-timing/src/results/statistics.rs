@@ -49,21 +49,20 @@ impl Samples {
     /// of one round need not be independent, because only whole groups are compared.
     pub fn median(&self, tick: f64) -> (f64, Option<Interval>) {
         let sorted = sorted(&self.values);
-        let median = quantile(&sorted, 0.5);
-        let (median, bounds) =
-            if self.blur > 0.0 { self.blurred_median(&sorted) } else { (median, self.bounds(&sorted)) };
+        let (median, bounds) = if self.blur > 0.0 { self.blurred_median(&sorted) } else { self.plain_median(&sorted) };
         (median, bounds.map(|[low, high]| Interval { low_s: (low - tick / 2.0).max(0.0), high_s: high + tick / 2.0 }))
     }
 
-    fn bounds(&self, sorted: &[f64]) -> Option<[f64; 2]> {
+    fn plain_median(&self, sorted: &[f64]) -> (f64, Option<[f64; 2]>) {
         let (median, last) = (quantile(sorted, 0.5), (sorted.len() - 1) as f64);
         // Samples equal to the median may count on either side, so take the worse of the two.
-        let reach = self.reach(0.25, |value| f64::from(value < median))?;
-        let reach = reach.max(self.reach(0.25, |value| f64::from(value <= median))?);
-        Some(
-            [((0.5 - reach).max(0.0) * last).floor(), ((0.5 + reach).min(1.0) * last).ceil()]
-                .map(|at| sorted[at as usize]),
-        )
+        let without_ties = self.reach(0.25, |value| f64::from(value < median));
+        let with_ties = self.reach(0.25, |value| f64::from(value <= median));
+        let around = |reach: f64| {
+            let ranks = [((0.5 - reach).max(0.0) * last).floor(), ((0.5 + reach).min(1.0) * last).ceil()];
+            ranks.map(|rank| sorted[rank as usize])
+        };
+        (median, without_ties.zip(with_ties).map(|(without, with)| around(without.max(with))))
     }
 
     fn blurred_median(&self, sorted: &[f64]) -> (f64, Option<[f64; 2]>) {
