@@ -46,7 +46,7 @@ fn fma<G: Gpu, T: Real>(bench: &mut Bench<G>) -> Outcome {
 
     let ends: Vec<T> =
         starts.iter().map(|&start| (0..STEPS * ROUNDS).fold(start, |x, _| x.mul_add(factor, term))).collect();
-    check::each(&gpu.download(&out, values)?, |index| {
+    check::on_device(&gpu, &out, values, |index| {
         let (set, lane) = (index / lanes % SEED_SETS, index % lanes);
         (1..CHAINS)
             .fold(ends[set * CHAINS * lanes + lane], |sum, chain| sum + ends[(set * CHAINS + chain) * lanes + lane])

@@ -20,10 +20,16 @@ pub trait Gpu: Backend {
     fn kernel(&self, source: &str, name: &str, options: &str) -> Outcome<Self::Kernel>;
     fn zeroed(&self, bytes: usize) -> Outcome<Self::Buffer>;
     fn upload<T: Pod>(&self, values: &[T]) -> Outcome<Self::Buffer>;
-    fn download<T: Pod>(&self, buffer: &Self::Buffer, count: usize) -> Outcome<Vec<T>>;
+    /// Fills `values` from the buffer's element `first` on, and waits for them.
+    fn read<T: Pod>(&self, buffer: &Self::Buffer, first: usize, values: &mut [T]) -> Outcome;
     /// The driver's own copy of a whole buffer.
     fn copy(&self, from: &Self::Buffer, to: &mut Self::Buffer, bytes: usize) -> Outcome<Self::Queued>;
     fn wait(&self) -> Outcome;
+
+    fn download<T: Pod>(&self, buffer: &Self::Buffer, count: usize) -> Outcome<Vec<T>> {
+        let mut values = bytemuck::zeroed_vec(count);
+        self.read(buffer, 0, &mut values).map(|()| values)
+    }
 
     /// Launches `groups` work-groups of `size` items.
     ///
@@ -60,11 +66,10 @@ impl Gpu for Cuda {
         Ok(self.stream().clone_htod(bytemuck::cast_slice::<T, u8>(values))?)
     }
 
-    fn download<T: Pod>(&self, buffer: &Self::Buffer, count: usize) -> Outcome<Vec<T>> {
-        let mut values = bytemuck::zeroed_vec(count);
-        self.stream()
-            .memcpy_dtoh(&buffer.slice(..count * size_of::<T>()), bytemuck::cast_slice_mut::<T, u8>(&mut values))?;
-        self.wait().map(|()| values)
+    fn read<T: Pod>(&self, buffer: &Self::Buffer, first: usize, values: &mut [T]) -> Outcome {
+        let (start, bytes) = (first * size_of::<T>(), bytemuck::cast_slice_mut::<T, u8>(values));
+        self.stream().memcpy_dtoh(&buffer.slice(start..start + bytes.len()), bytes)?;
+        self.wait()
     }
 
     fn copy(&self, from: &Self::Buffer, to: &mut Self::Buffer, _: usize) -> Outcome {
@@ -129,13 +134,11 @@ impl Gpu for OpenCl {
         }
     }
 
-    fn download<T: Pod>(&self, buffer: &Self::Buffer, count: usize) -> Outcome<Vec<T>> {
-        let mut values = bytemuck::zeroed_vec(count);
-        // SAFETY: the read blocks, and the runtime checks its size.
-        unsafe {
-            self.queue().enqueue_read_buffer(buffer, CL_BLOCKING, 0, bytemuck::cast_slice_mut(&mut values), &[])
-        }?;
-        Ok(values)
+    fn read<T: Pod>(&self, buffer: &Self::Buffer, first: usize, values: &mut [T]) -> Outcome {
+        let (start, bytes) = (first * size_of::<T>(), bytemuck::cast_slice_mut(values));
+        // SAFETY: the read blocks, and the runtime checks its range.
+        unsafe { self.queue().enqueue_read_buffer(buffer, CL_BLOCKING, start, bytes, &[]) }?;
+        Ok(())
     }
 
     fn copy(&self, from: &Self::Buffer, to: &mut Self::Buffer, bytes: usize) -> Outcome<Event> {

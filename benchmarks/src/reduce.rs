@@ -20,8 +20,7 @@ fn reduce<G: Gpu>(bench: &mut Bench<G>) -> Outcome {
     bench.items(count).reads::<u32>(count).writes::<u32>(groups).headline("Reduction", Figure::BytesPerSecond);
     // SAFETY: the groups cover the words, and each has a sum.
     bench.run(|| unsafe { gpu.launch(&kernel, groups, GROUP, &[&words, &sums], &[]) })?;
-    let words = check::pattern(count);
-    let expected: Vec<_> =
-        words.chunks(WORDS_A_GROUP).map(|words| words.iter().copied().fold(0, u32::wrapping_add)).collect();
-    check::same(&gpu.download(&sums, groups)?, &expected)
+    check::on_device(&gpu, &sums, groups, |group| {
+        (group * WORDS_A_GROUP..).take(WORDS_A_GROUP).map(check::word).fold(0, u32::wrapping_add)
+    })
 }

@@ -39,6 +39,11 @@ impl Kernel {
         }
     }
 
+    fn expected<T: Real>(self, index: usize) -> T {
+        let (x, y) = inputs(index);
+        self.apply(x, y)
+    }
+
     fn declare<T, B: Backend>(self, bench: &mut Bench<B>, count: usize) {
         bench
             .reads::<T>(self.definition().0 * count)
@@ -51,13 +56,6 @@ impl Kernel {
 /// The inputs at `index`, as the `fill` kernel makes them.
 fn inputs<T: Real>(index: usize) -> (T, T) {
     (T::from((index % 1021 + 1) as u16), T::from((index % 509 + 1) as u16))
-}
-
-fn check<T: Real>(kernel: Kernel, result: &[T]) -> Outcome {
-    check::each(result, |index| {
-        let (x, y) = inputs(index);
-        kernel.apply(x, y)
-    })
 }
 
 /// The two inputs and a blank output, with the kernel.
@@ -84,7 +82,7 @@ fn stream<G: Gpu, T: Real>(bench: &mut Bench<G>, kernel: Kernel) -> Outcome {
     kernel.declare::<T, G>(bench, bytes / size_of::<T>());
     // SAFETY: there is an item for each 16 bytes.
     bench.run(|| unsafe { gpu.launch(&compiled, bytes / 16 / GROUP, GROUP, &[&a, &b, &out], &[]) })?;
-    check::<T>(kernel, &gpu.download(&out, bytes / size_of::<T>())?)
+    check::on_device(&gpu, &out, bytes / size_of::<T>(), |index| kernel.expected::<T>(index))
 }
 
 #[gpu_benchmark(name = "stream", tags = ["bandwidth"], parameters = (max_time = 0.3), axes = (T = Reals, kernel = KERNELS))]
@@ -111,7 +109,7 @@ fn on_host<T: Real>(bench: &mut Bench<Host>, kernel: Kernel) -> Outcome {
         });
         Ok(())
     })?;
-    check(kernel, &out)
+    check::each(&out, |index| kernel.expected(index))
 }
 
 /// Each closure gets a loop of its own, which the compiler can vectorise.
@@ -129,5 +127,5 @@ fn driver_copy<G: Gpu>(bench: &mut Bench<G>) -> Outcome {
     let ([from, _, mut to], _) = prepare::<G, f32>(&gpu, Kernel::Copy, bytes)?;
     Kernel::Copy.declare::<u8, G>(bench, bytes);
     bench.headline("The driver's own copy", Figure::BytesPerSecond).run(|| gpu.copy(&from, &mut to, bytes))?;
-    check::<f32>(Kernel::Copy, &gpu.download(&to, bytes / 4)?)
+    check::on_device(&gpu, &to, bytes / 4, |index| Kernel::Copy.expected::<f32>(index))
 }

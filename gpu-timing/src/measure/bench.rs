@@ -55,6 +55,7 @@ impl From<Status> for Finished {
 
 impl<B: Backend> Bench<B> {
     pub(crate) fn new(device: B, mode: Mode, settings: Settings) -> Result<Self> {
+        // Whatever this state's timer is: a later state's may be events, and needs a reading from before any set-up.
         if mode == Mode::Measure && !settings.profile {
             device.prepare_timer()?;
         }
