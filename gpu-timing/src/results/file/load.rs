@@ -102,12 +102,12 @@ fn bytes(path: &Path) -> Result<Vec<u8>> {
     let name = path.display();
     let unreadable = |cause| error!("{name} cannot be read: {cause}");
     let too_large = || error!("{name} is over the limit of {} GiB: split the run with `--shard`", MAX_FILE_BYTES >> 30);
-    let file = File::open(path).map_err(unreadable)?;
-    let metadata = file.metadata().map_err(unreadable)?;
-    if metadata.is_dir() {
+    // Before opening it, which Windows refuses with "access is denied".
+    if path.is_dir() {
         bail!("{name} is a folder: give the files in it");
     }
-    let size = metadata.len();
+    let file = File::open(path).map_err(unreadable)?;
+    let size = file.metadata().map_err(unreadable)?.len();
     if size > MAX_FILE_BYTES {
         return Err(too_large());
     }
