@@ -1,6 +1,6 @@
 //! The measurement method on a real OpenCL device.
 
-use end_to_end::{State, measure, program, run};
+use end_to_end::{State, measure, program, run, states};
 use gpu_timing::{OpenCl, gpu_test};
 
 fn scenario(gpu: &OpenCl, name: &str, flags: &[&str], status: i32) -> Vec<State> {
@@ -56,6 +56,21 @@ fn a_failure_costs_one_state(gpu: &OpenCl) {
     syntax.assert_failed("undeclared_name");
     memory.assert_failed("too little memory");
     assert!(fine.cold_s() > 0.0);
+}
+
+#[gpu_test]
+fn functions_that_share_a_name_keep_their_own_settings(_: &OpenCl) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.json");
+    // The second run reads the file, and writes it again.
+    for _ in 0..2 {
+        run(program!("opencl-scenarios").args(["-b", "shared", "--resume", "--json"]).arg(&path), 0);
+        let states = states(&std::fs::read_to_string(&path).unwrap());
+        for (backend, timeout) in [("opencl", 11.0), ("host", 12.0)] {
+            let state = states.iter().find(|state| state.json["gpu_timing"]["backend"] == backend).unwrap();
+            assert_eq!(state.json["timeout"], timeout);
+        }
+    }
 }
 
 #[gpu_test]

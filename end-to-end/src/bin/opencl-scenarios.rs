@@ -93,4 +93,14 @@ fn broken(bench: &mut Bench<OpenCl>, how: &str) -> Outcome {
     })
 }
 
+#[gpu_benchmark(name = "shared", on_request = true, timeout = 11)]
+fn shared_on_opencl(bench: &mut Bench<OpenCl>) -> Outcome {
+    bench.skip("only its settings matter")
+}
+
+#[gpu_benchmark(name = "shared", on_request = true, timeout = 12)]
+fn shared_on_host(bench: &mut Bench<gpu_timing::Host>) -> Outcome {
+    bench.skip("only its settings matter")
+}
+
 gpu_timing::main!();

@@ -1,5 +1,6 @@
 //! A whole run: its devices, benchmarks and states.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -98,10 +99,24 @@ pub(crate) struct Benchmark {
     pub axes: Vec<Axis>,
     /// Absent from nvbench's own files.
     pub settings: Option<Settings>,
+    /// Where functions on several backends share the name, those whose settings are not `settings`.
+    pub backend_settings: BTreeMap<String, Settings>,
     pub states: Vec<State>,
 }
 
 impl Benchmark {
+    pub fn settings_on(&self, backend: &str) -> Option<&Settings> {
+        self.backend_settings.get(backend).or(self.settings.as_ref())
+    }
+
+    /// Whether the two's times can share an entry. A longer limit on hangs changes no time.
+    pub fn measures_like(&self, other: &Self) -> bool {
+        let comparable = |settings: Option<&Settings>| settings.map(|it| Settings { hang_timeout: 0.0, ..it.clone() });
+        let mut backends = self.backend_settings.keys().chain(other.backend_settings.keys());
+        comparable(self.settings.as_ref()) == comparable(other.settings.as_ref())
+            && backends.all(|backend| comparable(self.settings_on(backend)) == comparable(other.settings_on(backend)))
+    }
+
     /// The ids of the devices that have states, in order of first appearance.
     pub fn device_ids(&self) -> Vec<usize> {
         let mut ids = Vec::new();

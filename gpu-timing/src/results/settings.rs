@@ -121,12 +121,6 @@ settings! {
 }
 
 impl Settings {
-    /// Whether times taken with these can share a benchmark's entry. A longer limit on hangs changes no time.
-    pub(crate) fn measure_alike(one: Option<&Self>, other: Option<&Self>) -> bool {
-        let comparable = |settings: &Self| Self { hang_timeout: 0.0, ..settings.clone() };
-        one.map(comparable) == other.map(comparable)
-    }
-
     pub(crate) fn fewest_samples(&self) -> usize {
         const NVBENCH: usize = 10;
         let is_ours = self.stopping_criterion == "precision";

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::console;
 use crate::error::{Result, bail};
-use crate::results::{Run, Settings, file};
+use crate::results::{Run, file};
 
 /// Moves the states in the file at `path` into `run`, whose benchmarks have none yet. Benchmarks that
 /// only the file has go after the run's own. A missing file is a run that has not begun.
@@ -41,13 +41,13 @@ pub(super) fn load(path: &Path, run: &mut Run) -> Result<()> {
         if benchmark.states.is_empty() {
             continue;
         }
-        if !Settings::measure_alike(own.settings.as_ref(), benchmark.settings.as_ref()) {
+        if !own.measures_like(&benchmark) {
             bail!("{name} has `{}` with other settings, and one entry must not mix them: {REMEDY}", own.name);
         }
         if !own.axes.iter().map(|axis| &axis.name).eq(benchmark.axes.iter().map(|axis| &axis.name)) {
             bail!("{name} has `{}` with other axes: {REMEDY}", own.name);
         }
-        *own = crate::results::Benchmark { settings: own.settings.take(), ..benchmark };
+        (own.axes, own.states) = (benchmark.axes, benchmark.states);
     }
     Ok(())
 }

@@ -49,11 +49,7 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     let inventory = discover(&options, &selections, &mut supervisor)?;
     let is_kept = outputs.show_commit() || options.comparing.save_baseline.is_some();
     let meta = meta::gather(&options, &inventory.devices, package_folder.filter(|_| is_kept))?;
-    let benchmarks = selections.iter().map(|selection| Benchmark {
-        name: selection.name().to_owned(),
-        settings: Some(selection.parts[0].settings.clone()),
-        ..Benchmark::default()
-    });
+    let benchmarks = selections.iter().map(without_states);
     let mut run = Run { argv, meta: Some(meta), devices: inventory.devices.clone(), benchmarks: benchmarks.collect() };
     describe_axes(&mut run, &selections);
     if let Some(form) = options.list {
@@ -121,6 +117,17 @@ fn discover(options: &Options, selections: &[Selection], supervisor: &mut Superv
     let backends = if options.list.is_some() || options.resume { None } else { selections.iter().map(needed).max() };
     let hang_timeout_s = crate::Settings::default().hang_timeout;
     Inventory::discover(backends.unwrap_or(BACKENDS.len()), |backend| supervisor.discover(backend, hang_timeout_s))
+}
+
+fn without_states(selection: &Selection) -> Benchmark {
+    let first = &selection.parts[0].settings;
+    let others = selection.parts.iter().filter(|part| part.settings != *first);
+    Benchmark {
+        name: selection.name().to_owned(),
+        settings: Some(first.clone()),
+        backend_settings: others.map(|part| (part.entry.backend.to_owned(), part.settings.clone())).collect(),
+        ..Benchmark::default()
+    }
 }
 
 fn describe_axes(run: &mut Run, selections: &[Selection]) {

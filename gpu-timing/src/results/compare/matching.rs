@@ -7,7 +7,7 @@ use super::estimate::Judge;
 use super::noise::Source;
 use super::{Finding, TimeKind};
 use crate::device::DeviceInfo;
-use crate::results::{AxisKind, Benchmark, Coordinate, Measurement, Run, Status};
+use crate::results::{AxisKind, Benchmark, Coordinate, Measurement, Run, Settings, Status};
 
 pub(super) struct Matched<'a> {
     pub devices: Vec<DevicePair<'a>>,
@@ -118,6 +118,10 @@ impl fmt::Display for DevicePair<'_> {
 impl<'a> Found<'a> {
     pub fn measurement(&self) -> Option<&'a Measurement> {
         if let Status::Measured(measurement) = self.status { Some(measurement) } else { None }
+    }
+
+    pub fn settings(&self) -> Option<&'a Settings> {
+        self.benchmark.settings_on(&self.device.backend)
     }
 
     fn source(&self) -> Option<Source<'a>> {

@@ -39,8 +39,8 @@ pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<St
     differ("drivers", &|found| Some(found.device.driver.clone()).filter(|driver| !driver.is_empty()));
     differ("rated clocks", &|found| megahertz(found.device.clock_hz));
     differ("memory clocks", &|found| megahertz(found.device.memory_clock_hz));
-    differ("methods", &|found| (!found.measurement()?.on_host).then(|| method(found.benchmark.settings.as_ref())));
-    let timer = |found: &Found| found.benchmark.settings.as_ref().map_or(Timing::Events, |settings| settings.timer);
+    differ("methods", &|found| (!found.measurement()?.on_host).then(|| method(found.settings())));
+    let timer = |found: &Found| found.settings().map_or(Timing::Events, |settings| settings.timer);
     differ("timers", &|found| {
         (found.device.backend == "cuda").then(|| format!("`--timer {:?}`", timer(found)).to_lowercase())
     });

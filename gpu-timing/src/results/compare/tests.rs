@@ -225,7 +225,10 @@ fn differences_in_the_set_up_are_warned_of() {
         change(&mut new);
         compare(std::slice::from_ref(&old), &[new], 0.02).unwrap().warnings.join("\n")
     };
+    let warm_on =
+        |backend: &str| [(backend.into(), Settings { cache: Some(crate::Cache::Warm), ..Settings::default() })].into();
     assert_eq!(warnings(&|_| ()), "");
+    assert_eq!(warnings(&|it| it.benchmarks[0].backend_settings = warm_on("opencl")), "");
     for (text, expected) in [
         (warnings(&|it| it.devices[0].info.name = "Other".into()), "devices differ: GPU on the old side, Other on"),
         (warnings(&|it| it.devices[0].info.driver = "590".into()), "drivers differ: 580"),
@@ -234,6 +237,7 @@ fn differences_in_the_set_up_are_warned_of() {
         (warnings(&|it| it.benchmarks[0].settings = None), "methods differ"),
         (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().method = Method::Nvbench), "methods differ"),
         (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().cache = Some(crate::Cache::Warm)), "--cache warm"),
+        (warnings(&|it| it.benchmarks[0].backend_settings = warm_on("cuda")), "--cache warm"),
         (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().timer = crate::Timing::Cupti), "--timer cupti"),
         (
             warnings(&|it| measurement(it, |it| it.doubts.push(crate::Doubt::of(DoubtKind::SharedDevice)))),

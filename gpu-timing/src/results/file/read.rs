@@ -88,7 +88,8 @@ fn benchmark(file: FileBenchmark<Vec<ReadState>>, folder: &mut Folder) -> Benchm
         }
         states.push(state);
     }
-    Benchmark { name: file.name, axes, settings: file.gpu_timing.and_then(|extension| extension.settings), states }
+    let BenchmarkExtension { settings, backend_settings } = file.gpu_timing.unwrap_or_default();
+    Benchmark { name: file.name, axes, settings, backend_settings, states }
 }
 
 fn axis(file: FileAxis) -> Axis {

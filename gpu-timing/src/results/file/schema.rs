@@ -134,9 +134,11 @@ pub(super) struct FileBenchmark<S> {
     pub states: S,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct BenchmarkExtension {
     pub settings: Option<Settings>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub backend_settings: BTreeMap<String, Settings>,
 }
 
 #[derive(Serialize, Deserialize)]

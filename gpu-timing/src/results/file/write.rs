@@ -7,7 +7,9 @@ use serde_json::json;
 
 use super::SampleFiles;
 use super::schema::*;
-use crate::results::{Axis, AxisKind, Benchmark, Device, Measurement, Rates, Run, State, Status, Times, Value};
+use crate::results::{
+    Axis, AxisKind, Benchmark, Device, Measurement, Rates, Run, Settings, State, Status, Times, Value,
+};
 
 /// A list whose items are made as they are written.
 struct Lazy<F>(F);
@@ -22,14 +24,13 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Lazy<F> {
 pub(crate) fn write(run: &Run, sample_files: Option<&SampleFiles>, mut to: impl io::Write) -> io::Result<()> {
     let benchmarks = Lazy(|| {
         run.benchmarks.iter().enumerate().map(move |(index, benchmark)| {
-            let settings = file_settings(benchmark);
             let states = Lazy(move || {
                 benchmark.states.iter().enumerate().map(move |(position, state)| {
                     let mut object = file_state(run, benchmark, state);
                     object
                         .summaries
                         .extend(sample_files.into_iter().flat_map(|files| files.summaries(index, position)));
-                    WithSettings { object, settings }
+                    WithSettings { object, settings: file_settings(benchmark.settings_on(&state.backend)) }
                 })
             });
             let object = FileBenchmark {
@@ -37,10 +38,13 @@ pub(crate) fn write(run: &Run, sample_files: Option<&SampleFiles>, mut to: impl 
                 index,
                 devices: benchmark.device_ids(),
                 axes: benchmark.axes.iter().map(file_axis).collect(),
-                gpu_timing: Some(BenchmarkExtension { settings: benchmark.settings.clone() }),
+                gpu_timing: Some(BenchmarkExtension {
+                    settings: benchmark.settings.clone(),
+                    backend_settings: benchmark.backend_settings.clone(),
+                }),
                 states,
             };
-            WithSettings { object, settings }
+            WithSettings { object, settings: file_settings(benchmark.settings.as_ref()) }
         })
     });
     let meta = FileMeta {
@@ -65,9 +69,9 @@ fn file_device(device: &Device) -> FileDevice {
     FileDevice { id: device.id, name: info.name, facts }
 }
 
-fn file_settings(benchmark: &Benchmark) -> FileSettings {
+fn file_settings(settings: Option<&Settings>) -> FileSettings {
     const OFF: f64 = -1.0;
-    let settings = benchmark.settings.clone().unwrap_or_default();
+    let settings = settings.cloned().unwrap_or_default();
     FileSettings {
         min_samples: settings.fewest_samples(),
         cold_warmup_runs: settings.cold_warmup_runs,

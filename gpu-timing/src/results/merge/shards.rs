@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Merged, Named, Remarks};
 use crate::error::{Result, bail};
-use crate::results::{Benchmark, Device, Meta, Run, Settings, State};
+use crate::results::{Benchmark, Device, Meta, Run, State};
 
 /// Files that are not shards are joined too, in the order given. There must be a file.
 pub(crate) fn shards(files: Vec<Named<Run>>) -> Result<Merged<Run>> {
@@ -150,7 +150,7 @@ impl Entries {
         }
         let entry = &mut self.list[position];
         let (known, first) = (&mut entry.benchmark, &entry.first_file);
-        let unlike = if !Settings::measure_alike(known.settings.as_ref(), benchmark.settings.as_ref()) {
+        let unlike = if !known.measures_like(&benchmark) {
             Some("settings")
         } else {
             known.axes.iter().map(|axis| &axis.name).ne(benchmark.axes.iter().map(|axis| &axis.name)).then_some("axes")

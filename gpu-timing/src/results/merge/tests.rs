@@ -66,6 +66,10 @@ fn files_of_different_jobs_are_refused() {
     assert!(refusal(|file| file.1.benchmarks[1].axes[0].name = "x".into()).contains("`spin` with other axes"));
     let other_settings = refusal(|file| file.1.benchmarks[0].settings.as_mut().unwrap().timeout = 1.0);
     assert!(other_settings.contains("`copy` with other settings"));
+    fn on_host() -> std::collections::BTreeMap<String, crate::Settings> {
+        [("host".into(), crate::Settings { timeout: 1.0, ..Default::default() })].into()
+    }
+    assert!(refusal(|file| file.1.benchmarks[0].backend_settings = on_host()).contains("`copy` with other settings"));
 }
 
 #[test]
