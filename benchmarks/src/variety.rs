@@ -107,6 +107,38 @@ fn variety_memory(bench: &mut Bench<Cuda>, bytes: usize, operation: &str) -> Out
     }
 }
 
+/// A kernel with transfers around it, by the driver's own calls.
+#[gpu_benchmark(tags = ["variety"], on_request = true, axes = (
+    bytes = pow2([12, 20]),
+    steps = ["upload+kernel", "kernel+download", "upload+kernel+download"],
+))]
+fn variety_steps(bench: &mut Bench<Cuda>, bytes: usize, steps: &str) -> Outcome {
+    let gpu = bench.device();
+    let (stream, kernel) = (gpu.stream(), gpu.compile(include_str!("kernels/variety.cu"))?.load_function("reverse")?);
+    let words = check::pattern(bytes / 4);
+    let blank = || stream.alloc_zeros::<u32>(words.len());
+    let (source, target) = (if steps.starts_with("upload") { blank()? } else { stream.clone_htod(&words)? }, blank()?);
+    // SAFETY: it is written before it is read.
+    let mut pinned = unsafe { gpu.context().alloc_pinned_with_flags::<u32>(2 * words.len(), 0) }?;
+    let (sent, received) = pinned.as_mut_slice()?.split_at_mut(words.len());
+    sent.copy_from_slice(&words);
+    received.fill(0);
+    let (from, to, count) = (source.device_ptr(stream).0, target.device_ptr(stream).0, u32::try_from(words.len())?);
+    let shape = LaunchConfig::for_num_elems(count);
+    // SAFETY: all four buffers hold `count` words, and are left alone until the stream has been waited for.
+    bench.run(|| unsafe {
+        steps.split('+').try_for_each(|step| match step {
+            "upload" => Ok(memcpy_htod_async(from, sent, stream.cu_stream())?),
+            "kernel" => Ok(stream.launch_builder(&kernel).arg(&from).arg(&to).arg(&count).launch(shape).map(drop)?),
+            "download" => Ok(memcpy_dtoh_async(received, to, stream.cu_stream())?),
+            _ => Err("the steps are upload, kernel and download, joined by `+`".into()),
+        })
+    })?;
+    let result = stream.clone_dtoh(&target)?;
+    stream.synchronize()?;
+    check::each(if steps.ends_with("download") { received } else { &result }, |index| words[words.len() - 1 - index])
+}
+
 #[gpu_benchmark(tags = ["variety"], on_request = true, axes = (n = [128, 1024]))]
 fn variety_cublas(bench: &mut Bench<Cuda>, n: u16) -> Outcome {
     // SAFETY: it only tries to load cuBLAS.

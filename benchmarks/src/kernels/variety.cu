@@ -43,3 +43,9 @@ extern "C" __global__ void local_array(unsigned *counts) {
   unsigned *own = counts + blockIdx.x * blockDim.x + threadIdx.x;
   *own = (*own & ~255u) + table[*own & 255];
 }
+
+// Unlike the others, it has an input and an output, for transfers to fill and fetch.
+extern "C" __global__ void reverse(const unsigned *in, unsigned *out, unsigned count) {
+  unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) out[i] = in[count - 1 - i];
+}
