@@ -59,16 +59,14 @@ impl Trials<'_> {
     /// For work that ends on a copy engine: it starts on one too if starting there makes it clearly quicker.
     fn first_engine(&mut self, work: &mut dyn Work, shape: Shape) -> Outcome<Route> {
         let as_a_kernel = self.take(Subject::Work(work), shape, ENOUGH)?;
-        let mut best = (Route::Handover, quantile(&as_a_kernel, SLOW) - HANDOVER_S);
+        let mut best = (Route::Handover, HANDOVER_S);
         for direction in [Direction::ToDevice, Direction::ToHost] {
             // The first copy allocates, which would block behind a gate.
             self.sampler.copy_a_little(direction)?;
             let route = Route::Copy(direction);
             let times_s = self.take(Subject::Work(work), Shape { route: Some(route), ..shape }, ENOUGH)?;
-            // The work's own scatter counts against it, or noisy work would win by luck.
-            let at_worst_s = 2.0 * quantile(&times_s, SLOW) - quantile(&times_s, 0.5);
-            if at_worst_s < best.1 {
-                best = (route, at_worst_s);
+            if let Some(gain_s) = gain_s(&as_a_kernel, &times_s).filter(|&gain_s| gain_s > best.1) {
+                best = (route, gain_s);
             }
         }
         Ok(best.0)
@@ -85,5 +83,25 @@ impl Trials<'_> {
             }
         }
         Ok(sorted(&times_s))
+    }
+}
+
+/// How much quicker the slow samples have surely become. `None` if the typical one has not: starting on the wrong
+/// engine can make the samples steadier, all at the slow end.
+fn gain_s(before: &[f64], after: &[f64]) -> Option<f64> {
+    // The work's own scatter counts against it, or noisy work would win by luck.
+    let at_worst_s = 2.0 * quantile(after, SLOW) - quantile(after, 0.5);
+    (quantile(after, 0.5) < quantile(before, 0.5)).then(|| quantile(before, SLOW) - at_worst_s)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steadier_samples_are_no_gain_unless_they_are_quicker() {
+        let scattered = [58.0, 60.0, 62.0, 63.0, 68.0, 72.0, 72.0];
+        assert_eq!(gain_s(&scattered, &[58.0; 7]), Some(14.0));
+        assert_eq!(gain_s(&scattered, &[68.0; 7]), None);
     }
 }
