@@ -131,8 +131,9 @@ pub(crate) trait Sampler {
         std::thread::sleep(time);
     }
 
-    /// Takes times from a profiler's records from now on, on a backend that has one.
-    fn trace(&mut self) -> Result<()> {
+    /// Starts or stops taking times from a profiler's records, on a backend that has one.
+    fn trace(&mut self, on: bool) -> Result<()> {
+        let _ = on;
         Ok(())
     }
 

@@ -40,6 +40,8 @@ pub(crate) struct State {
     pub handover_luck: Option<fastrand::Rng>,
     /// What becomes of each reading, on a timer that is not exact.
     pub distortion: Option<Box<dyn FnMut(u64) -> u64>>,
+    /// How much longer each kernel runs while it is traced.
+    pub tracing_ns: u64,
     pub strays: Option<Strays>,
     pub other_processes: usize,
     /// How long the host has been blocked behind the gate in all.
@@ -48,6 +50,7 @@ pub(crate) struct State {
     pub gate_until_ns: Option<u64>,
     /// Every flush, with `None` for a wait until idle.
     pub log: Vec<Option<Cache>>,
+    is_traced: bool,
     lapsed: bool,
     launches: usize,
     /// The copy engine that ran the latest command, if one did.
@@ -109,6 +112,7 @@ impl Simulated {
         }
         state.pass(HOST_CALL_NS);
         let slowdown = state.clock_hz.map_or(1.0, |clock| RATED_HZ as f64 / clock(state.now_ns));
+        let ns = ns + if state.is_traced { state.tracing_ns } else { 0 };
         state.queue_on(None, (ns as f64 * slowdown) as u64);
         if let Some((.., has_kernel)) = state.samples.last_mut() {
             *has_kernel = true;
@@ -134,7 +138,13 @@ impl Simulated {
 
 impl Sampler for Simulated {
     fn traits(&self) -> Traits {
-        Traits { clock: Clock::Events, tick_s: TICK_NS as f64 / 1e9, gate_slack: GATE_SLACK }
+        let clock = if self.state().is_traced { Clock::Traced } else { Clock::Events };
+        Traits { clock, tick_s: TICK_NS as f64 / 1e9, gate_slack: GATE_SLACK }
+    }
+
+    fn trace(&mut self, on: bool) -> Result<()> {
+        self.state().is_traced = on;
+        Ok(())
     }
 
     fn now(&self) -> Duration {
@@ -186,9 +196,10 @@ impl Sampler for Simulated {
         self.synchronise();
         let mut state = self.state();
         let samples = std::mem::take(&mut state.samples);
-        let overhead = overhead_ns(samples.len(), state.cache.unwrap());
+        let (overhead, gap) =
+            if state.is_traced { (0, 0) } else { (overhead_ns(samples.len(), state.cache.unwrap()), GAP_NS) };
         let mut read = |&(start, end, has_kernel): &(u64, u64, bool)| {
-            let exact = end - start + if has_kernel { overhead } else { GAP_NS };
+            let exact = end - start + if has_kernel { overhead } else { gap };
             state.distortion.as_mut().map_or(exact, |distort| distort(exact))
         };
         let times_s = samples.iter().map(|sample| (read(sample) / TICK_NS * TICK_NS) as f64 / 1e9).collect();

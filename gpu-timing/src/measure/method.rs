@@ -28,11 +28,15 @@ const ROUND_TIME: Duration = Duration::from_millis(3);
 /// well inside the thousand or so launches that a driver queues.
 const BATCH_S: f64 = 0.5e-3;
 const MAX_BATCH: usize = 32;
-/// Beyond this, neither the cache nor the launch matters, and hot samples would only cost time.
+/// Beyond this, neither the cache nor the launch matters, and more series would only cost time.
 const LONGEST_HOT_CALL_S: f64 = 0.25;
 
 /// Far above what any timer reads for nothing.
 const SURELY_WORK_S: f64 = 500e-6;
+
+/// Events can read lower than CUPTI by as much as the larger of these, with no help from its tracing.
+const TIMERS_DIFFER_S: f64 = 0.5e-6;
+const TIMERS_DIFFER_SHARE: f64 = 0.02;
 
 const USE_THE_TIMED_STREAM: &str = "put it on the device's own stream or queue, or call `bench.on(&stream)` first";
 
@@ -52,7 +56,7 @@ pub(super) fn measure(
     device: &DeviceInfo,
 ) -> Outcome<Status> {
     if settings.timer == Timing::Cupti {
-        sampler.trace()?;
+        sampler.trace(true)?;
     }
     let (began, traits, cache) = (sampler.now(), sampler.traits(), cache_for(settings, device));
     let is_ours = settings.method == Method::Corrected;
@@ -99,6 +103,9 @@ pub(super) fn measure(
     } else {
         None
     };
+    if traits.clock == Clock::Traced {
+        session.check_tracing(&cold)?;
+    }
     let breakdown = cfg_select! {
         feature = "regions" => super::breakdown::take(session.series.sampler, session.work, session.shape, patience)?,
         _ => None,
@@ -242,6 +249,27 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// Stops tracing, and doubts the `traced` time if the work is then clearly quicker.
+    fn check_tracing(&mut self, traced: &Times) -> Outcome {
+        self.series.sampler.trace(false)?;
+        if !self.shape.gated || traced.median_s > LONGEST_HOT_CALL_S {
+            return Ok(());
+        }
+        let shape = &mut Shape { depth: self.shape.depth.min(max_depth(Clock::Events)), ..self.shape };
+        let untraced = further_series(&mut self.series, self.work, shape, self.device)?;
+        // A handover moves either timer's reading by microseconds.
+        if let Some(untraced) = untraced.filter(|_| shape.route != Some(Route::Handover))
+            && let Some((with, without)) = traced.interval.zip(untraced.interval)
+            && with.low_s - without.high_s > TIMERS_DIFFER_S.max(TIMERS_DIFFER_SHARE * traced.median_s)
+        {
+            let (doubt, percent) =
+                (Doubt::of(DoubtKind::SlowedByTracing), 100.0 * (1.0 - untraced.median_s / traced.median_s));
+            self.doubts
+                .push(Doubt { message: format!("{doubt}: `--timer events` reads {percent:.0}% less."), ..doubt });
+        }
+        Ok(())
+    }
+
     /// The shape of back-to-back rounds, for work that can have them.
     fn hot_shape(&self, cold: &Times) -> Option<Shape> {
         let clock = self.series.sampler.traits().clock;
@@ -269,7 +297,7 @@ impl Session<'_> {
 
     fn hot(&mut self, cold: &Times) -> Outcome<Option<Times>> {
         match self.hot_shape(cold) {
-            Some(shape) => back_to_back(&mut self.series, self.work, shape, self.device),
+            Some(mut shape) => further_series(&mut self.series, self.work, &mut shape, self.device),
             None => Ok(None),
         }
     }
@@ -288,11 +316,11 @@ impl Session<'_> {
             }
         };
         match captured {
-            Ok((mut replay, shape)) => {
+            Ok((mut replay, mut shape)) => {
                 // The first launch uploads the graph.
                 replay()?;
                 self.series.sampler.finish()?;
-                back_to_back(&mut self.series, &mut Replayed(Plain(replay), shape.calls), shape, self.device)
+                further_series(&mut self.series, &mut Replayed(Plain(replay), shape.calls), &mut shape, self.device)
             }
             Err(cause) => {
                 let doubt = Doubt::of(DoubtKind::NoGraph);
@@ -303,10 +331,11 @@ impl Session<'_> {
     }
 }
 
-fn back_to_back(
+/// A series after the cold one, which gets less time.
+fn further_series(
     series: &mut Series,
     work: &mut dyn Work,
-    mut shape: Shape,
+    shape: &mut Shape,
     device: &DeviceInfo,
 ) -> Outcome<Option<Times>> {
     let (began, settings) = (series.sampler.now(), series.settings);
@@ -314,7 +343,7 @@ fn back_to_back(
     let is_lasting = series.throttle.is_lasting;
     series.throttle = Throttle::new(settings, device.clock_hz);
     series.throttle.is_lasting = is_lasting;
-    let times = series.sample(work, &mut shape, |shape| Rule::hot(settings, shape.calls))?;
+    let times = series.sample(work, shape, |shape| Rule::hot(settings, shape.calls))?;
     Ok(times.map(|times| Times { wall_s: (series.sampler.now() - began).as_secs_f64(), ..times }))
 }
 

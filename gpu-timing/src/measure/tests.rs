@@ -10,7 +10,7 @@ use crate::device::Host;
 use crate::device::sampler::{Cache, Direction, Strays};
 use crate::device::simulated::{GAP_NS, GATE_SLACK, HANDOVER_NS, RATED_HZ, Simulated, overhead_ns};
 use crate::error::Outcome;
-use crate::results::{DoubtKind, Measurement, Method, Settings, Status};
+use crate::results::{DoubtKind, Measurement, Method, Settings, Status, Timing};
 
 fn try_measure<W>(gpu: &Simulated, settings: &Settings, mut work: impl FnMut() -> Outcome<W>) -> Outcome<Status> {
     let reset = None::<fn(&mut ()) -> Outcome>;
@@ -252,6 +252,21 @@ fn work_that_ends_with_a_copy_is_doubted_if_its_start_cannot_be_told() {
     let gpu = Simulated::default();
     let slow_to_queue = || (gpu.compute_on_host(Duration::from_millis(20)), gpu.copy(Direction::ToHost, 1_920));
     assert_eq!(doubts(&measure_with(&gpu, &settings, slow_to_queue)), [DoubtKind::Handover]);
+}
+
+#[test]
+fn a_traced_time_is_doubted_if_the_work_is_quicker_without_tracing() {
+    let settings = Settings { timer: Timing::Cupti, ..Settings::default() };
+    for (kernel_ns, tracing_ns, is_doubted) in
+        [(48_000, 0, false), (48_000, 640, false), (1_920, 320, false), (48_000, 4_160, true)]
+    {
+        let gpu = Simulated::default();
+        gpu.state().tracing_ns = tracing_ns;
+        let found = measure_with(&gpu, &settings, || gpu.launch(kernel_ns));
+        assert_eq!((ns(found.cold.median_s), found.cold.overhead_s), (kernel_ns + tracing_ns, 0.0));
+        assert_eq!(doubts(&found), if is_doubted { &[DoubtKind::SlowedByTracing][..] } else { &[] });
+        assert!(found.doubts.iter().all(|doubt| doubt.message.ends_with("reads 8% less.")));
+    }
 }
 
 #[test]

@@ -179,6 +179,7 @@ doubts! {
     WaitsForAnotherStream: "The work seems to wait for another stream, and what runs there is not in the time.",
     Handover: "The work seems to end with a transfer or a wait for another stream, so its time may include up to 8 µs of \
         handing over. `--timer cupti` shows each part.",
+    SlowedByTracing: "CUPTI's tracing seems to slow this work, as it does a kernel of many short blocks",
     Markers: "Timed by markers, which add microseconds. Return the command's event to get its own time.",
     TimedOnHost: "Timed by the host's clock: work that is only queued on the device is not waited for.",
     Throttled: "The clock dipped for a while, and those samples were dropped.",

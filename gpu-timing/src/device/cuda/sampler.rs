@@ -89,8 +89,8 @@ impl Sampler for CudaSampler<'_> {
         Traits { clock, tick_s: 32e-9, gate_slack: Duration::from_millis(25) }
     }
 
-    fn trace(&mut self) -> Result<()> {
-        self.tracer = Some(Tracer::new()?);
+    fn trace(&mut self, on: bool) -> Result<()> {
+        (self.tracer, self.trusts_tracer) = (on.then(Tracer::new).transpose()?, false);
         Ok(())
     }
 
