@@ -20,6 +20,8 @@ pub(crate) mod sampler;
 #[cfg(all(test, feature = "harness"))]
 pub(crate) mod simulated;
 mod target;
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "harness"))]
+mod tick;
 #[cfg(feature = "regions")]
 pub(crate) mod timebase;
 

@@ -59,17 +59,6 @@ impl Traits {
     }
 }
 
-/// The step of a timer that gave these intervals: their greatest common divisor.
-pub(super) fn tick_of(intervals_ns: impl IntoIterator<Item = u64>) -> Duration {
-    let mut divisor = 0;
-    for mut rest in intervals_ns {
-        while rest != 0 {
-            (divisor, rest) = (rest, divisor % rest);
-        }
-    }
-    Duration::from_nanos(divisor.max(1))
-}
-
 /// The raw times of one round's samples, in order.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Round {

@@ -6,16 +6,17 @@ use std::time::{Duration, Instant};
 
 use super::Host;
 use crate::device::Command;
-use crate::device::sampler::{Cache, Clock, Round, Sampler, Traits, tick_of};
+use crate::device::sampler::{Cache, Clock, Round, Sampler, Traits};
+use crate::device::tick::tick_s;
 use crate::error::Result;
 
 const UNKNOWN_CACHE_BYTES: u64 = 64 << 20;
 const WORDS_A_LINE: usize = 8;
 
 /// It is 1 ns on most Linux machines, and 100 ns on Windows.
-static TICK: LazyLock<Duration> = LazyLock::new(|| {
+static TICK_S: LazyLock<f64> = LazyLock::new(|| {
     let origin = Instant::now();
-    tick_of((0..200).map(|_| origin.elapsed().as_nanos() as u64))
+    tick_s(&(0..200).map(|_| origin.elapsed().as_nanos() as u64).collect::<Vec<_>>())
 });
 
 pub(super) struct HostSampler {
@@ -32,7 +33,7 @@ impl HostSampler {
 
 impl Sampler for HostSampler {
     fn traits(&self) -> Traits {
-        Traits { clock: Clock::Host, tick_s: TICK.as_secs_f64(), gate_slack: Duration::ZERO }
+        Traits { clock: Clock::Host, tick_s: *TICK_S, gate_slack: Duration::ZERO }
     }
 
     fn begin(&mut self, _: Option<Duration>) -> Result<()> {

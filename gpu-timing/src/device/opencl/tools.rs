@@ -12,7 +12,8 @@ use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
 
 use super::queue::OpenClQueue;
 use super::{build, failed};
-use crate::device::sampler::{Cache, tick_of};
+use crate::device::sampler::Cache;
+use crate::device::tick::tick_s;
 use crate::device::{Command, Mark, Queue};
 use crate::error::{Result, error};
 
@@ -63,7 +64,7 @@ impl Tools {
             tools.steps_per_second = tools.steps_per_second.max(rate);
         }
         // NVIDIA's runtime declares 1 µs, and steps by 32 ns.
-        tools.tick_s = tools.tick_s.min(tick_of(intervals_ns).as_secs_f64());
+        tools.tick_s = tools.tick_s.min(tick_s(&intervals_ns));
         Ok(tools)
     }
 
