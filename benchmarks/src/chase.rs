@@ -34,7 +34,7 @@ fn chase<G: Gpu>(bench: &mut Bench<G>, bytes: usize) -> Outcome {
     }
     bench.items(STEPS as usize).headline(format!("Load latency in {}", exact_size(bytes)), Figure::TimePerItem);
     bench.run(|| walk(STEPS))?;
-    if let Some(seconds) = bench.measurement().map(|times| times.cold.median_s) {
+    if let Some(seconds) = bench.measurement().map(|times| times.cold.quoted_s()) {
         bench.column("ns a load", (seconds * 1e10 / f64::from(STEPS)).round() / 10.0);
     }
 

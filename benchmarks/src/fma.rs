@@ -40,7 +40,7 @@ fn fma<G: Gpu, T: Real>(bench: &mut Bench<G>) -> Outcome {
     bench.flops(flops).headline(format!("FMA, {}", T::C), Figure::FlopsPerSecond);
     // SAFETY: the seeds are laid out as the kernel reads them, and there is an output for each item.
     bench.run(|| unsafe { gpu.launch(&kernel, groups, GROUP, &[&seeds, &out], &[ROUNDS as u32]) })?;
-    if let Some((peak, seconds)) = peak::<T>(device).zip(bench.measurement().map(|times| times.cold.median_s)) {
+    if let Some((peak, seconds)) = peak::<T>(device).zip(bench.measurement().map(|times| times.cold.quoted_s())) {
         bench.column("Of peak FLOP/s", format!("{:.1}%", 100.0 * flops as f64 / seconds / peak));
     }
 

@@ -96,7 +96,7 @@ pub mod __private {
         cli::main as cli,
         measure::{is_optimised, stopping::Criterion},
         registry::{Deviation, Dimension, Entry, Kind, Returned, Subject, Typed},
-        results::settings::Assign,
+        results::settings::{Assign, sustained},
         runner::{main, run_benchmarks_in_libtest, run_in_libtest},
     };
 

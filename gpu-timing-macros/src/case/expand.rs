@@ -133,10 +133,13 @@ fn runtime_dimension(axis: &Runtime, case: &Case) -> TokenStream {
 fn configure(options: &Options) -> TokenStream {
     let (private, settings) =
         (quote!(::gpu_timing::__private), Ident::new("__gpu_timing_settings", Span::mixed_site()));
-    let fields = options
-        .settings
-        .iter()
-        .map(|Assignment { key, value }| quote!(#settings.#key = #private::Assign::convert(#value);));
+    let fields = options.settings.iter().map(|Assignment { key, value }| match value {
+        // The one setting that is a switch as well as a time.
+        syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(_), .. }) if key == "sustained" => {
+            quote!(#settings.#key = #private::sustained(#value);)
+        }
+        _ => quote!(#settings.#key = #private::Assign::convert(#value);),
+    });
     let parameters = options.parameters.iter().map(|Assignment { key, value }| {
         let flag = key.unraw().to_string().replace('_', "-");
         quote!(#settings.parameters.insert(::std::borrow::ToOwned::to_owned(#flag), #private::Assign::convert(#value));)

@@ -6,6 +6,9 @@
 // The public traits are sealed by private supertraits. Users could call a `pub` one's items through a bound.
 #![allow(private_bounds)]
 
+#[cfg(any(feature = "harness", feature = "regions"))]
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) mod abilities;
 pub(crate) mod command;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod compile;
@@ -24,6 +27,8 @@ mod target;
 mod tick;
 #[cfg(feature = "regions")]
 pub(crate) mod timebase;
+#[cfg(any(feature = "harness", feature = "regions"))]
+pub(crate) mod timer_model;
 
 #[cfg(any(feature = "opencl", feature = "harness", feature = "regions"))]
 pub use command::Command;
@@ -62,6 +67,11 @@ pub(crate) trait Sealed: Sized {
     #[cfg(feature = "harness")]
     fn prepare_timer(&self) -> Result<()> {
         Ok(())
+    }
+    /// Notes the settings that a benchmark could leave changed for the next. Dropping the value puts them back.
+    #[cfg(feature = "harness")]
+    fn save_settings(&self) -> Option<Box<dyn std::any::Any>> {
+        None
     }
     /// Waits for all of the device's work, and takes any error that it left behind.
     fn settle(&self) -> Result<()>;

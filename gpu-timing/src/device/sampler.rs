@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Command;
-use crate::error::{Outcome, Result, bail};
+use super::abilities::Abilities;
+use super::timer_model::TimerModel;
+use crate::error::Result;
 
 /// The state that the last-level cache is put in before each cold sample.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,24 +41,9 @@ pub(crate) enum Clock {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Traits {
     pub clock: Clock,
-    /// The step of the device's timer.
-    pub tick_s: f64,
+    pub timer: TimerModel,
     /// What a gate's deadline gets on top of the host time that a round is expected to take.
     pub gate_slack: Duration,
-}
-
-#[cfg(feature = "harness")]
-impl Traits {
-    /// How far to either side the readings of one true time fall, on a few distinct steps. A GPU looks for a kernel's
-    /// end about every 0.18 µs, and some launches take one or two looks more than others.
-    pub fn blur_s(&self) -> f64 {
-        if self.clock == Clock::Events { 0.3e-6 } else { 0.0 }
-    }
-
-    /// Smaller differences between readings may be the timer's own.
-    pub fn jitter_s(&self) -> f64 {
-        (8.0 * self.tick_s).max(2.0 * self.blur_s())
-    }
 }
 
 /// The raw times of one round's samples, in order.
@@ -83,34 +70,19 @@ pub(crate) enum Direction {
     ToHost,
 }
 
-/// What a search for work on other streams found.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
-pub(crate) enum Strays {
-    None,
-    /// Some of the work runs on a stream that is not ordered between the timed stream's events.
-    Running,
-    /// The host waits for another stream inside the work.
-    Awaited,
+/// Something about the device or its driver that a reader of its times must know.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(not(all(feature = "cuda", feature = "opencl")), allow(dead_code))]
+pub(crate) enum Caveat {
+    /// The driver refused to hold a round back, for this reason.
+    NoGate(String),
+    /// The timestamps are not what the driver says they are, as this explains.
+    Rescaled(String),
 }
 
-/// Work as a search for strays runs it.
-#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
-pub(crate) trait Probe {
-    /// Runs before each `call`, with nothing held back.
-    fn prepare(&mut self) -> Outcome;
-    fn call(&mut self) -> Outcome;
-}
-
-/// Work recorded once, to be launched again and again.
-pub(crate) type Replay = Box<dyn FnMut() -> Result<()>>;
-
-/// Takes samples on one queue. A round is `begin`, then `flush`, `start`, the work and `stop` for
-/// each sample, then `end`.
-pub(crate) trait Sampler {
-    fn traits(&self) -> Traits;
-
-    /// The host's time since some fixed moment.
+/// The host's side of time, which a simulated device replaces.
+pub(crate) trait HostClock {
+    /// The time since some fixed moment.
     fn now(&self) -> Duration {
         static ORIGIN: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
         ORIGIN.elapsed()
@@ -119,11 +91,21 @@ pub(crate) trait Sampler {
     fn pause(&mut self, time: Duration) {
         std::thread::sleep(time);
     }
+}
 
-    /// Starts or stops taking times from a profiler's records, on a backend that has one.
-    fn trace(&mut self, on: bool) -> Result<()> {
-        let _ = on;
+/// Takes samples on one queue. A round is `begin`, then `flush`, `start`, the work and `stop` for
+/// each sample, then `end`.
+pub(crate) trait Sampler: HostClock + Abilities {
+    /// Measures the timer, if that is still to do. It comes before the first round, and before `traits`.
+    fn calibrate(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    fn traits(&self) -> Traits;
+
+    /// What has come to light so far.
+    fn caveat(&self) -> Option<Caveat> {
+        None
     }
 
     /// Starts a round. With a `gate`, the device holds the round back until `end`, or for that long.
@@ -147,45 +129,11 @@ pub(crate) trait Sampler {
     /// Opens the gate and forgets the round, after an error or a panic.
     fn abandon(&mut self);
 
-    /// Waits until the device is idle.
+    /// Waits for all the work that the driver lets it wait for: a CUDA context's, or an OpenCL queue's.
     fn finish(&mut self) -> Result<()>;
 
     /// Launches a kernel that does nothing.
     fn launch_empty(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Queues a copy that is just large enough to run on a copy engine.
-    fn copy_a_little(&mut self, direction: Direction) -> Result<()> {
-        let _ = direction;
-        Ok(())
-    }
-
-    /// How long the kernel of `launch_empty` really runs.
-    fn empty_kernel_s(&mut self) -> Result<f64> {
-        Ok(0.0)
-    }
-
-    /// Looks for parts of `work` that run elsewhere. `gate` is `None` for work that blocks behind one.
-    fn find_strays(&mut self, work: &mut dyn Probe, gate: Option<Duration>) -> Outcome<Strays> {
-        let _ = (work, gate);
-        Ok(Strays::None)
-    }
-
-    /// How many other processes have a context on the device.
-    fn other_processes(&mut self) -> usize {
-        0
-    }
-
-    /// Records `work` as a graph without running it.
-    fn capture(&mut self, work: &mut dyn FnMut() -> Outcome) -> Outcome<Replay> {
-        let _ = work;
-        bail!("only CUDA has graphs")
-    }
-
-    /// Tells an attached profiler to start or stop collecting.
-    fn set_profiler(&mut self, on: bool) -> Result<()> {
-        let _ = on;
         Ok(())
     }
 }

@@ -4,8 +4,10 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::sampler::{Cache, Clock, Direction, Probe, Round, Sampler, Strays, Traits};
-use super::{Command, DeviceInfo};
+use super::abilities::{Abilities, EnergyMeter, Launches, Probe, Sensors, StraySearch, Strays, Tracing};
+use super::sampler::{Cache, Caveat, Clock, Direction, HostClock, Round, Sampler, Traits};
+use super::timer_model::{Fetch, ProcessNoise, TimerModel};
+use super::{Command, DeviceInfo, DeviceKind};
 use crate::error::{Outcome, Result};
 
 pub(crate) const TICK_NS: u64 = 32;
@@ -17,7 +19,17 @@ pub(crate) const GAP_NS: u64 = 1216;
 /// What it takes to go from one engine to another.
 pub(crate) const HANDOVER_NS: u64 = 4096;
 const FLUSH_NS: u64 = 32_000;
-const HOST_CALL_NS: u64 = 2_000;
+pub(crate) const HOST_CALL_NS: u64 = 2_000;
+/// What large arguments add to a sample's reading.
+const BULKY_NS: u64 = 320;
+/// What a sample reads more with this many bulky launches queued behind it.
+const FETCH: (usize, u64) = (4, 704);
+/// The shares of the rated clock at which hungry kernels run, rested and at the power limit.
+pub(crate) const HUNGRY_CLOCKS: [f64; 2] = [0.875, 0.75];
+/// Hungry kernels reach the limit when they have run this long, less half of the time in which they have not.
+const HEAT_LIMIT_NS: u64 = 55_000_000;
+/// How long another context runs before ours gets a turn.
+const SLICE_NS: u64 = 2_000_000;
 
 /// What events read above a sample's kernels. As on a real device, it depends on the round.
 pub(crate) fn overhead_ns(depth: usize, cache: Cache) -> u64 {
@@ -44,6 +56,16 @@ pub(crate) struct State {
     pub tracing_ns: u64,
     pub strays: Option<Strays>,
     pub other_processes: usize,
+    /// The timer's step, if it is not `TICK_NS`. Each reading then starts at a random point of one.
+    pub coarse: Option<(u64, fastrand::Rng)>,
+    /// How long the host is descheduled for, and after how long a run, on a busy host.
+    pub preemption_ns: Option<(u64, u64)>,
+    /// Work that another context has yet to run.
+    pub elsewhere_ns: u64,
+    /// How long the method has slept in all.
+    pub paused: Duration,
+    /// How far hungry kernels have got towards the power limit.
+    pub heat_ns: u64,
     /// How long the host has been blocked behind the gate in all.
     pub blocked_ns: u64,
     /// When the watchdog will open the gate, if it is shut.
@@ -51,6 +73,14 @@ pub(crate) struct State {
     /// Every flush, with `None` for a wait until idle.
     pub log: Vec<Option<Cache>>,
     is_traced: bool,
+    usual_clock_hz: f64,
+    /// The clock of the round's latest hungry kernel.
+    hungry_hz: Option<f64>,
+    /// When the latest hungry kernel ended.
+    heated_until_ns: u64,
+    /// When each of the round's bulky launches ended.
+    bulky_ends_ns: Vec<u64>,
+    run_ns: u64,
     lapsed: bool,
     launches: usize,
     /// The copy engine that ran the latest command, if one did.
@@ -66,6 +96,10 @@ impl State {
     /// Lets the host's time pass, in which the watchdog may go off.
     fn pass(&mut self, ns: u64) {
         self.now_ns += ns;
+        if let Some((away_ns, after_ns)) = self.preemption_ns {
+            self.now_ns += away_ns * ((self.run_ns + ns) / after_ns);
+            self.run_ns = (self.run_ns + ns) % after_ns;
+        }
         if self.gate_until_ns.take_if(|until| *until <= self.now_ns).is_some() {
             self.lapsed = true;
         }
@@ -85,6 +119,10 @@ impl State {
         }
         self.idle_at_ns += ns;
         self.idle_at_ns
+    }
+
+    fn heat_at(&self, ns: u64) -> u64 {
+        self.heat_ns.saturating_sub(ns.saturating_sub(self.heated_until_ns) / 2)
     }
 
     fn queue_on(&mut self, engine: Option<Direction>, ns: u64) {
@@ -119,6 +157,28 @@ impl Simulated {
         }
     }
 
+    /// Like `launch`, for a kernel with large arguments.
+    pub fn launch_large(&self, ns: u64) {
+        self.launch(ns);
+        let mut state = self.state();
+        let end_ns = state.idle_at_ns;
+        state.bulky_ends_ns.push(end_ns);
+    }
+
+    /// Like `launch`, for a kernel that draws so much power that the clock sags.
+    pub fn launch_hungry(&self, ns: u64) {
+        let mut state = self.state();
+        state.pass(HOST_CALL_NS);
+        let start_ns = state.queue(0);
+        let heat_ns = state.heat_at(start_ns);
+        let share = HUNGRY_CLOCKS[usize::from(heat_ns >= HEAT_LIMIT_NS)];
+        let ns = (ns as f64 / share) as u64;
+        state.queue_on(None, ns);
+        (state.heat_ns, state.heated_until_ns) = ((heat_ns + ns).min(2 * HEAT_LIMIT_NS), start_ns + ns);
+        state.hungry_hz = Some(share * RATED_HZ as f64);
+        state.samples.last_mut().into_iter().for_each(|(.., has_kernel)| *has_kernel = true);
+    }
+
     pub fn copy(&self, direction: Direction, ns: u64) {
         let mut state = self.state();
         state.pass(HOST_CALL_NS);
@@ -128,7 +188,12 @@ impl Simulated {
     pub fn synchronise(&self) {
         let mut state = self.state();
         state.block();
-        state.now_ns = state.now_ns.max(state.idle_at_ns);
+        if state.idle_at_ns > state.now_ns {
+            let turn_ns = state.elsewhere_ns.min(SLICE_NS);
+            let left_ns = state.idle_at_ns - state.now_ns + turn_ns;
+            state.elsewhere_ns -= turn_ns;
+            state.pass(left_ns);
+        }
     }
 
     pub fn compute_on_host(&self, time: Duration) {
@@ -136,23 +201,38 @@ impl Simulated {
     }
 }
 
-impl Sampler for Simulated {
-    fn traits(&self) -> Traits {
-        let clock = if self.state().is_traced { Clock::Traced } else { Clock::Events };
-        Traits { clock, tick_s: TICK_NS as f64 / 1e9, gate_slack: GATE_SLACK }
-    }
-
-    fn trace(&mut self, on: bool) -> Result<()> {
-        self.state().is_traced = on;
-        Ok(())
-    }
-
+impl HostClock for Simulated {
     fn now(&self) -> Duration {
         Duration::from_nanos(self.state().now_ns)
     }
 
     fn pause(&mut self, time: Duration) {
+        self.state().paused += time;
         self.compute_on_host(time);
+    }
+}
+
+impl Sampler for Simulated {
+    fn traits(&self) -> Traits {
+        let (state, noise) = (self.state(), ProcessNoise::guess(DeviceKind::Gpu));
+        let tick_s = state.coarse.as_ref().map_or(TICK_NS, |(tick_ns, _)| *tick_ns) as f64 / 1e9;
+        let events = TimerModel {
+            tick_s,
+            blur_s: tick_s.max(0.3e-6),
+            resolution_s: 64e-9,
+            overhead_s: overhead_ns(1, Cache::Warm) as f64 / 1e9,
+            round_depth: 4,
+            handover_s: 2.0 * HANDOVER_NS as f64 / 1e9,
+            fetch: Some(Fetch { launches: FETCH.0, stall_s: FETCH.1 as f64 / 1e9 }),
+            between_processes: noise,
+        };
+        let (clock, timer) =
+            if state.is_traced { (Clock::Traced, TimerModel::exact(tick_s, noise)) } else { (Clock::Events, events) };
+        Traits { clock, timer, gate_slack: GATE_SLACK }
+    }
+
+    fn caveat(&self) -> Option<Caveat> {
+        self.state().refuses_gate.then(|| Caveat::NoGate("it has no stream waits".into()))
     }
 
     fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
@@ -162,6 +242,8 @@ impl Sampler for Simulated {
         state.gate_until_ns =
             gate.filter(|_| !state.refuses_gate).map(|deadline| state.now_ns + deadline.as_nanos() as u64);
         state.samples.clear();
+        state.bulky_ends_ns.clear();
+        state.hungry_hz = None;
         Ok(())
     }
 
@@ -195,14 +277,24 @@ impl Sampler for Simulated {
         self.abandon();
         self.synchronise();
         let mut state = self.state();
+        let is_limited = state.heat_at(state.now_ns) >= HEAT_LIMIT_NS / 2;
+        let clock_hz = state.hungry_hz.unwrap_or(if is_limited { HUNGRY_CLOCKS[0] * clock_hz } else { clock_hz });
         let samples = std::mem::take(&mut state.samples);
         let (overhead, gap) =
-            if state.is_traced { (0, 0) } else { (overhead_ns(samples.len(), state.cache.unwrap()), GAP_NS) };
+            if state.is_traced { (0, 0) } else { (overhead_ns(samples.len(), state.cache.unwrap_or(Cache::Warm)), GAP_NS) };
         let mut read = |&(start, end, has_kernel): &(u64, u64, bool)| {
-            let exact = end - start + if has_kernel { overhead } else { gap };
-            state.distortion.as_mut().map_or(exact, |distort| distort(exact))
+            let bulky =
+                |ends: std::ops::Range<u64>| state.bulky_ends_ns.iter().filter(|end| ends.contains(end)).count();
+            let for_bulk = BULKY_NS * bulky(start + 1..end + 1).min(1) as u64
+                + FETCH.1 * u64::from(bulky(end + 1..u64::MAX) >= FETCH.0);
+            let exact = end - start + if has_kernel { overhead + for_bulk } else { gap };
+            let read = state.distortion.as_mut().map_or(exact, |distort| distort(exact));
+            match &mut state.coarse {
+                Some((tick_ns, phase)) => (read + phase.u64(..*tick_ns)) / *tick_ns * *tick_ns,
+                None => read / TICK_NS * TICK_NS,
+            }
         };
-        let times_s = samples.iter().map(|sample| (read(sample) / TICK_NS * TICK_NS) as f64 / 1e9).collect();
+        let times_s = samples.iter().map(|sample| read(sample) as f64 / 1e9).collect();
         Ok(Round { times_s, clock_hz: Some(clock_hz), ..Round::default() })
     }
 
@@ -220,6 +312,38 @@ impl Sampler for Simulated {
         self.launch(EMPTY_KERNEL_NS);
         Ok(())
     }
+}
+
+impl Abilities for Simulated {
+    fn launches(&mut self) -> Option<&mut dyn Launches> {
+        Some(self)
+    }
+
+    fn tracing(&mut self) -> Option<&mut dyn Tracing> {
+        Some(self)
+    }
+
+    fn stray_search(&mut self) -> Option<&mut dyn StraySearch> {
+        Some(self)
+    }
+
+    fn sensors(&mut self) -> Option<&mut dyn Sensors> {
+        Some(self)
+    }
+}
+
+impl Tracing for Simulated {
+    fn trace(&mut self, on: bool) -> Result<()> {
+        self.state().is_traced = on;
+        Ok(())
+    }
+}
+
+impl Launches for Simulated {
+    fn launch_bulky(&mut self) -> Result<()> {
+        self.launch_large(EMPTY_KERNEL_NS);
+        Ok(())
+    }
 
     fn copy_a_little(&mut self, direction: Direction) -> Result<()> {
         self.copy(direction, 1_600);
@@ -230,9 +354,29 @@ impl Sampler for Simulated {
         let state = self.state();
         Ok(EMPTY_KERNEL_NS as f64 / 1e9 * state.clock_hz.map_or(1.0, |clock| RATED_HZ as f64 / clock(state.now_ns)))
     }
+}
 
+impl StraySearch for Simulated {
     fn find_strays(&mut self, _: &mut dyn Probe, _: Option<Duration>) -> Outcome<Strays> {
         Ok(self.state().strays.unwrap_or(Strays::None))
+    }
+}
+
+impl Sensors for Simulated {
+    fn is_power_capped(&mut self) -> bool {
+        false
+    }
+
+    fn usual_clock_hz(&mut self) -> f64 {
+        self.state().usual_clock_hz
+    }
+
+    fn set_usual_clock_hz(&mut self, clock_hz: f64) {
+        self.state().usual_clock_hz = clock_hz;
+    }
+
+    fn energy_meter(&mut self) -> Option<EnergyMeter> {
+        None
     }
 
     fn other_processes(&mut self) -> usize {

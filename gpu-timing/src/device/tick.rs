@@ -1,4 +1,4 @@
-//! Finds the step of a timer from what it reads.
+//! Finds the step of a timer from what it reads, and sees between the steps.
 
 /// A span is the difference of two timestamps, each cut to whole nanoseconds.
 const ROUNDING_NS: f64 = 1.0;
@@ -37,6 +37,15 @@ fn fit(spans: &[u64], gap: f64, steps: f64) -> Option<f64> {
         }
     }
     (on_a_step >= SHARE_ON_A_STEP * spans.len() as f64).then_some(latest)
+}
+
+/// The mean of the readings that were not held up. On a coarse timer a median is just one of the steps.
+#[cfg(all(feature = "cuda", any(feature = "harness", feature = "regions")))]
+pub(super) fn typical_s(readings_s: &[f64]) -> f64 {
+    let mut sorted = readings_s.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let usual = &sorted[..sorted.partition_point(|&reading| reading <= 2.0 * sorted[sorted.len() / 2])];
+    usual.iter().sum::<f64>() / usual.len() as f64
 }
 
 /// The greatest common divisor, or 1.

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use super::method;
 use super::work::{self, Closures, Work};
+use crate::device::sampler::Cache;
 use crate::device::{Backend, DeviceInfo, Host, Sealed, Target, WorkOutput};
 use crate::error::{Outcome, Result, bail};
 use crate::results::{
-    Doubt, DoubtKind, Figure, Headline, Measurement, Method, Report, Settings, Status, Value, Workload,
+    Doubt, DoubtKind, Figure, Headline, Measurement, Method, Rates, Report, Settings, Status, Value, Workload,
 };
 
 /// One state of a benchmark: it gives the device, takes what the work does, and measures the work.
@@ -206,9 +207,9 @@ impl<B: Backend> Bench<B> {
             work.reset()?;
             sampler.flush(method::cache_for(&self.settings, &device))?;
             sampler.finish()?;
-            sampler.set_profiler(true)?;
+            sampler.profiler().map_or(Ok(()), |profiler| profiler.set_profiler(true))?;
             let called = work::call(work, 1).and_then(|()| Ok(sampler.finish()?));
-            sampler.set_profiler(false)?;
+            sampler.profiler().map_or(Ok(()), |profiler| profiler.set_profiler(false))?;
             return called
                 .map(|()| Ending::Status(Status::Skipped("it ran once for a profiler, and was not timed".into())));
         }
@@ -251,10 +252,10 @@ impl<B: Backend> Bench<B> {
         let mut rates = Default::default();
         if let Status::Measured(measurement) = &mut status {
             let Measurement { cold, on_host, doubts, .. } = &mut **measurement;
-            let seconds = if self.settings.method == Method::Nvbench { cold.mean_s } else { cold.median_s };
+            let seconds = if self.settings.method == Method::Nvbench { cold.mean_s } else { cold.quoted_s() };
             rates = self.workload.rates(seconds, device);
             let is_above_peak = rates.share_of_peak_bandwidth.is_some_and(|share| share > 1.0);
-            let fits = self.workload.bytes().zip(device.cache_bytes).is_some_and(|(bytes, cache)| bytes <= cache);
+            let fits = may_be_cached(&self.workload, &rates, method::cache_for(&self.settings, device), device);
             let found = [
                 (DoubtKind::TimedOnHost, *on_host && B::NAME != Host::NAME),
                 (DoubtKind::Unoptimised, *on_host && !is_optimised),
@@ -265,6 +266,15 @@ impl<B: Backend> Bench<B> {
         }
         Finished::Report(Box::new(Report { status, workload: self.workload, rates, columns: self.columns }))
     }
+}
+
+/// Whether the cache could be why the rate is as high as it is. After a flush only writes can stay in it.
+fn may_be_cached(workload: &Workload, rates: &Rates, cache: Cache, device: &DeviceInfo) -> bool {
+    /// Under this share of its peak, the memory alone explains a rate.
+    const HIGH: f64 = 0.5;
+    workload.bytes().zip(device.cache_bytes).is_some_and(|(bytes, cache)| bytes <= cache)
+        && (cache == Cache::Warm || workload.written_bytes.is_some_and(|bytes| bytes > 0))
+        && rates.share_of_peak_bandwidth.is_none_or(|share| share >= HIGH)
 }
 
 fn add(total: &mut Option<u64>, count: usize, each: usize) {
@@ -285,5 +295,23 @@ fn once(target: &Target, work: &mut dyn Work) -> Outcome<Duration> {
 impl<B: Backend> std::fmt::Debug for Bench<B> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Bench").field("device", &self.device.info().name).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cache_is_only_blamed_where_it_could_explain_the_rate() {
+        let device = DeviceInfo { cache_bytes: Some(1000), peak_bytes_per_second: Some(1000), ..DeviceInfo::default() };
+        let is_blamed = |read: u64, written: u64, seconds: f64, cache| {
+            let workload = Workload { read_bytes: Some(read), written_bytes: Some(written), ..Workload::default() };
+            may_be_cached(&workload, &workload.rates(seconds, &device), cache, &device)
+        };
+        assert!(is_blamed(400, 400, 1.0, Cache::Clean) && is_blamed(800, 0, 1.0, Cache::Warm));
+        assert!(!is_blamed(1, 1, 1.0, Cache::Clean), "far below the peak");
+        assert!(!is_blamed(800, 0, 1.0, Cache::Clean), "nothing to read is left after a flush");
+        assert!(!is_blamed(800, 800, 1.0, Cache::Warm), "too large");
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn take(
     let mut shape = Shape { depth: shape.depth.min(MAX_DEPTH), calls: 1, ..shape };
     let work = &mut Recorded { work, recording: &recording };
     // The first call makes the rows and the marks, which is slow.
-    round::take(sampler, &mut Subject::Work(work), Shape { depth: 1, gated: false, ..shape }, &mut patience, &mut 0)?;
+    round::ungated(sampler, &mut Subject::Work(work), Shape { depth: 1, ..shape })?;
     if recording.snapshot().regions.is_empty() {
         return Ok(None);
     }

@@ -12,8 +12,9 @@ const ENOUGH_SAMPLES: usize = 256;
 const ENOUGH_TIME: Duration = Duration::from_millis(20);
 /// An error of this share of the work's time is small beside what the stopping rule allows.
 const NEGLIGIBLE: f64 = 0.002;
-/// Rounds are taken this many at a time, which evens out what differs from one launch to the next.
+/// Rounds are taken at least this many at a time, which evens out what differs from one launch to the next.
 const ROUNDS_A_LOOK: usize = 8;
+const SAMPLES_A_LOOK: usize = 16;
 
 /// The median reading of known work.
 #[derive(Debug, Clone, Copy, Default)]
@@ -23,20 +24,20 @@ pub(super) struct Reading {
     pub error_s: f64,
 }
 
-/// Samples until the error is negligible beside `work_s`. `None` if even this work cannot be queued behind a gate, as
+/// Samples until the error is within `tolerance_s`. `None` if even this work cannot be queued behind a gate, as
 /// under a debugger or a profiler.
-fn read(
+pub(super) fn read(
     sampler: &mut dyn Sampler,
     mut subject: Subject,
     shape: Shape,
     mut patience: Patience,
-    work_s: f64,
+    tolerance_s: f64,
 ) -> Outcome<Option<Reading>> {
     let shape = Shape { calls: 1, has_commands: false, ..shape };
-    let (began, traits) = (sampler.now(), sampler.traits());
-    let mut samples = Samples::blurred(traits.blur_s());
+    let (began, timer) = (sampler.now(), sampler.traits().timer);
+    let mut samples = Samples::blurred(timer.blur_s);
     loop {
-        for _ in 0..ROUNDS_A_LOOK {
+        for _ in 0..ROUNDS_A_LOOK.max(SAMPLES_A_LOOK / shape.depth) {
             match round::take(sampler, &mut subject, shape, &mut patience, &mut 0)? {
                 Attempt::Taken(taken) => samples.push_round(taken.round.times_s),
                 Attempt::Lapsed { .. } => return Ok(None),
@@ -44,7 +45,7 @@ fn read(
         }
         let (median_s, interval) = samples.median(0.0);
         let error_s = interval.map_or(0.0, |interval| (interval.high_s - interval.low_s) / 2.0);
-        if error_s <= traits.tick_s.max(NEGLIGIBLE * work_s)
+        if error_s <= timer.grain_s().max(tolerance_s)
             || samples.values().len() >= ENOUGH_SAMPLES
             || sampler.now() - began >= ENOUGH_TIME
         {
@@ -53,8 +54,13 @@ fn read(
     }
 }
 
-fn read_nothing(sampler: &mut dyn Sampler, shape: Shape, patience: Patience, work_s: f64) -> Outcome<Option<Reading>> {
-    read(sampler, Subject::Work(&mut Plain(|| Ok(()))), shape, patience, work_s)
+fn read_nothing(
+    sampler: &mut dyn Sampler,
+    shape: Shape,
+    patience: Patience,
+    tolerance_s: f64,
+) -> Outcome<Option<Reading>> {
+    read(sampler, Subject::Work(&mut Plain(|| Ok(()))), shape, patience, tolerance_s)
 }
 
 /// How much too high a sample of this shape reads, for work that reads about `work_s`.
@@ -68,18 +74,31 @@ pub(super) fn overhead(
     patience: Patience,
     work_s: f64,
 ) -> Outcome<Option<Reading>> {
+    let tolerance_s = NEGLIGIBLE * work_s;
     match sampler.traits().clock {
         Clock::Commands | Clock::Traced => Ok(Some(Reading::default())),
-        Clock::Host => read_nothing(sampler, shape, patience, work_s),
+        Clock::Host => read_nothing(sampler, shape, patience, tolerance_s),
         Clock::Events if matches!(shape.route, Some(Route::NoLaunch | Route::Copy(_))) => {
-            read_nothing(sampler, shape, patience, work_s)
+            read_nothing(sampler, shape, patience, tolerance_s)
         }
         Clock::Events => {
-            let kernel_s = sampler.empty_kernel_s()?;
-            let reading = read(sampler, Subject::EmptyKernel, shape, patience, work_s)?;
+            let kernel_s = round::launches(sampler)?.empty_kernel_s()?;
+            let reading = read(sampler, Subject::EmptyKernel, shape, patience, tolerance_s)?;
             Ok(reading.map(|reading| Reading { median_s: (reading.median_s - kernel_s).max(0.0), ..reading }))
         }
     }
+}
+
+/// Raw samples of an empty kernel, which show how often the machine holds up even steady work.
+pub(super) fn empty_samples_s(sampler: &mut dyn Sampler, shape: Shape, mut patience: Patience) -> Outcome<Vec<f64>> {
+    let (shape, began, mut samples_s) = (Shape { has_commands: false, ..shape }, sampler.now(), Vec::new());
+    while samples_s.len() < ENOUGH_SAMPLES && sampler.now() - began < ENOUGH_TIME {
+        match round::take(sampler, &mut Subject::EmptyKernel, shape, &mut patience, &mut 0)? {
+            Attempt::Taken(taken) => samples_s.extend(taken.round.times_s),
+            Attempt::Lapsed { .. } => break,
+        }
+    }
+    Ok(samples_s)
 }
 
 /// Whether samples whose uncorrected median is `median_s` look like samples of nothing at all.

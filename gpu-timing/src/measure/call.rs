@@ -23,7 +23,7 @@ use crate::results::{Doubt, DoubtKind, Measurement, Settings, Status};
 /// let mut best = (f64::INFINITY, 0);
 /// for chunk in [8, 64] {
 ///     let sum = || Ok(values.chunks(chunk).map(|part| part.iter().sum::<f32>()).sum::<f32>());
-///     let time = gpu_timing::measure(Host, sum)?.cold.median_s;
+///     let time = gpu_timing::measure(Host, sum)?.cold.quoted_s();
 ///     if time < best.0 {
 ///         best = (time, chunk);
 ///     }
@@ -69,6 +69,10 @@ pub fn measure_with<W: 'static>(
         Status::Measured(mut measurement) => {
             if measurement.on_host && !is_optimised(work) {
                 measurement.doubts.push(Doubt::of(DoubtKind::Unoptimised));
+            }
+            if settings.hang_timeout != Settings::default().hang_timeout {
+                let cause = "`hang_timeout` needs a benchmark's worker, and this work runs in the caller's process";
+                measurement.doubts.push(Doubt::because(DoubtKind::IgnoredSetting, cause));
             }
             Ok(*measurement)
         }

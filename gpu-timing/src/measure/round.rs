@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::work::{self, Work};
+use crate::device::abilities::Launches;
 use crate::device::sampler::{Cache, Direction, Round, Sampler};
-use crate::error::Outcome;
+use crate::error::{Outcome, Result, error};
 
 /// Counts every round in the process, so that a supervisor can tell slow from hung.
 pub(crate) static ROUNDS_TAKEN: AtomicU64 = AtomicU64::new(0);
@@ -31,6 +32,8 @@ pub(super) struct Shape {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Route {
     Kernel,
+    /// A kernel with large arguments, or many kernels. Their commands take longer to read, and few fit in the device.
+    Bulky,
     /// It is too small to need a kernel's launch, as a small memset is.
     NoLaunch,
     /// It starts and ends on a copy engine. A little copy before each sample takes the start event there too.
@@ -45,6 +48,8 @@ pub(super) enum Subject<'a> {
     EmptyKernel,
     /// The work comes just before the sample, and is not timed.
     EmptyKernelAfter(&'a mut dyn Work),
+    /// This many calls of the work are queued behind the sample, and are not timed.
+    EmptyKernelBefore(&'a mut dyn Work, usize),
 }
 
 pub(super) enum Attempt {
@@ -74,17 +79,25 @@ impl Drop for Unfinished<'_> {
     }
 }
 
-pub(super) fn attempt(
-    sampler: &mut dyn Sampler,
-    subject: &mut Subject,
-    shape: Shape,
-    deadline: Duration,
-) -> Outcome<Attempt> {
+/// Runs `round`, which begins and ends one, and counts it.
+pub(super) fn guarded<T>(sampler: &mut dyn Sampler, round: impl FnOnce(&mut dyn Sampler) -> Outcome<T>) -> Outcome<T> {
     let mut guard = Unfinished(sampler, true);
-    let attempt = queue(guard.0, subject, shape, deadline)?;
+    let outcome = round(guard.0)?;
     guard.1 = false;
     ROUNDS_TAKEN.fetch_add(1, Ordering::Relaxed);
-    Ok(attempt)
+    Ok(outcome)
+}
+
+pub(super) fn ungated(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape) -> Outcome<Taken> {
+    match guarded(sampler, |sampler| queue(sampler, subject, Shape { gated: false, ..shape }, Duration::ZERO))? {
+        Attempt::Taken(taken) => Ok(taken),
+        Attempt::Lapsed { .. } => unreachable!("only a gate can lapse"),
+    }
+}
+
+/// A backend whose clock is events must have this.
+pub(super) fn launches(sampler: &mut dyn Sampler) -> Result<&mut dyn Launches> {
+    sampler.launches().ok_or_else(|| error!("this backend has no known work to measure its events' overhead by"))
 }
 
 fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadline: Duration) -> Outcome<Attempt> {
@@ -109,7 +122,7 @@ fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadlin
             work::call(*work, shape.calls)?;
         }
         if let Some(Route::Copy(direction)) = shape.route {
-            sampler.copy_a_little(direction)?;
+            launches(sampler)?.copy_a_little(direction)?;
         }
         sampler.start(shape.has_commands)?;
         match subject {
@@ -117,10 +130,17 @@ fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadlin
                 commands = returned.len();
                 sampler.stop(returned)
             })?,
-            Subject::EmptyKernel | Subject::EmptyKernelAfter(_) => {
-                sampler.launch_empty()?;
+            _ => {
+                if shape.route == Some(Route::Bulky) {
+                    launches(sampler)?.launch_bulky()
+                } else {
+                    sampler.launch_empty()
+                }?;
                 sampler.stop(Vec::new())?;
             }
+        }
+        if let Subject::EmptyKernelBefore(work, calls) = subject {
+            work::call(*work, *calls)?;
         }
         if shape.gated && sampler.gate_lapsed() {
             sampler.end()?;
@@ -176,9 +196,9 @@ pub(super) fn take(
     patience: &mut Patience,
     discarded: &mut usize,
 ) -> Outcome<Attempt> {
-    let calls = shape.depth * shape.calls;
+    let calls = shape.depth * if let Subject::EmptyKernelBefore(_, calls) = subject { *calls } else { shape.calls };
     loop {
-        match attempt(sampler, subject, shape, patience.deadline(calls))? {
+        match guarded(sampler, |sampler| queue(sampler, subject, shape, patience.deadline(calls)))? {
             Attempt::Lapsed { .. } if patience.stretch(calls) => *discarded += 1,
             attempt => {
                 patience.relax();

@@ -2,23 +2,27 @@
 
 use std::time::Duration;
 
+use super::calibration;
 use super::round::{self, Attempt, Patience, Route, Shape, Subject};
 use super::work::Work;
 use crate::device::sampler::{Direction, Sampler};
+use crate::device::timer_model::Fetch;
 use crate::error::Outcome;
-use crate::results::statistics::{quantile, sorted};
+use crate::results::statistics::{Samples, quantile, sorted};
 
-/// Handing a stream from one engine to another takes anything up to 8 µs, so it shows best in the slow samples.
+/// Handing a stream from one engine to another takes anything up to the timer's longest handover, so it shows best in
+/// the slow samples.
 const SLOW: f64 = 0.9;
-const HANDOVER_S: f64 = 1.5e-6;
-/// Beside longer work, an average handover is within the stopping rule's precision.
-const LONGEST_WORK_S: f64 = 800e-6;
+/// A difference of this share of the longest handover is taken for one.
+const SOME_HANDOVER: f64 = 0.1875;
+/// Beside work this many times as long as an error, the error is within the stopping rule's precision.
+const DWARFS: f64 = 200.0;
 /// Fewer samples than this decide nothing.
 const ENOUGH: usize = 32;
 /// A trial is cut short after this long, as with a slow reset or slow host code.
 const LONGEST_TRIAL: Duration = Duration::from_millis(100);
-/// In rounds this deep, a launch waits for its commands to be fetched.
-const DEEP: usize = 32;
+/// In rounds this many times as deep as the timer's own, a launch waits for its commands to be fetched.
+const DEEP: usize = 16;
 
 /// `work_s` is what the work has read in `shape`. Whatever cannot be told apart from a kernel counts as one.
 pub(super) fn find(
@@ -28,41 +32,66 @@ pub(super) fn find(
     patience: Patience,
     work_s: f64,
 ) -> Outcome<Route> {
-    if work_s > LONGEST_WORK_S {
+    let timer = sampler.traits().timer;
+    if work_s > DWARFS * timer.handover_s / 2.0 {
         return Ok(Route::Kernel);
     }
-    let mut trials = Trials { sampler, patience };
+    let mut trials = Trials { sampler, patience, handover_s: (SOME_HANDOVER * timer.handover_s).max(timer.jitter_s()) };
     let empty = trials.take(Subject::EmptyKernel, shape, 16)?;
     // This does not depend on how much the work's own time varies, so noisy kernels are never taken for copies.
     let after = trials.take(Subject::EmptyKernelAfter(work), shape, ENOUGH)?;
-    if quantile(&after, SLOW) > quantile(&empty, SLOW) + HANDOVER_S {
+    if quantile(&after, SLOW) > quantile(&empty, SLOW) + trials.handover_s {
         return if after.len() < ENOUGH { Ok(Route::Handover) } else { trials.first_engine(work, shape) };
     }
     // In shallow rounds, a small memset can read the same as an empty kernel.
-    if work_s < quantile(&empty, 0.5) + trials.sampler.traits().blur_s() {
-        let deep = Shape { depth: if shape.depth > 1 { DEEP } else { 1 }, ..shape };
+    if work_s < quantile(&empty, 0.5) + timer.blur_s {
+        // Work that was too slow for a whole trial is too slow for those.
+        let may_be_deep = after.len() >= ENOUGH && !work.has_reset();
+        let deep = Shape { depth: if may_be_deep { DEEP * timer.round_depth } else { 1 }, ..shape };
         let (empty, own) =
             (trials.take(Subject::EmptyKernel, deep, 128)?, trials.take(Subject::Work(work), deep, 128)?);
-        if own.len() >= ENOUGH && quantile(&empty, 0.5) - quantile(&own, 0.5) > 0.4 * trials.sampler.empty_kernel_s()? {
+        let kernel_s = round::launches(trials.sampler)?.empty_kernel_s()?;
+        let middle = |times_s: &[f64]| Samples::blurred(timer.blur_s).with_round(times_s).median(0.0).0;
+        if own.len() >= ENOUGH && empty.len() >= ENOUGH && middle(&empty) - middle(&own) > 0.4 * kernel_s {
             return Ok(Route::NoLaunch);
         }
     }
-    Ok(Route::Kernel)
+    match timer.fetch.filter(|fetch| work_s < DWARFS * fetch.stall_s && !work.has_reset()) {
+        Some(fetch) if trials.is_bulky(work, shape, fetch)? => Ok(Route::Bulky),
+        _ => Ok(Route::Kernel),
+    }
 }
 
 struct Trials<'a> {
     sampler: &'a mut dyn Sampler,
     patience: Patience,
+    /// The least difference that is taken for a handover.
+    handover_s: f64,
 }
 
 impl Trials<'_> {
+    /// Whether calls of the work, queued behind an empty kernel, delay it as that many bulky launches do. The driver does
+    /// not tell how large a launch is, and this does not depend on how long the work runs.
+    fn is_bulky(&mut self, work: &mut dyn Work, shape: Shape, fetch: Fetch) -> Outcome<bool> {
+        let shape = Shape { depth: 1, ..shape };
+        let mut read = |subject| calibration::read(self.sampler, subject, shape, self.patience, fetch.stall_s / 5.0);
+        let (alone, crowded) = (read(Subject::EmptyKernel)?, read(Subject::EmptyKernelBefore(work, fetch.launches))?);
+        if std::env::var_os("GTDEBUG").is_some() {
+            eprintln!(
+                "bulky {:.2?}",
+                alone.zip(crowded).map(|(a, c)| (a.median_s * 1e6, (c.median_s - a.median_s) * 1e6))
+            );
+        }
+        Ok(alone.zip(crowded).is_some_and(|(alone, crowded)| crowded.median_s - alone.median_s > fetch.stall_s / 2.0))
+    }
+
     /// For work that ends on a copy engine: it starts on one too if starting there makes it clearly quicker.
     fn first_engine(&mut self, work: &mut dyn Work, shape: Shape) -> Outcome<Route> {
         let as_a_kernel = self.take(Subject::Work(work), shape, ENOUGH)?;
-        let mut best = (Route::Handover, HANDOVER_S);
+        let mut best = (Route::Handover, self.handover_s);
         for direction in [Direction::ToDevice, Direction::ToHost] {
             // The first copy allocates, which would block behind a gate.
-            self.sampler.copy_a_little(direction)?;
+            round::launches(self.sampler)?.copy_a_little(direction)?;
             let route = Route::Copy(direction);
             let times_s = self.take(Subject::Work(work), Shape { route: Some(route), ..shape }, ENOUGH)?;
             if let Some(gain_s) = gain_s(&as_a_kernel, &times_s).filter(|&gain_s| gain_s > best.1) {

@@ -2,27 +2,26 @@
 
 use super::activities::Activities;
 use super::calibration::{self, Reading};
+use super::pacer::Pacer;
 use super::round::{self, Attempt, Patience, Route, Shape, Subject};
 use super::route;
 use super::stopping::Rule;
 use super::throttle::Throttle;
 use super::work::Work;
 use crate::device::sampler::{Clock, Sampler};
+use crate::device::timer_model::TimerModel;
 use crate::error::{Outcome, Result};
-use crate::results::statistics::{Samples, median};
+use crate::results::statistics::{Samples, mean_of_all, median, picoseconds};
 use crate::results::{Interval, Method, Settings, Times};
-
-/// The finest difference between calls on the host that is worth sampling for: about one cycle.
-const HOST_RESOLUTION_S: f64 = 0.25e-9;
-
-/// The correction of events is no finer than this.
-const EVENT_RESOLUTION_TICKS: f64 = 2.0;
 
 pub(super) struct Series<'a> {
     pub sampler: &'a mut dyn Sampler,
     pub settings: &'a Settings,
     pub patience: Patience,
     pub throttle: Throttle,
+    pub pacer: Pacer,
+    /// How many samples fit behind the gate, once the work has shown a limit.
+    pub most_queued: Option<usize>,
     /// Rounds of the current shape that were lost to a passing lapse of the gate.
     pub discarded_rounds: usize,
     /// The median of the latest samples, as the timer read them.
@@ -34,12 +33,17 @@ pub(super) struct Series<'a> {
 /// What came of sampling in one shape.
 enum Sampled {
     Times(Times),
-    /// The work turned out to be a transfer, whose rounds differ. The shape now says so.
+    /// The work turned out to be a transfer or to be bulky, whose rounds differ. The shape now says so.
     Rerouted,
     /// The work does not fit behind the gate in this shape. This many samples did.
     Blocked {
         queued: usize,
     },
+}
+
+/// The most samples that a round may have.
+pub(super) fn deepest(timer: TimerModel, route: Option<Route>) -> usize {
+    if route == Some(Route::Bulky) { 1 } else { timer.round_depth }
 }
 
 impl Series<'_> {
@@ -55,7 +59,10 @@ impl Series<'_> {
             match self.sample_as(work, shape, rule(*shape)?)? {
                 Sampled::Times(times) => return Ok(Some(times)),
                 Sampled::Rerouted => {}
-                Sampled::Blocked { queued: queued @ 1.. } => shape.depth = (queued / 2).max(1),
+                Sampled::Blocked { queued: queued @ 1.. } => {
+                    shape.depth = (queued / 2).max(1);
+                    self.most_queued = Some(shape.depth);
+                }
                 Sampled::Blocked { .. } if shape.calls > 1 => {
                     (shape.depth, shape.calls) = (1, (shape.calls / 8).max(1))
                 }
@@ -66,20 +73,17 @@ impl Series<'_> {
 
     fn sample_as(&mut self, work: &mut dyn Work, shape: &mut Shape, mut rule: Rule) -> Outcome<Sampled> {
         let (mut began, traits, calls) = (self.sampler.now(), self.sampler.traits(), shape.calls as f64);
-        let tick_s = traits.tick_s / calls;
-        let resolution_s = match traits.clock {
-            Clock::Host => tick_s.max(HOST_RESOLUTION_S),
-            Clock::Events => EVENT_RESOLUTION_TICKS * traits.tick_s,
-            Clock::Traced | Clock::Commands => traits.tick_s,
-        };
+        let (timer, grain_s) = (traits.timer, traits.timer.grain_s() / calls);
+        let resolution_s = grain_s.max(timer.resolution_s);
         let is_corrected = self.settings.method == Method::Corrected;
-        let mut samples = Samples::blurred(if is_corrected { traits.blur_s() / calls } else { 0.0 });
+        let mut samples = Samples::blurred(if is_corrected { timer.blur_s / calls } else { 0.0 });
         let (mut raw, mut clocks, mut overhead) = (Vec::new(), Vec::new(), (!is_corrected).then(Reading::default));
         (self.discarded_rounds, self.activities) = Default::default();
         self.throttle.restart();
 
         let (overhead, converged) = loop {
-            let subject = &mut Subject::Work(work);
+            self.pacer.before_burst(self.sampler)?;
+            let (subject, before) = (&mut Subject::Work(work), self.sampler.now());
             let round =
                 match round::take(self.sampler, subject, *shape, &mut self.patience, &mut self.discarded_rounds)? {
                     Attempt::Taken(taken) => taken.round,
@@ -87,13 +91,17 @@ impl Series<'_> {
                 };
             let elapsed_s = (self.sampler.now() - began).as_secs_f64();
             let timed_out = elapsed_s >= self.settings.timeout;
-            let kept = self.throttle.filter(round, self.sampler, timed_out && samples.rounds() == 0);
-            // Not before a round is kept: only then is the shape known to hold, and the clock the work's.
+            let burst = self.sampler.now() - before;
+            let is_rested = self.pacer.after_burst(self.sampler, round.clock_hz, burst)?;
+            let mut kept = self.throttle.filter(round, self.sampler, timed_out && samples.rounds() == 0);
+            kept.retain(|_| is_rested);
+            // Calibrate after the first good round. By then the round's shape is final, and the GPU is at its working clock.
             if let (None, Some(first)) = (overhead, kept.first()) {
                 let (work_s, paused) = (median(&first.times_s), self.sampler.now());
                 if traits.clock == Clock::Events && shape.gated && shape.route.is_none() {
                     shape.route = Some(route::find(self.sampler, work, *shape, self.patience, work_s)?);
-                    if matches!(shape.route, Some(Route::Copy(_))) {
+                    shape.depth = shape.depth.min(deepest(timer, shape.route));
+                    if matches!(shape.route, Some(Route::Copy(_) | Route::Bulky)) {
                         return Ok(Sampled::Rerouted);
                     }
                 }
@@ -109,11 +117,11 @@ impl Series<'_> {
             let mut verdict = None;
             for round in kept {
                 let corrected =
-                    round.times_s.iter().map(|raw| picoseconds((raw - overhead.median_s).max(traits.tick_s) / calls));
-                verdict = verdict.or_else(|| rule.add_round(&mut samples, corrected, elapsed_s, tick_s, resolution_s));
+                    round.times_s.iter().map(|raw| picoseconds((raw - overhead.median_s).max(timer.grain_s()) / calls));
+                verdict = verdict.or_else(|| rule.add_round(&mut samples, corrected, elapsed_s, grain_s, resolution_s));
                 round.activities.iter().for_each(|sample| self.activities.add(sample));
                 raw.extend(&round.times_s);
-                clocks.resize(samples.values().len(), round.clock_hz.map(|clock| clock as f32));
+                clocks.resize(samples.values().len(), round.clock_hz);
             }
             if let Some(converged) = verdict.or((timed_out && samples.rounds() > 0).then_some(false)) {
                 break (overhead, converged);
@@ -122,24 +130,24 @@ impl Series<'_> {
         self.throttle.drop_streak();
         self.raw_median_s = median(&raw);
 
-        let times = samples.into_times(tick_s);
-        let widen = |distance: f64| distance.hypot(overhead.error_s / calls);
-        let interval = times.interval.map(|interval| Interval {
-            low_s: (times.median_s - widen(times.median_s - interval.low_s)).max(0.0),
-            high_s: times.median_s + widen(interval.high_s - times.median_s),
-        });
+        let times = if rule.is_by_mean() { samples.into_times_by_mean(grain_s) } else { samples.into_times(grain_s) };
+        let widen = |time_s: f64, interval: Interval| Interval {
+            low_s: (time_s - (time_s - interval.low_s).hypot(overhead.error_s / calls)).max(0.0),
+            high_s: time_s + (interval.high_s - time_s).hypot(overhead.error_s / calls),
+        };
         Ok(Sampled::Times(Times {
-            interval,
+            interval: times.interval.map(|interval| widen(times.median_s, interval)),
+            mean_interval: times.mean_interval.map(|interval| widen(times.mean_s, interval)),
             calls_per_sample: shape.calls,
-            sample_clocks_hz: clocks.into_iter().collect::<Option<_>>().unwrap_or_default(),
+            clock_hz: mean_of_all(clocks.iter().copied()),
+            sample_clocks_hz: clocks
+                .iter()
+                .map(|&clock| Some(clock? as f32))
+                .collect::<Option<_>>()
+                .unwrap_or_default(),
             overhead_s: overhead.median_s,
             converged,
             ..times
         }))
     }
-}
-
-/// Rounds away the noise of floating point, so that equal readings stay equal and files stay small.
-fn picoseconds(seconds: f64) -> f64 {
-    (seconds * 1e12).round().max(1.0) / 1e12
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::round::{self, Attempt, Shape, Subject};
+use super::round::{self, Shape, Subject};
 use super::work::Work;
 use crate::device::sampler::{Cache, Clock, Sampler};
 use crate::error::Outcome;
@@ -46,9 +46,7 @@ pub(super) fn warm_up(
     let (mut runs, mut long_enough, mut best_clock, mut clock_rose) = (0, 0, 0.0, began);
     loop {
         let before = sampler.now();
-        let Attempt::Taken(taken) = round::attempt(sampler, &mut Subject::Work(work), shape, Duration::ZERO)? else {
-            unreachable!("only a gate can lapse");
-        };
+        let taken = round::ungated(sampler, &mut Subject::Work(work), shape)?;
         let now = sampler.now();
         let sample_s = taken.round.times_s[0];
         let pace =
@@ -67,7 +65,7 @@ pub(super) fn warm_up(
 
         // Twice in a row, since an interrupt can make any one sample long.
         long_enough += 1;
-        if may_batch && sample_s < SHORTEST_HOST_SAMPLE_S.max(100.0 * traits.tick_s) && shape.calls < 1 << 20 {
+        if may_batch && sample_s < SHORTEST_HOST_SAMPLE_S.max(100.0 * traits.timer.tick_s) && shape.calls < 1 << 20 {
             (shape.calls, long_enough) = (shape.calls * 2, 0);
         }
         let is_warm = runs >= settings.cold_warmup_runs && long_enough >= 2 && clock_is_up;

@@ -65,6 +65,7 @@ where
 fn with_bench<B: Backend>(call: &mut Call, body: impl FnOnce(&mut Bench<B>) -> Outcome) -> Result<()> {
     let device = B::open_at(call.device_index)?;
     let mut bench = Bench::new(device.clone(), call.mode, call.settings.clone())?;
+    let saved = device.save_settings();
     let returned = match catch_unwind(AssertUnwindSafe(|| body(&mut bench))) {
         Ok(returned) => returned.map_err(|error| error.to_string()),
         Err(panic) => {
@@ -76,6 +77,7 @@ fn with_bench<B: Backend>(call: &mut Call, body: impl FnOnce(&mut Bench<B>) -> O
     // that a second wait gives too is one that the context never recovers from.
     let settled = device.settle();
     call.poisoned = settled.is_err() && device.settle().is_err();
+    drop(saved);
     let returned =
         returned.and(settled.map_err(|error| format!("the device failed after the work was queued: {error}")));
     call.finished = Some(bench.finish(returned.map_err(|cause| with_remedy(cause, device.info())), call.is_optimised));

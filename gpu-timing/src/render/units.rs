@@ -18,6 +18,10 @@ pub(crate) fn time(seconds: f64) -> String {
     scaled(seconds * 1e9, 1000.0, &["ns", "µs", "ms", "s"])
 }
 
+pub(crate) fn energy(joules: f64) -> String {
+    scaled(joules * 1e6, 1000.0, &["µJ", "mJ", "J"])
+}
+
 /// With a decimal prefix: `2.5e9` and `B/s` give `2.500 GB/s`.
 pub(crate) fn decimal(value: f64, unit: &str) -> String {
     let units = ["", "k", "M", "G", "T", "P", "E"].map(|prefix| format!("{prefix}{unit}"));

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::device::timer_model::TimerModel;
+
 /// Everything that was measured about one piece of work.
 ///
 /// Its serde form, and that of its parts, may change in any release. The result file is the format that lasts.
@@ -16,6 +18,15 @@ pub struct Measurement {
     pub hot: Option<Times>,
     /// Calls back to back in a CUDA graph, if that was asked for and the work could be captured.
     pub graph: Option<Times>,
+    /// The mean of a call in a plain loop with one wait at its end, by the host's clock. Absent for work that has a reset.
+    #[serde(default)]
+    pub plain_loop: Option<Times>,
+    /// The mean of a call once power and clocks have settled, if [`Settings::sustained`](crate::Settings::sustained) is set.
+    #[serde(default)]
+    pub sustained: Option<Times>,
+    /// The whole card's mean power meanwhile, where NVML tells it.
+    #[serde(default)]
+    pub sustained_watts: Option<f64>,
     /// Whether the host's clock took the times, and not a device's.
     pub on_host: bool,
     /// The mean clock of the multiprocessors during the cold samples. CUDA only.
@@ -28,13 +39,31 @@ pub struct Measurement {
     pub breakdown: Option<crate::Breakdown>,
     /// Reasons to read the times with care.
     pub doubts: Vec<Doubt>,
+    #[serde(default)]
+    pub(crate) timer: Option<TimerModel>,
 }
 
 impl Measurement {
+    /// The whole card's energy for each call of the sustained loop, its idle power included.
+    #[must_use]
+    pub fn joules_per_call(&self) -> Option<f64> {
+        Some(self.sustained_watts? * self.sustained.as_ref()?.mean_s)
+    }
+
+    pub(crate) fn has_doubt(&self, kind: DoubtKind) -> bool {
+        self.doubts.iter().any(|doubt| doubt.kind == kind)
+    }
+
     /// The times that there are, by the names that reports give them.
     pub(crate) fn named_times(&self) -> impl Iterator<Item = (&'static str, &Times)> {
         let first = if self.on_host { "host" } else { "cold" };
-        let all = [(first, Some(&self.cold)), ("hot", self.hot.as_ref()), ("graph", self.graph.as_ref())];
+        let all = [
+            (first, Some(&self.cold)),
+            ("hot", self.hot.as_ref()),
+            ("graph", self.graph.as_ref()),
+            ("loop", self.plain_loop.as_ref()),
+            ("sustained", self.sustained.as_ref()),
+        ];
         all.into_iter().filter_map(|(name, times)| Some((name, times?)))
     }
 }
@@ -55,13 +84,19 @@ pub struct ActivityTime {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Times {
-    /// The figure to quote. From CUDA's events it is interpolated between the timer's steps, and so up to 0.3 µs from the
+    /// The median. From CUDA's events it is interpolated between the timer's steps, and so up to 0.3 µs from the
     /// middle sample. From a file that holds no median, it is the mean.
     pub median_s: f64,
     /// The median's 95 % confidence interval. It needs six rounds of samples.
     pub interval: Option<Interval>,
     /// The mean.
     pub mean_s: f64,
+    /// Whether the figure to quote is the mean, as it is for uneven work and for loops.
+    #[serde(default)]
+    pub by_mean: bool,
+    /// The mean's 95 % confidence interval, where that is the figure to quote. It needs six rounds of samples.
+    #[serde(default)]
+    pub mean_interval: Option<Interval>,
     /// The standard deviation. It needs two samples.
     pub stdev_s: Option<f64>,
     /// The extremes and the quartiles.
@@ -72,6 +107,9 @@ pub struct Times {
     pub calls_per_sample: usize,
     /// The samples, in the order in which they were taken.
     pub samples_s: Vec<f64>,
+    /// The mean clock of the multiprocessors during the samples. CUDA only.
+    #[serde(default)]
+    pub clock_hz: Option<f64>,
     /// The clock during each sample, where it is known.
     pub sample_clocks_hz: Vec<f32>,
     /// The timer's own cost, which was subtracted from each sample.
@@ -83,6 +121,21 @@ pub struct Times {
 }
 
 impl Times {
+    /// What a call costs: the median, or the mean where [`by_mean`](Self::by_mean) says so.
+    #[must_use]
+    pub fn quoted_s(&self) -> f64 {
+        if self.by_mean { self.mean_s } else { self.median_s }
+    }
+
+    pub(crate) fn quoted_interval(&self) -> Option<Interval> {
+        if self.by_mean { self.mean_interval } else { self.interval }
+    }
+
+    /// Like [`Times::relative_error`], for the quoted time.
+    pub(crate) fn quoted_error(&self) -> Option<f64> {
+        self.quoted_interval().map(|interval| interval.reach(self.quoted_s()))
+    }
+
     /// The standard deviation as a share of the mean.
     #[must_use]
     pub fn noise(&self) -> Option<f64> {
@@ -92,8 +145,7 @@ impl Times {
     /// The distance from the median to the farther end of its interval, as a share of the median.
     #[must_use]
     pub fn relative_error(&self) -> Option<f64> {
-        self.interval
-            .map(|interval| (interval.high_s - self.median_s).max(self.median_s - interval.low_s) / self.median_s)
+        self.interval.map(|interval| interval.reach(self.median_s))
     }
 }
 
@@ -105,6 +157,12 @@ pub struct Interval {
     pub low_s: f64,
     /// The upper end.
     pub high_s: f64,
+}
+
+impl Interval {
+    fn reach(self, time_s: f64) -> f64 {
+        (self.high_s - time_s).max(time_s - self.low_s) / time_s
+    }
 }
 
 /// How far samples range, in seconds.
@@ -138,6 +196,13 @@ pub struct Doubt {
     pub kind: DoubtKind,
     /// The reason, for people.
     pub message: String,
+}
+
+impl Doubt {
+    /// For a kind whose own message is only the start of a sentence.
+    pub(crate) fn because(kind: DoubtKind, cause: impl fmt::Display) -> Self {
+        Self { kind, message: format!("{}: {cause}.", Self::of(kind)) }
+    }
 }
 
 impl fmt::Display for Doubt {
@@ -177,7 +242,7 @@ doubts! {
     SometimesBlocks: "Some rounds were discarded because the host was held up while queuing them. If the work blocks \
         now and then, those calls are not in the time.",
     WaitsForAnotherStream: "The work seems to wait for another stream, and what runs there is not in the time.",
-    Handover: "The work seems to end with a transfer or a wait for another stream, so its time may include up to 8 µs of \
+    Handover: "The work seems to end with a transfer or a wait for another stream, so its time may include microseconds of \
         handing over. `--timer cupti` shows each part.",
     SlowedByTracing: "CUPTI's tracing seems to slow this work, as it does a kernel of many short blocks",
     Markers: "Timed by markers, which add microseconds. Return the command's event to get its own time.",
@@ -193,4 +258,17 @@ doubts! {
     TooShort: "The work is too short for the timer to resolve. Check that it is not optimised away, or give it more to do.",
     Unoptimised: "This host code was built without optimisation. Use `cargo bench` or `--release`.",
     NoGraph: "There is no graph time",
+    PowerLimited: "Power-limited: a long loop of this work lowers the clock, and is slower than these times of a rested \
+        device. `--sustained` measures that loop.",
+    LaunchBound: "Launch-bound: the host cannot queue the work as fast as the device runs it, so a plain loop takes the \
+        Loop time.",
+    Uneven: "Uneven: some calls cost far more than the median call, so the times shown, ranked and compared are means.",
+    Unaccounted: "Unaccounted: a plain loop shows that the device does more than the timed span holds, so this time is too \
+        short, and is not ranked. Look for work on another thread, context or queue, or an event that is not returned.",
+    Unconfirmed: "A plain loop did not confirm this time, and the cause was not found. A machine that is busy now and then \
+        does that, and so do very rare, costly calls.",
+    HotSingleCalls: "Hot is the time of single calls, without the gaps between launches, because each result must be \
+        dropped outside the timed span. Return `()` to time the calls back to back.",
+    RescaledClock: "The device's timestamps are not nanoseconds, and were scaled to agree with the host's clock.",
+    IgnoredSetting: "A setting had no effect",
 }

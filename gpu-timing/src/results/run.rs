@@ -171,8 +171,8 @@ impl From<Status> for Report {
 impl Report {
     pub fn drop_samples(&mut self) {
         if let Status::Measured(measurement) = &mut self.status {
-            let Measurement { cold, hot, graph, .. } = &mut **measurement;
-            for times in [cold].into_iter().chain(hot).chain(graph) {
+            let Measurement { cold, hot, graph, plain_loop, sustained, .. } = &mut **measurement;
+            for times in [cold].into_iter().chain(hot).chain(graph).chain(plain_loop).chain(sustained) {
                 (times.samples_s, times.sample_clocks_hz) = Default::default();
             }
         }

@@ -29,6 +29,15 @@ pub enum Timing {
     Cupti,
 }
 
+/// The name of a value that may be left out. It follows an equals sign, so that a filter is not taken for it.
+pub(crate) const OPTIONAL_SECONDS: &str = "[=SECONDS]";
+
+/// What `sustained` holds when it is given as a switch: a second to settle, and two of a power controller's swings.
+#[must_use]
+pub fn sustained(is_on: bool) -> Option<f64> {
+    is_on.then_some(3.0)
+}
+
 /// A setting as a flag.
 pub(crate) struct Flag {
     pub field: &'static str,
@@ -114,6 +123,9 @@ settings! {
     batch_target_time: Option<f64> = None, Some("SECONDS"), positive;
     /// Also time the work replayed as a CUDA graph, where it can be captured.
     graph: bool = false, None, switch;
+    /// Also loop the work for this long with no rests, and give the last two thirds' mean time, clock and power. The
+    /// flag alone, or `true` in the attribute, means 3 seconds. 0 is off.
+    sustained: Option<f64> = None, Some(OPTIONAL_SECONDS), duration;
     /// Call the work once, for an external profiler, and measure nothing. Implies `--no-isolate`.
     profile: bool = false, None, switch;
     /// Fail a state that goes this long in its set-up, a round of samples or its check.
@@ -153,6 +165,11 @@ pub(crate) fn not_negative(text: &str) -> Result<f64, String> {
 
 fn or_off(text: &str) -> Result<Option<f64>, String> {
     number(text, "a number", |_| true).map(|value| (value >= 0.0).then_some(value))
+}
+
+/// Seconds, of which none is off, or a switch for the usual number.
+fn duration(text: &str) -> Result<Option<f64>, String> {
+    switch(text).map(sustained).or_else(|_| not_negative(text).map(|seconds| (seconds > 0.0).then_some(seconds)))
 }
 
 fn percent(text: &str) -> Result<f64, String> {

@@ -34,6 +34,11 @@ impl Samples {
         }
     }
 
+    pub fn with_round(mut self, values: &[f64]) -> Self {
+        self.push_round(values.iter().copied());
+        self
+    }
+
     pub fn values(&self) -> &[f64] {
         &self.values
     }
@@ -51,6 +56,13 @@ impl Samples {
         let sorted = sorted(&self.values);
         let (median, bounds) = if self.blur > 0.0 { self.blurred_median(&sorted) } else { self.plain_median(&sorted) };
         (median, bounds.map(|[low, high]| Interval { low_s: (low - tick / 2.0).max(0.0), high_s: high + tick / 2.0 }))
+    }
+
+    /// The mean, and its 95 % interval from how the groups differ, if there are enough rounds.
+    pub fn mean(&self, tick: f64) -> (f64, Option<Interval>) {
+        let mean = self.values.iter().sum::<f64>() / self.values.len() as f64;
+        let reach = self.reach(0.0, |value| value).map(|reach| reach + tick / 2.0);
+        (mean, reach.map(|reach| Interval { low_s: (mean - reach).max(0.0), high_s: mean + reach }))
     }
 
     fn plain_median(&self, sorted: &[f64]) -> (f64, Option<[f64; 2]>) {
@@ -85,23 +97,29 @@ impl Samples {
         (median, self.reach(variance, |value| part_below(median, value)).map(around))
     }
 
-    /// How far the share of samples below the median may be from a half, given how much of each is below it. It is
-    /// never less than for independent samples, in each of which that has this `variance`.
-    fn reach(&self, variance: f64, part_below: impl Fn(f64) -> f64) -> Option<f64> {
+    /// How far the mean of each sample's `part` may be from its true value. It is never less than for independent
+    /// samples whose parts have this `variance`.
+    fn reach(&self, variance: f64, part: impl Fn(f64) -> f64) -> Option<f64> {
         if self.rounds() < MIN_ROUNDS {
             return None;
         }
         let (groups, count) = (self.rounds().min(MAX_GROUPS), self.values.len() as f64);
         let end_of =
             |group: usize| (group * self.rounds() / groups).checked_sub(1).map_or(0, |round| self.round_ends[round]);
-        let below = |values: &[f64]| values.iter().map(|&value| part_below(value)).sum::<f64>();
-        let share = below(&self.values) / count;
+        let sum = |values: &[f64]| values.iter().map(|&value| part(value)).sum::<f64>();
+        let mean = sum(&self.values) / count;
         let squares: f64 = (0..groups)
             .map(|group| &self.values[end_of(group)..end_of(group + 1)])
-            .map(|values| (below(values) - share * values.len() as f64).powi(2))
+            .map(|values| (sum(values) - mean * values.len() as f64).powi(2))
             .sum();
         let between_groups = squares / count.powi(2) * groups as f64 / (groups - 1) as f64;
         Some(distrs::StudentsT::ppf(0.975, (groups - 1) as f64) * between_groups.max(variance / count).sqrt())
+    }
+
+    /// Like [`Samples::into_times`], for times whose figure is the mean.
+    pub fn into_times_by_mean(self, tick: f64) -> Times {
+        let (_, mean_interval) = self.mean(tick);
+        Times { by_mean: true, mean_interval, ..self.into_times(tick) }
     }
 
     /// The statistics alone. There must be a sample.
@@ -125,6 +143,17 @@ impl Samples {
             ..Times::default()
         }
     }
+}
+
+/// Rounds away the noise of floating point, so that equal readings stay equal and files stay small.
+pub(crate) fn picoseconds(seconds: f64) -> f64 {
+    (seconds * 1e12).round().max(1.0) / 1e12
+}
+
+/// `None` if there are no values, or one is missing.
+pub(crate) fn mean_of_all(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
+    let values = values.collect::<Option<Vec<_>>>()?;
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
 pub(crate) fn sorted(values: &[f64]) -> Vec<f64> {
@@ -171,6 +200,49 @@ pub(crate) fn has_two_modes(values: &[f64], jitter: f64) -> bool {
     let width = |group: &[f64]| quantile(group, 0.75) - quantile(group, 0.25);
     let widths = width(&sorted[..at]) + width(&sorted[at + stride - 1..]);
     gap(at) > (2.0 * widths).max(0.05 * quantile(&sorted, 0.5)).max(jitter)
+}
+
+/// Tells whether much of the samples' sum lies in some that are far above the typical one.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Unevenness {
+    /// A sample is costly if it is over twice the typical one by more than this.
+    pub jitter_s: f64,
+    /// Costly samples must add this share of the typical one to the mean.
+    pub share: f64,
+    /// They must also add this, which they do to steady work.
+    pub usual_s: f64,
+}
+
+impl Unevenness {
+    /// Below the median, which is no sample's time when every other call is costly.
+    fn typical_s(values: &[f64]) -> f64 {
+        if values.is_empty() { 0.0 } else { quantile(&sorted(values), 0.4) }
+    }
+
+    fn excess_over_s(&self, typical_s: f64, values: &[f64]) -> f64 {
+        let costly = values.iter().filter(|&&value| value > 2.0 * typical_s + self.jitter_s);
+        costly.map(|value| value - typical_s).sum::<f64>() / values.len().max(1) as f64
+    }
+
+    /// What the costly samples add to the mean.
+    pub fn excess_s(&self, values: &[f64]) -> f64 {
+        self.excess_over_s(Self::typical_s(values), values)
+    }
+
+    pub fn shows_in(&self, values: &[f64]) -> bool {
+        self.shows_in_each(values, 1)
+    }
+
+    /// Whether it shows from start to end, and so is not one mishap.
+    pub fn recurs_in(&self, values: &[f64]) -> bool {
+        self.shows_in_each(values, 4)
+    }
+
+    fn shows_in_each(&self, values: &[f64], parts: usize) -> bool {
+        let (typical_s, edge) = (Self::typical_s(values), |part: usize| part * values.len() / parts);
+        let excess_s = |part| self.excess_over_s(typical_s, &values[edge(part)..edge(part + 1)]);
+        (0..parts).all(|part| excess_s(part) > self.share * typical_s + self.usual_s)
+    }
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::render::escape;
 use crate::render::results::terminal::paragraph;
 use crate::results::compare::Referee;
-use crate::results::compare::ranking::{Field, Rank, Standing, Variant};
+use crate::results::compare::ranking::{Field, Standing, Variant};
 use crate::results::{Coordinate, Report, State};
 
 /// A final has at least the first of these rounds, and goes on to the second while it is open. Both are
@@ -82,7 +82,7 @@ pub(super) fn hold(
     for heat in heats {
         let standings = heat.field.standings(&referee(&heat), &relative_to);
         for ((state, mut reports), standing) in heat.states.into_iter().zip(heat.reports).zip(standings) {
-            let time = |report: &Report| report.measurement().map_or(0.0, |it| it.cold.median_s);
+            let time = |report: &Report| report.measurement().map_or(0.0, |it| it.cold.quoted_s());
             reports.sort_by(|a, b| time(a).total_cmp(&time(b)));
             let middle = reports.len() / 2;
             let mut report = reports.into_iter().nth(middle).unwrap_or_else(|| states[state].report.clone());
@@ -137,7 +137,7 @@ fn groups(leg: &Leg, states: &[State]) -> Vec<Vec<usize>> {
 /// A line for each point that names its winner, or those that tie.
 pub(super) fn winners(leg: &Leg, states: &[State]) -> String {
     let line = |group: Vec<usize>| {
-        let leads = |state: &&State| Standing::of(&state.report).is_some_and(|it| it.rank != Rank::Slower);
+        let leads = |state: &&State| Standing::of(&state.report).is_some_and(|it| it.rank.leads());
         let leaders: Vec<_> =
             group.iter().map(|&at| &states[at]).filter(leads).map(|state| split(leg, state)).collect();
         let place = match &leaders.first()?.1[..] {

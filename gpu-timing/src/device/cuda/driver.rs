@@ -27,11 +27,16 @@ bind!(Driver, Fault {
     fn cuCtxPopCurrent_v2(context: *mut Handle);
     fn cuCtxGetDevice(device: *mut c_int);
     fn cuCtxSynchronize();
+    fn cuCtxGetLimit(value: *mut usize, limit: c_int);
+    fn cuCtxSetLimit(limit: c_int, value: usize);
+    fn cuCtxResetPersistingL2Cache();
     fn cuCtxRecordEvent(context: Handle, event: Handle);
     fn cuCtxWaitEvent(context: Handle, event: Handle);
     fn cuStreamCreate(stream: *mut Handle, flags: c_uint);
     fn cuStreamDestroy_v2(stream: Handle);
     fn cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    fn cuStreamGetAttribute(stream: Handle, attribute: c_int, value: *mut [u64; 8]);
+    fn cuStreamSetAttribute(stream: Handle, attribute: c_int, value: *const [u64; 8]);
     fn cuStreamSynchronize(stream: Handle);
     fn cuStreamIsCapturing(stream: Handle, status: *mut c_int);
     fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, flags: c_uint);

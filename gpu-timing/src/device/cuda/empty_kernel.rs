@@ -43,13 +43,13 @@ fn time_a_node(tools: &Tools) -> Result<(f64, Option<f64>)> {
     launched?;
     let graph = graph?;
     let events = (0..=REPLAYS).map(|_| Event::new(&side.context)).collect::<Result<Vec<_>>>()?;
-    tools.read_clocks(side, false)?;
+    tools.start_clock(side, 0)?;
     // The replays queue behind the first, which uploads the graph.
     for event in &events {
         graph.launch(side)?;
         event.record(side)?;
     }
-    tools.read_clocks(side, true)?;
+    tools.stop_clock(side)?;
     side.wait()?;
     let mut shortest = f64::INFINITY;
     for pair in events.windows(2) {

@@ -7,6 +7,8 @@ mod discover;
 mod driver;
 #[cfg(any(feature = "harness", feature = "regions"))]
 mod empty_kernel;
+#[cfg(feature = "harness")]
+mod flush;
 #[cfg(any(feature = "harness", feature = "regions"))]
 mod gate;
 #[cfg(any(feature = "harness", feature = "regions"))]
@@ -16,12 +18,16 @@ mod link;
 mod nvml;
 mod nvrtc;
 #[cfg(feature = "harness")]
+mod persisting;
+#[cfg(feature = "harness")]
 mod sampler;
 #[cfg(feature = "harness")]
 mod strays;
 mod stream;
 #[cfg(feature = "regions")]
 mod timebase;
+#[cfg(feature = "harness")]
+mod timer;
 #[cfg(any(feature = "harness", feature = "regions"))]
 mod tools;
 #[cfg(any(feature = "harness", feature = "regions"))]
@@ -140,7 +146,12 @@ impl Sealed for Cuda {
 
     #[cfg(feature = "harness")]
     fn prepare_timer(&self) -> Result<()> {
-        self.0.target.queue().sampler()?.empty_kernel_s().map(drop)
+        self.0.target.queue().sampler()?.calibrate()
+    }
+
+    #[cfg(feature = "harness")]
+    fn save_settings(&self) -> Option<Box<dyn std::any::Any>> {
+        Some(Box::new(persisting::Saved::new(self.stream().into())))
     }
 
     fn settle(&self) -> Result<()> {

@@ -3,25 +3,50 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::cupti::{self, Tracer};
+use super::cupti::Tracer;
+use super::flush::Flusher;
 use super::graph::Graph;
-use super::stream::{Event, Stream};
+use super::nvml::Card;
+use super::stream::{Context, Event, Stream};
 use super::tools::Tools;
-use super::{empty_kernel, nvml, strays};
+use super::{empty_kernel, persisting, strays, timer};
 use crate::device::Command;
-use crate::device::sampler::{Cache, Clock, Direction, Probe, Replay, Round, Sampler, Strays, Traits};
-use crate::error::{Outcome, Result, lock};
+use crate::device::abilities::{
+    Abilities, EnergyMeter, Graphs, Launches, Probe, Profiler, Replay, Sensors, StraySearch, Strays, Tracing,
+};
+use crate::device::sampler::{Cache, Caveat, Clock, Direction, HostClock, Round, Sampler, Traits};
+use crate::device::timer_model::TimerModel;
+use crate::error::{Error, Outcome, Result, lock};
+
+/// What is kept from one measurement on a target to the next.
+pub(super) struct Kit {
+    tools: Tools,
+    flusher: Flusher,
+    card: Option<Card>,
+    timer: TimerModel,
+    usual_clock_hz: f64,
+}
+
+impl Kit {
+    fn new(context: &Context) -> Result<Self> {
+        let tools = Tools::new(context)?;
+        let (flusher, card) = (Flusher::new(&tools)?, tools.device.pci_bus_id().ok().and_then(|id| Card::at(&id)));
+        Ok(Self { tools, flusher, card, timer: TimerModel::default(), usual_clock_hz: 0.0 })
+    }
+}
 
 pub(super) struct CudaSampler<'a> {
     stream: &'a Stream,
-    /// Where the tools go back to, for the next measurement.
-    shelf: &'a Mutex<Option<Box<Tools>>>,
-    tools: Option<Box<Tools>>,
+    /// Where the kit goes back to, for the next measurement.
+    shelf: &'a Mutex<Option<Box<Kit>>>,
+    kit: Option<Box<Kit>>,
     /// How many of the tools' events belong to the current round.
     recorded: usize,
-    /// How many rounds have begun.
+    /// How many rounds have had samples.
     rounds: usize,
     gate: GateState,
+    /// Why the driver last refused a gate.
+    refusal: Option<Error>,
     /// The clock during the latest round.
     clock_hz: Option<f64>,
     tracer: Option<Tracer>,
@@ -38,30 +63,32 @@ enum GateState {
 }
 
 impl<'a> CudaSampler<'a> {
-    pub fn new(stream: &'a Stream, shelf: &'a Mutex<Option<Box<Tools>>>) -> Result<Self> {
+    pub fn new(stream: &'a Stream, shelf: &'a Mutex<Option<Box<Kit>>>) -> Result<Self> {
         let shelved = lock(shelf).take();
-        let tools = match shelved {
-            Some(tools) => tools,
-            None => Box::new(Tools::new(&stream.context)?),
+        let kit = match shelved {
+            Some(kit) => kit,
+            None => Box::new(Kit::new(&stream.context)?),
         };
-        // A kernel loads at its first launch, which would block behind a gate.
-        tools.launch_empty(stream)?;
-        let tools = Some(tools);
         Ok(Self {
             stream,
             shelf,
-            tools,
+            kit: Some(kit),
             recorded: 0,
             rounds: 0,
             gate: GateState::Unused,
+            refusal: None,
             clock_hz: None,
             tracer: None,
             trusts_tracer: false,
         })
     }
 
+    fn kit(&mut self) -> &mut Kit {
+        self.kit.as_mut().expect("the kit is only given back on drop")
+    }
+
     fn tools(&mut self) -> &mut Tools {
-        self.tools.as_mut().expect("the tools are only given back on drop")
+        &mut self.kit().tools
     }
 
     fn record(&mut self) -> Result<()> {
@@ -78,32 +105,49 @@ impl<'a> CudaSampler<'a> {
 impl Drop for CudaSampler<'_> {
     fn drop(&mut self) {
         self.abandon();
-        *lock(self.shelf) = self.tools.take();
+        *lock(self.shelf) = self.kit.take();
     }
 }
 
+impl HostClock for CudaSampler<'_> {}
+
 impl Sampler for CudaSampler<'_> {
-    fn traits(&self) -> Traits {
-        let clock = if self.tracer.is_some() { Clock::Traced } else { Clock::Events };
-        // A shut gate costs nothing, so the slack can cover a descheduled thread.
-        Traits { clock, tick_s: 32e-9, gate_slack: Duration::from_millis(25) }
+    fn calibrate(&mut self) -> Result<()> {
+        let (stream, kit) = (self.stream, self.kit());
+        // A kernel loads at its first launch, which would block behind a gate.
+        kit.tools.launch_empty(stream)?;
+        kit.tools.launch_bulky(stream)?;
+        kit.timer = timer::model(&mut kit.tools)?;
+        Ok(())
     }
 
-    fn trace(&mut self, on: bool) -> Result<()> {
-        (self.tracer, self.trusts_tracer) = (on.then(Tracer::new).transpose()?, false);
-        Ok(())
+    fn traits(&self) -> Traits {
+        let events = self.kit.as_ref().map(|kit| kit.timer).unwrap_or_default();
+        let records =
+            TimerModel { handover_s: events.handover_s, ..TimerModel::exact(events.tick_s, events.between_processes) };
+        let (clock, timer) = if self.tracer.is_some() { (Clock::Traced, records) } else { (Clock::Events, events) };
+        // A shut gate costs nothing, so the slack can cover a descheduled thread.
+        Traits { clock, timer, gate_slack: Duration::from_millis(25) }
+    }
+
+    fn caveat(&self) -> Option<Caveat> {
+        self.refusal.as_ref().map(|cause| Caveat::NoGate(cause.to_string()))
     }
 
     fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
         self.tracer.iter_mut().for_each(Tracer::begin_round);
         let stream = self.stream;
-        (self.recorded, self.rounds) = (0, self.rounds + 1);
+        self.recorded = 0;
         self.gate = match gate.map(|deadline| self.tools().gate.hold(stream, deadline)) {
             None => GateState::Unused,
             Some(Ok(_)) => GateState::Shut,
-            Some(Err(_)) => GateState::Refused,
+            Some(Err(cause)) => {
+                self.refusal = Some(cause);
+                GateState::Refused
+            }
         };
-        self.tools().read_clocks(stream, false)
+        let cycles = timer::dither_cycles(self.rounds, self.kit().timer.tick_s);
+        self.tools().start_clock(stream, cycles)
     }
 
     fn gate_lapsed(&mut self) -> bool {
@@ -114,8 +158,21 @@ impl Sampler for CudaSampler<'_> {
         if needs_spacer(self.rounds, self.recorded / 2) {
             self.launch_empty()?;
         }
-        let (stream, before_events) = (self.stream, self.tracer.is_none());
-        self.tools().flush(stream, cache, before_events)
+        let (stream, before_events, is_held) = (self.stream, self.tracer.is_none(), self.gate == GateState::Shut);
+        let Kit { tools, flusher, .. } = self.kit();
+        match cache {
+            Cache::Warm => Ok(()),
+            Cache::Clean => flusher.read(tools, stream, before_events),
+            Cache::Dirty => {
+                // Writing evicts no line that persists. The driver's call for that cannot be queued.
+                if is_held {
+                    flusher.read(tools, stream, false)?
+                } else {
+                    persisting::reset(&stream.context)
+                }
+                flusher.write(stream)
+            }
+        }
     }
 
     fn start(&mut self, _: bool) -> Result<()> {
@@ -129,13 +186,14 @@ impl Sampler for CudaSampler<'_> {
     }
 
     fn end(&mut self) -> Result<Round> {
-        let stream = self.stream;
-        self.tools().gate.open();
+        let (stream, was_gated) = (self.stream, self.gate == GateState::Shut && !self.gate_lapsed());
+        self.abandon();
         stream.wait()?;
         // Only now: a launch queued behind the last sample would add 0.15 µs to it.
-        self.tools().read_clocks(stream, true)?;
+        self.tools().stop_clock(stream)?;
         stream.wait()?;
         let recorded = std::mem::take(&mut self.recorded);
+        self.rounds += usize::from(recorded > 0);
         let recorded = if self.trusts_tracer { 0 } else { recorded };
         let pairs = self.tools().events[..recorded].chunks_exact(2);
         let times_s = pairs.map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<Vec<_>>>()?;
@@ -144,21 +202,18 @@ impl Sampler for CudaSampler<'_> {
         if self.tracer.is_some() {
             self.finish()?;
         }
-        let was_gated = self.gate == GateState::Shut && !self.gate_lapsed();
         if let Some(tracer) = &mut self.tracer {
-            let (traced_s, activities): (Vec<_>, _) = tracer.end_round()?.into_iter().unzip();
             // Without a gate, the events include the host's time too.
-            if was_gated && !self.trusts_tracer {
-                cupti::check_complete(&traced_s, &round.times_s)?;
-                self.trusts_tracer = true;
-            }
-            round = Round { times_s: traced_s, activities, ..round };
+            let checks = was_gated && !self.trusts_tracer;
+            (round.times_s, round.activities) = tracer.end_round(checks.then_some(&round.times_s))?.into_iter().unzip();
+            self.trusts_tracer |= checks;
         }
         Ok(round)
     }
 
     fn abandon(&mut self) {
         self.tools().gate.open();
+        self.gate = GateState::Unused;
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -170,27 +225,59 @@ impl Sampler for CudaSampler<'_> {
         let stream = self.stream;
         self.tools().launch_empty(stream)
     }
+}
 
-    fn copy_a_little(&mut self, direction: Direction) -> Result<()> {
-        let stream = self.stream;
-        self.tools().copy_a_little(stream, direction)
+impl Abilities for CudaSampler<'_> {
+    fn launches(&mut self) -> Option<&mut dyn Launches> {
+        Some(self)
     }
 
+    fn tracing(&mut self) -> Option<&mut dyn Tracing> {
+        Some(self)
+    }
+
+    fn graphs(&mut self) -> Option<&mut dyn Graphs> {
+        Some(self)
+    }
+
+    fn stray_search(&mut self) -> Option<&mut dyn StraySearch> {
+        Some(self)
+    }
+
+    fn sensors(&mut self) -> Option<&mut dyn Sensors> {
+        Some(self)
+    }
+
+    fn profiler(&mut self) -> Option<&mut dyn Profiler> {
+        Some(self)
+    }
+}
+
+impl Launches for CudaSampler<'_> {
     fn empty_kernel_s(&mut self) -> Result<f64> {
         let clock_hz = self.clock_hz;
         empty_kernel::seconds(self.tools(), clock_hz)
     }
 
-    fn find_strays(&mut self, work: &mut dyn Probe, gate: Option<Duration>) -> Outcome<Strays> {
+    fn launch_bulky(&mut self) -> Result<()> {
         let stream = self.stream;
-        strays::find(self.tools(), stream, work, gate)
+        self.tools().launch_bulky(stream)
     }
 
-    fn other_processes(&mut self) -> usize {
-        let processes = self.tools().device.pci_bus_id().ok().and_then(|id| nvml::processes(&id));
-        processes.map_or(0, |count| count.saturating_sub(1))
+    fn copy_a_little(&mut self, direction: Direction) -> Result<()> {
+        let stream = self.stream;
+        self.tools().copy_a_little(stream, direction)
     }
+}
 
+impl Tracing for CudaSampler<'_> {
+    fn trace(&mut self, on: bool) -> Result<()> {
+        (self.tracer, self.trusts_tracer) = (on.then(Tracer::new).transpose()?, false);
+        Ok(())
+    }
+}
+
+impl Graphs for CudaSampler<'_> {
     fn capture(&mut self, work: &mut dyn FnMut() -> Outcome) -> Outcome<Replay> {
         self.finish()?;
         let stream = self.stream.clone();
@@ -200,7 +287,39 @@ impl Sampler for CudaSampler<'_> {
         let graph = graph?;
         Ok(Box::new(move || graph.launch(&stream)))
     }
+}
 
+impl StraySearch for CudaSampler<'_> {
+    fn find_strays(&mut self, work: &mut dyn Probe, gate: Option<Duration>) -> Outcome<Strays> {
+        let stream = self.stream;
+        strays::find(self.tools(), stream, work, gate)
+    }
+}
+
+impl Sensors for CudaSampler<'_> {
+    fn other_processes(&mut self) -> usize {
+        self.kit().card.and_then(Card::processes).map_or(0, |count| count.saturating_sub(1))
+    }
+
+    fn is_power_capped(&mut self) -> bool {
+        self.kit().card.is_some_and(Card::is_power_capped)
+    }
+
+    fn usual_clock_hz(&mut self) -> f64 {
+        self.kit().usual_clock_hz
+    }
+
+    fn set_usual_clock_hz(&mut self, clock_hz: f64) {
+        self.kit().usual_clock_hz = clock_hz;
+    }
+
+    fn energy_meter(&mut self) -> Option<EnergyMeter> {
+        let card = self.kit().card?;
+        Some(Box::new(move || card.joules()))
+    }
+}
+
+impl Profiler for CudaSampler<'_> {
     fn set_profiler(&mut self, on: bool) -> Result<()> {
         // SAFETY: neither takes arguments.
         self.stream

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::stream::{Event, Stream};
 use super::tools::Tools;
 use crate::device::Mark;
-use crate::device::sampler::{Probe, Strays};
+use crate::device::abilities::{Probe, Strays};
 use crate::error::{Outcome, Result};
 
 const TRIALS: usize = 3;
@@ -39,9 +39,10 @@ pub(super) fn find(
     let events = (0..=BATCHES).map(|_| Event::new(&stream.context)).collect::<Result<_>>()?;
     let mut lab = Lab { tools, stream, gate, events };
     'experiments: for &(experiment, margin_s) in experiments {
-        // This loads what the experiment needs with no gate shut, and fails on a driver that lacks it.
+        // This loads what the experiment needs with no gate shut, and fails on a driver that lacks it. The second
+        // experiment needs all that the first does.
         if lab.observe(experiment).and_then(|()| lab.read(experiment)).is_err() {
-            continue;
+            break;
         }
         // Another process can delay any one trial, so every trial must beat every control.
         let (mut longest_control, mut shortest, mut blocked) = (0.0, f64::INFINITY, 0);
@@ -49,7 +50,13 @@ pub(super) fn find(
             let Trial::Saw(control) = lab.trial(experiment, &mut || Ok(()))? else { continue 'experiments };
             longest_control = f64::max(longest_control, control);
             work.prepare()?;
-            match lab.trial(experiment, &mut || work.call())? {
+            let mut trial = lab.trial(experiment, &mut || work.call())?;
+            // A thread that was descheduled spoils a trial too, and seldom twice.
+            if let Trial::Spoilt = trial {
+                work.prepare()?;
+                trial = lab.trial(experiment, &mut || work.call())?;
+            }
+            match trial {
                 Trial::Saw(time) => shortest = shortest.min(time),
                 Trial::Blocked => blocked += 1,
                 Trial::Spoilt => continue 'experiments,

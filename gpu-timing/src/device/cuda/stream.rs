@@ -174,7 +174,7 @@ struct CudaQueue {
     stream: Stream,
     /// Made for the first measurement, and kept for as long as the target lives.
     #[cfg(feature = "harness")]
-    tools: std::sync::Mutex<Option<Box<super::tools::Tools>>>,
+    tools: std::sync::Mutex<Option<Box<super::sampler::Kit>>>,
 }
 
 impl From<Stream> for Target {
@@ -196,9 +196,15 @@ impl From<&&Arc<CudaStream>> for Target {
 
 impl From<&Arc<CudaStream>> for Target {
     fn from(stream: &Arc<CudaStream>) -> Self {
+        Stream::from(stream).into()
+    }
+}
+
+impl From<&Arc<CudaStream>> for Stream {
+    fn from(stream: &Arc<CudaStream>) -> Self {
         let context = stream.context();
         let context = Context { raw: Handle(context.cu_ctx().cast()), owner: Some(context.clone()) };
-        Stream { raw: Handle(stream.cu_stream().cast()), context, _owner: Some(stream.clone()) }.into()
+        Self { raw: Handle(stream.cu_stream().cast()), context, _owner: Some(stream.clone()) }
     }
 }
 

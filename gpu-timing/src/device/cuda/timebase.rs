@@ -9,6 +9,7 @@ use super::driver::Driver;
 use super::empty_kernel;
 use super::stream::{Context, Event, Stream};
 use super::tools::{Owned, Tools};
+use crate::device::tick::typical_s;
 use crate::device::timebase::{Calibration, Timebase};
 use crate::device::{DeviceInfo, Mark, Target};
 use crate::error::{Result, bail, error, lock};
@@ -30,7 +31,7 @@ impl CudaTimebase {
         let mut tools = Tools::new(&self.context)?;
         let (kernel_s, side) = (empty_kernel::seconds(&tools, None)?, tools.side.clone());
         let events = (0..2 * DEPTH).map(|_| Event::new(&self.context)).collect::<Result<Vec<_>>>()?;
-        let mut medians_s = Vec::new();
+        let mut means_s = Vec::new();
         for _ in 0..ROUNDS {
             let queued = tools.gate.hold(&side, Duration::from_millis(100)).and_then(|_| {
                 events.chunks(2).try_for_each(|pair| {
@@ -46,17 +47,15 @@ impl CudaTimebase {
             if lapsed {
                 bail!("launches do not queue up, as under a debugger or CUDA_LAUNCH_BLOCKING");
             }
-            let mut times_s =
-                events.chunks(2).map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<Vec<_>>>()?;
-            times_s.sort_by(f64::total_cmp);
-            medians_s.push(times_s[DEPTH / 2]);
+            let times_s = events.chunks(2).map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<Vec<_>>>()?;
+            means_s.push(typical_s(&times_s));
         }
         // Other work on the device can only lengthen a round, and then the rounds disagree.
-        medians_s.sort_by(f64::total_cmp);
-        if medians_s[ROUNDS / 2] > 1.5 * medians_s[0] {
+        means_s.sort_by(f64::total_cmp);
+        if means_s[ROUNDS / 2] > 1.5 * means_s[0] {
             bail!("other work kept the device busy");
         }
-        Ok((medians_s[ROUNDS / 2] - kernel_s).max(0.0) * 1e9)
+        Ok((means_s[ROUNDS / 2] - kernel_s).max(0.0) * 1e9)
     }
 }
 

@@ -3,17 +3,16 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::discover::{Device, L2_BYTES, MULTIPROCESSORS, THREADS_PER_MULTIPROCESSOR};
-use super::driver::OUT_OF_MEMORY;
+use super::discover::{Device, MULTIPROCESSORS, THREADS_PER_MULTIPROCESSOR};
+use super::driver::{OUT_OF_MEMORY, cuda_version};
 use super::gate::{Gate, Mapped};
 use super::library::Handle;
 use super::stream::{Context, Event, Stream};
-use crate::device::sampler::{Cache, Direction};
+use crate::device::sampler::Direction;
 use crate::error::{Result, bail};
 
-const PTX: &str = concat!(include_str!("kernels.ptx"), "\0");
-const FLUSH_BLOCK: u32 = 256;
-const FLUSH_ELEMENT_BYTES: usize = 16;
+/// The size of `gpu_timing_bulky`'s argument.
+const BULKY_BYTES: usize = 2048;
 
 /// A much smaller upload travels among the stream's commands, and needs no copy engine.
 type LittleCopy = [AtomicU64; 512];
@@ -48,14 +47,14 @@ impl Drop for Owned {
     }
 }
 
-struct DeviceMemory {
-    address: u64,
+pub(super) struct DeviceMemory {
+    pub address: u64,
     context: Context,
 }
 
 impl DeviceMemory {
     /// `None` if the device has too little left.
-    fn new(context: &Context, bytes: usize) -> Result<Option<Self>> {
+    pub fn new(context: &Context, bytes: usize) -> Result<Option<Self>> {
         let mut address = 0;
         // SAFETY: it writes one address.
         context.with(|driver| match unsafe { driver.cuMemAlloc_v2(&mut address, bytes) } {
@@ -80,11 +79,12 @@ pub(super) struct Tools {
     /// Starts and stops in turn.
     pub events: Vec<Event>,
     empty: Handle,
-    flush: Handle,
+    bulky: Handle,
+    pub flush: Handle,
+    /// Whether the device has cache lines that persist, and `flush` the instructions to evict them.
+    pub has_persisting_lines: bool,
     clock: Handle,
     multiprocessors: u32,
-    l2_bytes: usize,
-    flush_buffer: Option<DeviceMemory>,
     little_copy: Option<(Mapped<LittleCopy>, DeviceMemory)>,
     /// Nanoseconds and cycles at the start of a round, then at its end.
     clock_readings: Mapped<[AtomicU64; 4]>,
@@ -95,12 +95,15 @@ impl Tools {
     pub fn new(context: &Context) -> Result<Self> {
         use super::driver::Driver;
         const NON_BLOCKING: u32 = 1;
+        let device = Device::of(context)?;
+        let has_persisting_lines = device.architecture()? >= 80 && cuda_version()? >= (11, 4);
+        let ptx = ptx(has_persisting_lines);
         // SAFETY: each object is paired with its own release, and the PTX ends in NUL.
         let (module, side) = unsafe {
             (
                 Owned::new(
                     context,
-                    |driver, raw| driver.cuModuleLoadData(raw, PTX.as_ptr().cast()),
+                    |driver, raw| driver.cuModuleLoadData(raw, ptx.as_ptr().cast()),
                     Driver::cuModuleUnload,
                 )?,
                 Owned::new(
@@ -116,18 +119,17 @@ impl Tools {
             context.with(|driver| unsafe { driver.cuModuleGetFunction(&mut raw, module.raw, name.as_ptr()) })?;
             Result::<_>::Ok(raw)
         };
-        let device = Device::of(context)?;
         Ok(Self {
             device,
             gate: Gate::new(context)?,
             side: Stream { raw: side.raw, context: context.clone(), _owner: None },
             events: Vec::new(),
             empty: function(c"gpu_timing_empty")?,
+            bulky: function(c"gpu_timing_bulky")?,
+            has_persisting_lines,
             flush: function(c"gpu_timing_flush")?,
             clock: function(c"gpu_timing_clock")?,
             multiprocessors: device.attribute(MULTIPROCESSORS)? as u32,
-            l2_bytes: device.attribute(L2_BYTES)? as usize,
-            flush_buffer: None,
             little_copy: None,
             clock_readings: Mapped::new(context)?,
             _owned: [module, side],
@@ -136,7 +138,12 @@ impl Tools {
 
     pub fn launch_empty(&self, stream: &Stream) -> Result<()> {
         // SAFETY: the kernel has no parameters.
-        unsafe { launch(stream, self.empty, 1, 1, [0; 3]) }
+        unsafe { launch(stream, self.empty, 1, 1, &[0; 0]) }
+    }
+
+    pub fn launch_bulky(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: that is the kernel's one parameter.
+        unsafe { launch(stream, self.bulky, 1, 1, &[[0u8; BULKY_BYTES]]) }
     }
 
     /// Launches an empty kernel that cannot start until it has every multiprocessor to itself.
@@ -147,44 +154,6 @@ impl Tools {
         stream.context.with(|driver| unsafe {
             driver.cuLaunchCooperativeKernel(self.empty, blocks, 1, 1, BLOCK, 1, 1, 0, stream.raw, std::ptr::null())
         })
-    }
-
-    /// `before_events` makes a clean flush leave room for the work, so that it evicts nothing that events need.
-    pub fn flush(&mut self, stream: &Stream, cache: Cache, before_events: bool) -> Result<()> {
-        if cache == Cache::Warm || self.l2_bytes == 0 {
-            return Ok(());
-        }
-        let address = self.flush_address(stream)?;
-        // Reading one cache's worth leaves some lines behind, so read two. nvbench writes one.
-        let elements = 2 * self.l2_bytes / FLUSH_ELEMENT_BYTES;
-        let reread = if before_events { elements / 4 } else { 0 };
-        let blocks = ((elements + reread) as u32).div_ceil(FLUSH_BLOCK);
-        // SAFETY: the buffer holds twice the cache, and the arguments are the kernel's.
-        unsafe {
-            match cache {
-                Cache::Dirty => {
-                    stream.context.with(|driver| driver.cuMemsetD8Async(address, 0, self.l2_bytes, stream.raw))
-                }
-                _ => launch(stream, self.flush, blocks, FLUSH_BLOCK, [address, elements as u64, reread as u64]),
-            }
-        }
-    }
-
-    fn flush_address(&mut self, stream: &Stream) -> Result<u64> {
-        if let Some(buffer) = &self.flush_buffer {
-            return Ok(buffer.address);
-        }
-        let bytes = 2 * self.l2_bytes;
-        let Some(buffer) = DeviceMemory::new(&stream.context, bytes)? else {
-            bail!(
-                "the device has no {} MiB left to flush its cache with: free some, or use `--cache warm`",
-                bytes >> 20
-            );
-        };
-        let address = self.flush_buffer.insert(buffer).address;
-        // SAFETY: the buffer has that size.
-        stream.context.with(|driver| unsafe { driver.cuMemsetD8Async(address, 0, bytes, stream.raw) })?;
-        Ok(address)
     }
 
     pub fn copy_a_little(&mut self, stream: &Stream, direction: Direction) -> Result<()> {
@@ -205,11 +174,16 @@ impl Tools {
         })
     }
 
-    /// Queues the first or the second reading of the clocks.
-    pub fn read_clocks(&self, stream: &Stream, second: bool) -> Result<()> {
-        let address = self.clock_readings.address + if second { 16 } else { 0 };
+    /// Queues the first reading of the clocks, after which the kernel lingers for some cycles.
+    pub fn start_clock(&self, stream: &Stream, cycles: u64) -> Result<()> {
         // SAFETY: the kernel stores 16 aligned bytes there.
-        unsafe { launch(stream, self.clock, self.multiprocessors, 1, [address, 0, 0]) }
+        unsafe { launch(stream, self.clock, self.multiprocessors, 1, &[self.clock_readings.address, cycles]) }
+    }
+
+    /// Queues the second reading.
+    pub fn stop_clock(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: as above.
+        unsafe { launch(stream, self.clock, self.multiprocessors, 1, &[self.clock_readings.address + 16, 0]) }
     }
 
     /// The mean clock between the two readings, unless one of them missed multiprocessor 0.
@@ -221,10 +195,25 @@ impl Tools {
     }
 }
 
+/// The kernels' text, ending in NUL. Lines marked `//sm_80` need that architecture, and PTX 7.4.
+fn ptx(is_sm_80: bool) -> String {
+    const TEXT: &str = concat!(include_str!("kernels.ptx"), "\0");
+    match is_sm_80 {
+        true => format!(".version 7.4\n.target sm_80\n{}", TEXT.replace("//sm_80", "")),
+        false => format!(".version 6.0\n.target sm_50\n{TEXT}"),
+    }
+}
+
 /// # Safety
-/// `arguments` must start with what `function` expects.
-unsafe fn launch(stream: &Stream, function: Handle, grid: u32, block: u32, arguments: [u64; 3]) -> Result<()> {
-    let pointers = arguments.each_ref().map(std::ptr::from_ref);
+/// `arguments` must be what `function` expects.
+pub(super) unsafe fn launch<T, const N: usize>(
+    stream: &Stream,
+    function: Handle,
+    grid: u32,
+    block: u32,
+    arguments: &[T; N],
+) -> Result<()> {
+    let pointers = arguments.each_ref().map(|argument| std::ptr::from_ref(argument).cast());
     // SAFETY: the driver copies the arguments before it returns.
     stream.context.with(|driver| unsafe {
         driver.cuLaunchKernel(function, grid, 1, 1, block, 1, 1, 0, stream.raw, pointers.as_ptr(), std::ptr::null())

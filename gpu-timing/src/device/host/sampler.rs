@@ -6,12 +6,16 @@ use std::time::{Duration, Instant};
 
 use super::Host;
 use crate::device::Command;
-use crate::device::sampler::{Cache, Clock, Round, Sampler, Traits};
+use crate::device::abilities::Abilities;
+use crate::device::sampler::{Cache, Clock, HostClock, Round, Sampler, Traits};
 use crate::device::tick::tick_s;
+use crate::device::timer_model::{ProcessNoise, TimerModel};
 use crate::error::Result;
 
 const UNKNOWN_CACHE_BYTES: u64 = 64 << 20;
 const WORDS_A_LINE: usize = 8;
+/// Calls are batched, so they can be told apart more finely than a tick, down to about this.
+const CYCLE_S: f64 = 0.25e-9;
 
 /// It is 1 ns on most Linux machines, and 100 ns on Windows.
 static TICK_S: LazyLock<f64> = LazyLock::new(|| {
@@ -31,9 +35,15 @@ impl HostSampler {
     }
 }
 
+impl HostClock for HostSampler {}
+
+impl Abilities for HostSampler {}
+
 impl Sampler for HostSampler {
     fn traits(&self) -> Traits {
-        Traits { clock: Clock::Host, tick_s: *TICK_S, gate_slack: Duration::ZERO }
+        let timer =
+            TimerModel { resolution_s: CYCLE_S, round_depth: 16, ..TimerModel::exact(*TICK_S, ProcessNoise::HOST) };
+        Traits { clock: Clock::Host, timer, gate_slack: Duration::ZERO }
     }
 
     fn begin(&mut self, _: Option<Duration>) -> Result<()> {

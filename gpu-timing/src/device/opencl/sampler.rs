@@ -8,8 +8,11 @@ use super::event::between;
 use super::failed;
 use super::queue::OpenClQueue;
 use super::tools::Tools;
-use crate::device::sampler::{Cache, Clock, Round, Sampler, Traits};
-use crate::device::{Command, Mark};
+use crate::device::abilities::Abilities;
+use crate::device::command::Retain;
+use crate::device::sampler::{Cache, Clock, HostClock, Round, Sampler, Traits};
+use crate::device::timer_model::{ProcessNoise, TimerModel};
+use crate::device::{Command, DeviceKind, Mark, Queue};
 use crate::error::{Result, bail, lock};
 
 enum Sample {
@@ -20,23 +23,35 @@ enum Sample {
 pub(super) struct OpenClSampler<'a> {
     target: &'a OpenClQueue,
     tools: Option<Box<Tools>>,
+    kind: DeviceKind,
     out_of_order: bool,
     /// The gate. A user event would hold work just as well, but releasing a buffer while one is
     /// pending is undefined behaviour.
     delay: Option<Event>,
     start_marker: Option<Event>,
     samples: Vec<Sample>,
+    /// The last command of the latest sample. It is kept so that no new command can get its handle.
+    latest: Option<Command>,
 }
 
 impl<'a> OpenClSampler<'a> {
     pub fn new(target: &'a OpenClQueue) -> Result<Self> {
-        let out_of_order = target.is_out_of_order()?;
+        let (out_of_order, kind) = (target.is_out_of_order()?, target.device()?.kind);
         let shelved = lock(&target.tools).take();
         let tools = match shelved {
             Some(tools) => tools,
             None => Box::new(Tools::new(target)?),
         };
-        Ok(Self { target, tools: Some(tools), out_of_order, delay: None, start_marker: None, samples: Vec::new() })
+        Ok(Self {
+            target,
+            tools: Some(tools),
+            kind,
+            out_of_order,
+            delay: None,
+            start_marker: None,
+            samples: Vec::new(),
+            latest: None,
+        })
     }
 
     fn tools(&self) -> &Tools {
@@ -76,10 +91,15 @@ impl Sample {
     }
 }
 
+impl HostClock for OpenClSampler<'_> {}
+
+impl Abilities for OpenClSampler<'_> {}
+
 impl Sampler for OpenClSampler<'_> {
     fn traits(&self) -> Traits {
+        let timer = TimerModel::exact(self.tools().tick_s, ProcessNoise::guess(self.kind));
         // The delay runs to its end, so all slack is paid for.
-        Traits { clock: Clock::Commands, tick_s: self.tools().tick_s, gate_slack: Duration::from_micros(500) }
+        Traits { clock: Clock::Commands, timer, gate_slack: Duration::from_micros(500) }
     }
 
     fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
@@ -111,7 +131,13 @@ impl Sampler for OpenClSampler<'_> {
                      `queue()`, or call `bench.on(&queue)` first"
                 );
             }
+            if self.latest.as_ref().is_some_and(|latest| latest.0.get() == command.0.get()) {
+                bail!(
+                    "the work returned the same event from two calls: return the events of the commands that it queues"
+                );
+            }
         }
+        self.latest = commands.last().map(Retain::retained).transpose()?;
         self.samples.push(match self.start_marker.take() {
             _ if !commands.is_empty() => Sample::Commands(commands),
             Some(start) => Sample::Markers(start, self.target.marker()?),

@@ -2,14 +2,12 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{Session, fitting, max_depth};
-use crate::device::DeviceInfo;
+use super::{Session, fitting};
 use crate::device::sampler::{Cache, Clock};
-use crate::error::{Outcome, bail};
+use crate::error::{Outcome, Result, bail};
 use crate::measure::round::{Route, Shape};
-use crate::measure::series::Series;
+use crate::measure::series::{Series, deepest};
 use crate::measure::stopping::Rule;
-use crate::measure::throttle::Throttle;
 use crate::measure::work::{self, Plain, Work};
 use crate::results::{Doubt, DoubtKind, Times};
 
@@ -20,28 +18,32 @@ const MAX_BATCH: usize = 32;
 /// Beyond this, neither the cache nor the launch matters, and more series would only cost time.
 const LONGEST_HOT_CALL_S: f64 = 0.25;
 
-/// Events can read lower than CUPTI by as much as the larger of these, with no help from its tracing.
-const TIMERS_DIFFER_S: f64 = 0.5e-6;
-const TIMERS_DIFFER_SHARE: f64 = 0.02;
+/// Events can read lower than CUPTI by this share, or by their own jitter, with no help from its tracing.
+const TIMERS_DIFFER: f64 = 0.02;
 
 impl Session<'_> {
+    /// How many calls would make a hot sample, if nothing had to be dropped between them.
+    fn batch(&self, cold: &Times) -> (usize, f64) {
+        let call_s = cold.quoted_s().max(self.pace.queuing.as_secs_f64() / 4.0);
+        (fitting(BATCH_S / call_s, MAX_BATCH.min(self.most_calls_queued)), call_s)
+    }
+
     /// The shape of back-to-back rounds, for work that can have them.
-    fn hot_shape(&self, cold: &Times) -> Option<Shape> {
-        let clock = self.series.sampler.traits().clock;
-        if clock == Clock::Host
+    pub(super) fn hot_shape(&self, cold: &Times) -> Option<Shape> {
+        let traits = self.series.sampler.traits();
+        if traits.clock == Clock::Host
             || self.work.has_reset()
             || self.most_calls_queued == 0
             || cold.median_s > LONGEST_HOT_CALL_S
         {
             return None;
         }
-        let call_s = cold.median_s.max(self.pace.queuing.as_secs_f64() / 4.0);
-        let most = if self.work.can_batch() { MAX_BATCH.min(self.most_calls_queued) } else { 1 };
-        let calls = fitting(BATCH_S / call_s, most);
+        let (calls, call_s) = self.batch(cold);
+        let calls = if self.work.can_batch() { calls } else { 1 };
         let depth =
             fitting(2.0 * BATCH_S / (call_s * calls as f64), (2 * MAX_BATCH).min(self.most_calls_queued) / calls);
         Some(Shape {
-            depth: depth.min(max_depth(clock)),
+            depth: depth.min(deepest(traits.timer, self.shape.route)),
             calls,
             cache: Cache::Warm,
             flush_apart: false,
@@ -51,19 +53,22 @@ impl Session<'_> {
     }
 
     pub(super) fn hot(&mut self, cold: &Times) -> Outcome<Option<Times>> {
-        match self.hot_shape(cold) {
-            Some(mut shape) => further_series(&mut self.series, self.work, &mut shape, self.device),
-            None => Ok(None),
+        let (Some(mut shape), settings) = (self.hot_shape(cold), self.series.settings) else { return Ok(None) };
+        let hot = self.further_series(&mut shape, |shape| Rule::hot(settings, shape.calls))?;
+        if hot.is_some() && !self.work.can_batch() && self.batch(cold).0 > 1 {
+            self.doubt(DoubtKind::HotSingleCalls);
         }
+        Ok(hot)
     }
 
     pub(super) fn graph(&mut self, cold: &Times) -> Outcome<Option<Times>> {
-        let captured = match self.hot_shape(cold) {
-            None => Err("the work has a reset, blocks the host or is too long".to_owned()),
-            Some(shape) => {
-                let (sampler, work) = (&mut *self.series.sampler, &mut *self.work);
+        let (shape, work, settings) = (self.hot_shape(cold), &mut *self.work, self.series.settings);
+        let captured = match (self.series.sampler.graphs(), shape) {
+            (None, _) => Err("only CUDA has graphs".to_owned()),
+            (_, None) => Err("the work has a reset, blocks the host or is too long".to_owned()),
+            (Some(graphs), Some(shape)) => {
                 // Work may unwrap a call that only fails in a capture.
-                match catch_unwind(AssertUnwindSafe(|| sampler.capture(&mut || work::call(work, shape.calls)))) {
+                match catch_unwind(AssertUnwindSafe(|| graphs.capture(&mut || work::call(work, shape.calls)))) {
                     Ok(Ok(replay)) => Ok((replay, shape)),
                     Ok(Err(error)) => Err(format!("the work could not be captured: {error}")),
                     Err(_) => Err("the work panicked while it was being captured".to_owned()),
@@ -75,51 +80,54 @@ impl Session<'_> {
                 // The first launch uploads the graph.
                 replay()?;
                 self.series.sampler.finish()?;
-                further_series(&mut self.series, &mut Replayed(Plain(replay), shape.calls), &mut shape, self.device)
+                let replayed = &mut Replayed(Plain(replay), shape.calls);
+                timed(&mut self.series, replayed, &mut shape, |shape| Rule::hot(settings, shape.calls))
             }
             Err(cause) => {
-                let doubt = Doubt::of(DoubtKind::NoGraph);
-                self.doubts.push(Doubt { message: format!("{doubt}: {cause}."), ..doubt });
+                self.doubts.push(Doubt::because(DoubtKind::NoGraph, cause));
                 Ok(None)
             }
         }
     }
 
-    /// Stops tracing, and doubts the `traced` time if the work is then clearly quicker.
+    /// With tracing off: doubts the `traced` time if the work is now clearly quicker.
     pub(super) fn check_tracing(&mut self, traced: &Times) -> Outcome {
-        self.series.sampler.trace(false)?;
         if !self.shape.gated || traced.median_s > LONGEST_HOT_CALL_S {
             return Ok(());
         }
-        let shape = &mut Shape { depth: self.shape.depth.min(max_depth(Clock::Events)), ..self.shape };
-        let untraced = further_series(&mut self.series, self.work, shape, self.device)?;
+        let (timer, settings) = (self.series.sampler.traits().timer, self.series.settings);
+        let mut shape = Shape { depth: self.shape.depth.min(timer.round_depth), ..self.shape };
+        let untraced = self.further_series(&mut shape, |shape| Rule::hot(settings, shape.calls))?;
         // A handover moves either timer's reading by microseconds.
         if let Some(untraced) = untraced.filter(|_| shape.route != Some(Route::Handover))
             && let Some((with, without)) = traced.interval.zip(untraced.interval)
-            && with.low_s - without.high_s > TIMERS_DIFFER_S.max(TIMERS_DIFFER_SHARE * traced.median_s)
+            && with.low_s - without.high_s > timer.jitter_s().max(TIMERS_DIFFER * traced.median_s)
         {
-            let (doubt, percent) =
-                (Doubt::of(DoubtKind::SlowedByTracing), 100.0 * (1.0 - untraced.median_s / traced.median_s));
+            let percent = 100.0 * (1.0 - untraced.median_s / traced.median_s);
             self.doubts
-                .push(Doubt { message: format!("{doubt}: `--timer events` reads {percent:.0}% less."), ..doubt });
+                .push(Doubt::because(DoubtKind::SlowedByTracing, format!("`--timer events` reads {percent:.0}% less")));
         }
         Ok(())
     }
+
+    pub(super) fn further_series(
+        &mut self,
+        shape: &mut Shape,
+        rule: impl Fn(Shape) -> Result<Rule>,
+    ) -> Outcome<Option<Times>> {
+        timed(&mut self.series, self.work, shape, rule)
+    }
 }
 
-/// It gets less time than the cold series did.
-fn further_series(
+/// A series, with how long it took.
+fn timed(
     series: &mut Series,
     work: &mut dyn Work,
     shape: &mut Shape,
-    device: &DeviceInfo,
+    rule: impl Fn(Shape) -> Result<Rule>,
 ) -> Outcome<Option<Times>> {
-    let (began, settings) = (series.sampler.now(), series.settings);
-    // A throttle that lasted through the cold samples is not waited out again.
-    let is_lasting = series.throttle.is_lasting;
-    series.throttle = Throttle::new(settings, device.clock_hz);
-    series.throttle.is_lasting = is_lasting;
-    let times = series.sample(work, shape, |shape| Rule::hot(settings, shape.calls))?;
+    let began = series.sampler.now();
+    let times = series.sample(work, shape, rule)?;
     Ok(times.map(|times| Times { wall_s: (series.sampler.now() - began).as_secs_f64(), ..times }))
 }
 

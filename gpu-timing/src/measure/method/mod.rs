@@ -1,21 +1,25 @@
 //! The method, from warm-up to doubts.
 
 mod further;
+mod sustained;
+mod target;
+mod witness;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use self::witness::Claim;
 use super::activities::Activities;
-use super::calibration;
+use super::pacer::Pacer;
 use super::round::{Patience, Route, Shape};
 use super::series::Series;
 use super::stopping::Rule;
 use super::throttle::Throttle;
 use super::warm_up::{Pace, warm_up};
-use super::work::{self, Work};
-use crate::device::sampler::{Cache, Clock, Sampler, Strays};
+use super::work::Work;
+use crate::device::sampler::{Cache, Caveat, Clock, Sampler};
 use crate::device::{DeviceInfo, DeviceKind};
-use crate::error::{Outcome, bail};
+use crate::error::{Outcome, Result};
 use crate::results::statistics::{drifts, has_two_modes};
 use crate::results::{Doubt, DoubtKind, Measurement, Method, Settings, Status, Times, Timing};
 
@@ -24,11 +28,6 @@ pub(crate) static SIBLINGS: AtomicUsize = AtomicUsize::new(0);
 
 /// Rounds are as deep as fits in this time, so long work gets few samples.
 const ROUND_TIME: Duration = Duration::from_millis(3);
-
-/// Far above what any timer reads for nothing.
-const SURELY_WORK_S: f64 = 500e-6;
-
-const USE_THE_TIMED_STREAM: &str = "put it on the device's own stream or queue, or call `bench.on(&stream)` first";
 
 pub(super) fn cache_for(settings: &Settings, device: &DeviceInfo) -> Cache {
     settings.cache.unwrap_or(match (device.kind, settings.method) {
@@ -45,20 +44,20 @@ pub(super) fn measure(
     settings: &Settings,
     device: &DeviceInfo,
 ) -> Outcome<Status> {
-    if settings.timer == Timing::Cupti {
-        sampler.trace(true)?;
-    }
+    sampler.calibrate()?;
+    trace(sampler, settings, true)?;
     let (began, traits, cache) = (sampler.now(), sampler.traits(), cache_for(settings, device));
     let is_ours = settings.method == Method::Corrected;
-    let others_before = sampler.other_processes();
+    let (was_shared, pacer) = (is_shared(sampler), Pacer::new(sampler, device.clock_hz)?);
     let pace = warm_up(sampler, work, settings, cache, device.clock_hz, is_ours)?;
     if let Some(limit) = settings.skip_time.filter(|&limit| pace.sample_s / (pace.calls as f64) < limit) {
         return Ok(Status::Skipped(format!("its warm-up took less than the skip time of {limit} s")));
     }
 
+    pacer.recover(sampler)?;
     let shape = Shape {
         depth: if is_ours && !work.has_reset() {
-            fitting(ROUND_TIME.div_duration_f64(pace.wall), max_depth(traits.clock))
+            fitting(ROUND_TIME.div_duration_f64(pace.wall), traits.timer.round_depth)
         } else {
             1
         },
@@ -76,6 +75,8 @@ pub(super) fn measure(
         settings,
         patience,
         throttle: Throttle::new(settings, device.clock_hz),
+        pacer,
+        most_queued: None,
         discarded_rounds: 0,
         raw_median_s: 0.0,
         activities: Activities::default(),
@@ -88,47 +89,54 @@ pub(super) fn measure(
     session.check_target(&cold)?;
     cold.wall_s = (session.series.sampler.now() - began).as_secs_f64();
     let hot = if settings.no_batch { None } else { session.hot(&cold)? };
-    let graph = if settings.graph && matches!(traits.clock, Clock::Events | Clock::Traced) {
-        session.graph(&cold)?
-    } else {
-        None
-    };
+    let mut graph = if settings.graph { session.graph(&cold)? } else { None };
+    session.trace(false)?;
     if traits.clock == Clock::Traced {
         session.check_tracing(&cold)?;
+    }
+
+    let mut claim = Claim { cold, hot };
+    let plain_loop = session.witness(&mut claim, was_shared)?;
+    let Claim { cold, hot } = claim;
+    if graph.take_if(|_| cold.by_mean).is_some() {
+        session.doubts.push(Doubt::because(DoubtKind::NoGraph, "it would repeat only some calls of uneven work"));
     }
     let breakdown = cfg_select! {
         feature = "regions" => super::breakdown::take(session.series.sampler, session.work, session.shape, patience)?,
         _ => None,
     };
-    if others_before.max(session.series.sampler.other_processes()) > SIBLINGS.load(Ordering::Relaxed) {
+    let (sustained, watts) = session.long_loop(hot.as_ref().unwrap_or(&cold), plain_loop.as_ref())?.unzip();
+
+    if was_shared || is_shared(session.series.sampler) {
         session.doubt(DoubtKind::SharedDevice);
     }
-
-    let clocks = &cold.sample_clocks_hz;
-    let clock_hz =
-        (!clocks.is_empty()).then(|| clocks.iter().map(|&clock| f64::from(clock)).sum::<f64>() / clocks.len() as f64);
-    let on_host = traits.clock == Clock::Host;
+    if settings.timer == Timing::Cupti && traits.clock != Clock::Traced {
+        session.doubts.push(Doubt::because(DoubtKind::IgnoredSetting, "`--timer cupti` is for CUDA alone"));
+    }
     Ok(Status::Measured(Box::new(Measurement {
+        clock_hz: cold.clock_hz,
         cold,
         hot,
         graph,
-        on_host,
-        clock_hz,
+        plain_loop,
+        sustained,
+        sustained_watts: watts.flatten(),
+        on_host: traits.clock == Clock::Host,
         throttled_samples,
         activities,
         breakdown,
         doubts: session.doubts,
+        timer: Some(traits.timer),
     })))
 }
 
-fn max_depth(clock: Clock) -> usize {
-    match clock {
-        // A GPU fetches about this many samples' commands ahead. In deeper rounds it fetches more while it is being
-        // timed, which adds about 0.7 µs to a reading, and more to some work than to an empty kernel.
-        Clock::Events => 4,
-        Clock::Host => 16,
-        Clock::Traced | Clock::Commands => 32,
-    }
+/// Turns tracing on or off, if the settings ask for it and the backend has it.
+fn trace(sampler: &mut dyn Sampler, settings: &Settings, on: bool) -> Result<()> {
+    sampler.tracing().filter(|_| settings.timer == Timing::Cupti).map_or(Ok(()), |tracing| tracing.trace(on))
+}
+
+fn is_shared(sampler: &mut dyn Sampler) -> bool {
+    sampler.sensors().is_some_and(|sensors| sensors.other_processes() > SIBLINGS.load(Ordering::Relaxed))
 }
 
 /// The largest power of two within `room` and `most`. Coarse steps keep the shape of rounds the same
@@ -154,6 +162,14 @@ impl Session<'_> {
         self.doubts.push(Doubt::of(kind));
     }
 
+    fn has_doubt(&self, kind: DoubtKind) -> bool {
+        self.doubts.iter().any(|doubt| doubt.kind == kind)
+    }
+
+    fn trace(&mut self, on: bool) -> Result<()> {
+        trace(self.series.sampler, self.series.settings, on)
+    }
+
     fn cold(&mut self) -> Outcome<Times> {
         let (settings, planned) = (self.series.settings, self.shape);
         let times = loop {
@@ -165,19 +181,21 @@ impl Session<'_> {
                 None => (self.shape, self.most_calls_queued) = (Shape { gated: false, ..planned }, 0),
             }
         };
-        if self.shape.depth < planned.depth {
-            self.most_calls_queued = self.shape.depth;
-        }
+        self.most_calls_queued = self.most_calls_queued.min(self.series.most_queued.unwrap_or(usize::MAX));
 
         let traits = self.series.sampler.traits();
-        let tick_s = traits.tick_s / times.calls_per_sample as f64;
-        let too_short_s = if traits.clock == Clock::Host { tick_s.max(1e-9) } else { tick_s };
+        let grain_s = traits.timer.grain_s() / times.calls_per_sample as f64;
+        let too_short_s = if traits.clock == Clock::Host { grain_s.max(1e-9) } else { grain_s };
         let throttle = &self.series.throttle;
-        let jitter_s = traits.jitter_s() / times.calls_per_sample as f64;
+        let jitter_s = traits.timer.jitter_s() / times.calls_per_sample as f64;
         let drifted = drifts(&times.samples_s, jitter_s);
+        let caveat = self.series.sampler.caveat();
         let found = [
-            (DoubtKind::IncludesHostTime, self.most_calls_queued == 0),
-            (DoubtKind::SometimesBlocks, self.series.discarded_rounds >= 3 && traits.clock == Clock::Events),
+            (DoubtKind::IncludesHostTime, self.most_calls_queued == 0 && !matches!(caveat, Some(Caveat::NoGate(_)))),
+            (
+                DoubtKind::SometimesBlocks,
+                self.series.discarded_rounds >= 3 && traits.clock == Clock::Events && self.shape.gated,
+            ),
             (DoubtKind::Handover, self.shape.route == Some(Route::Handover)),
             (DoubtKind::Markers, traits.clock == Clock::Commands && !self.shape.has_commands),
             (DoubtKind::SlowClock, throttle.is_lasting),
@@ -188,67 +206,15 @@ impl Session<'_> {
             (DoubtKind::NotConverged, !times.converged),
         ];
         self.doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| Doubt::of(kind)));
+        self.doubts.extend(caveat.map(|caveat| match caveat {
+            Caveat::NoGate(cause) => Doubt {
+                kind: DoubtKind::IncludesHostTime,
+                message: format!(
+                    "Includes host time: the driver refused to hold the work back while it was queued: {cause}."
+                ),
+            },
+            Caveat::Rescaled(message) => Doubt { kind: DoubtKind::RescaledClock, message },
+        }));
         Ok(times)
-    }
-
-    /// Refuses a time that is short only because the work, or part of it, went elsewhere.
-    fn check_target(&mut self, cold: &Times) -> Outcome {
-        let Series { sampler, patience, raw_median_s, .. } = &mut self.series;
-        let clock = sampler.traits().clock;
-        if clock == Clock::Host || self.shape.has_commands {
-            return Ok(());
-        }
-        // Several calls add up what each leaves running.
-        let can_repeat = self.work.can_batch() && self.shape.gated;
-        let calls = if can_repeat { fitting(200e-6 / cold.median_s, self.shape.depth.min(4)) } else { 1 };
-        // Long enough for strays as long as the work itself. Longer ones show by outlasting it.
-        let deadline = patience.deadline(calls) + Duration::from_secs_f64(cold.median_s * calls as f64);
-        let strays = sampler.find_strays(&mut Calls(self.work, calls), self.shape.gated.then_some(deadline));
-        let strays = strays.inspect_err(|_| sampler.abandon())?;
-
-        let raw_s = *raw_median_s;
-        // A corrected time above that of an empty kernel needs no second look.
-        let is_corrected = clock == Clock::Events && cold.overhead_s > 0.0;
-        let is_suspect = if is_corrected { cold.median_s < sampler.empty_kernel_s()? } else { raw_s < SURELY_WORK_S };
-        let has_copied = matches!(self.shape.route, Some(Route::Copy(_)));
-        if is_suspect
-            && !has_copied
-            && clock != Clock::Traced
-            && calibration::is_nothing(*sampler, raw_s, self.shape, *patience)?
-        {
-            match (clock, strays) {
-                (Clock::Commands, _) => {
-                    bail!(
-                        "no work reached the timed queue, or too little for markers to show: {USE_THE_TIMED_STREAM}, and return its event"
-                    )
-                }
-                (_, Strays::None) => {
-                    bail!("no work reached the timed stream, so it may have gone to another: {USE_THE_TIMED_STREAM}")
-                }
-                _ => bail!("no work reached the timed stream, and some went to another stream: {USE_THE_TIMED_STREAM}"),
-            }
-        }
-        match strays {
-            Strays::None => {}
-            Strays::Awaited => self.doubt(DoubtKind::WaitsForAnotherStream),
-            Strays::Running => bail!(
-                "part of the work runs on another stream, outside the timed span: make that stream wait for the \
-                 timed one first (`fork`), and the timed one wait for it last (`join`)"
-            ),
-        }
-        Ok(())
-    }
-}
-
-/// Some calls of the work, for a search for strays.
-struct Calls<'a>(&'a mut dyn Work, usize);
-
-impl crate::device::sampler::Probe for Calls<'_> {
-    fn prepare(&mut self) -> Outcome {
-        self.0.reset()
-    }
-
-    fn call(&mut self) -> Outcome {
-        work::call(self.0, self.1)
     }
 }

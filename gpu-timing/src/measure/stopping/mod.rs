@@ -1,16 +1,18 @@
 //! When to stop sampling.
 
 mod entropy;
+mod mean;
 mod precision;
 mod sample_count;
 mod stdrel;
 
 use std::collections::BTreeMap;
 
-use self::precision::Precision;
+use self::mean::Mean;
+use self::precision::{Limits, Precision};
 use crate::error::{Result, bail};
 use crate::results::Settings;
-use crate::results::statistics::Samples;
+use crate::results::statistics::{Samples, Unevenness};
 
 /// A rule for when enough cold samples have been taken. [`register_criterion!`](crate::register_criterion)
 /// makes it available to `--stopping-criterion` and to the attribute.
@@ -162,6 +164,7 @@ impl Criterion {
 
 enum Kind {
     Precision(Precision),
+    Mean(Mean),
     BySample(BySample),
 }
 
@@ -185,16 +188,41 @@ impl Rule {
                 may_stop && left_s <= 0.0
             })),
             (None, precision @ Kind::Precision(_)) => precision,
-            (None, Kind::BySample(_)) => Self::cold(&Settings::default())?.kind,
+            (None, _) => Self::cold(&Settings::default())?.kind,
         };
         Ok(Self { kind, min_samples: settings.fewest_samples().div_ceil(calls).max(2) }.hurried())
+    }
+
+    /// For cold samples of work that may be uneven.
+    pub fn uneven(settings: &Settings, sought: Unevenness) -> Result<Self> {
+        Ok(Self {
+            kind: Kind::Mean(Mean::new(Self::limits(settings)?, Some(sought))),
+            min_samples: settings.fewest_samples(),
+        })
+    }
+
+    /// For further samples of work that is uneven. `min_samples` must hold many of its costly calls.
+    pub fn mean(settings: &Settings, min_samples: usize) -> Result<Self> {
+        Ok(Self { kind: Kind::Mean(Mean::new(Self::limits(settings)?, None)), min_samples })
+    }
+
+    /// The user's limits if the criterion is `precision`, and otherwise its defaults.
+    fn limits(settings: &Settings) -> Result<Limits> {
+        match Self::cold(settings)?.kind {
+            Kind::Precision(precision) => Ok(precision.limits),
+            _ => Self::limits(&Settings::default()),
+        }
+    }
+
+    pub fn is_by_mean(&self) -> bool {
+        matches!(self.kind, Kind::Mean(_))
     }
 
     /// The same rule, which gives up on precision sooner.
     pub fn hurried(self) -> Self {
         match self.kind {
             Kind::Precision(precision) => Self { kind: Kind::Precision(precision.hurried()), ..self },
-            Kind::BySample(_) => self,
+            _ => self,
         }
     }
 
@@ -213,6 +241,10 @@ impl Rule {
                 samples.push_round(round);
                 (samples.values().len() >= self.min_samples)
                     .then(|| precision.verdict(samples, elapsed_s, tick_s, resolution_s))?
+            }
+            Kind::Mean(mean) => {
+                samples.push_round(round);
+                (samples.values().len() >= self.min_samples).then(|| mean.verdict(samples, elapsed_s, resolution_s))?
             }
             Kind::BySample(is_finished) => {
                 let (mut count, mut finished) = (samples.values().len(), false);

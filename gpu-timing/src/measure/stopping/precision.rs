@@ -1,6 +1,7 @@
 //! Stops when the median is known well enough.
 
 use super::{Parameter, Parameters};
+use crate::results::Interval;
 use crate::results::statistics::{MIN_ROUNDS, Samples};
 
 pub(super) const PARAMETERS: &[Parameter] = &[
@@ -21,40 +22,51 @@ pub(super) const PARAMETERS: &[Parameter] = &[
 const AMPLE_SAMPLES: usize = 32;
 const AMPLE_TIME_S: f64 = 0.01;
 
-pub(super) struct Precision {
+/// The parameters' values.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
     max_error: f64,
-    max_time_s: f64,
-    max_samples: usize,
+    pub max_time_s: f64,
+    pub max_samples: usize,
+}
+
+impl Limits {
+    pub fn is_precise(&self, time_s: f64, interval: Interval, resolution_s: f64) -> bool {
+        // An interval two ticks wide must pass, whatever floating point makes of it.
+        (interval.high_s - interval.low_s) / 2.0 <= (self.max_error * time_s).max(resolution_s * 1.001)
+    }
+}
+
+pub(super) struct Precision {
+    pub limits: Limits,
     /// Each look is a chance to stop on a lucky interval, and sorts the samples, so looks thin out.
     next_look: usize,
 }
 
 impl Precision {
     pub fn new(parameters: &Parameters) -> Self {
-        Self {
+        let limits = Limits {
             max_error: parameters["max-error"] / 100.0,
             max_time_s: parameters["max-time"],
             max_samples: parameters["max-samples"] as usize,
-            next_look: MIN_ROUNDS,
-        }
+        };
+        Self { limits, next_look: MIN_ROUNDS }
     }
 
     pub fn hurried(self) -> Self {
-        Self { max_time_s: self.max_time_s / 4.0, ..self }
+        Self { limits: Limits { max_time_s: self.limits.max_time_s / 4.0, ..self.limits }, ..self }
     }
 
     pub fn verdict(&mut self, samples: &Samples, elapsed_s: f64, tick_s: f64, resolution_s: f64) -> Option<bool> {
         let (count, rounds) = (samples.values().len(), samples.rounds());
-        let at_limit = elapsed_s >= self.max_time_s || count >= self.max_samples;
+        let at_limit = elapsed_s >= self.limits.max_time_s || count >= self.limits.max_samples;
         let is_due = rounds >= self.next_look && (count >= AMPLE_SAMPLES || elapsed_s >= AMPLE_TIME_S);
         if !(is_due || at_limit) {
             return None;
         }
         self.next_look = rounds + rounds.div_ceil(2);
         let (median_s, interval) = samples.median(tick_s);
-        let half_width_s = interval.map(|interval| (interval.high_s - interval.low_s) / 2.0)?;
-        // An interval two ticks wide must pass, whatever floating point makes of it.
-        let is_precise = half_width_s <= (self.max_error * median_s).max(resolution_s * 1.001);
+        let is_precise = self.limits.is_precise(median_s, interval?, resolution_s);
         (is_precise || at_limit).then_some(is_precise)
     }
 }

@@ -99,8 +99,22 @@ fn cells(run: &Run, benchmark: &Benchmark, state: &State) -> Vec<Cell> {
         ("Batch Median (sec)", hot.map(|hot| hot.median_s)),
         ("Graph Median (sec)", measurement.and_then(|times| Some(times.graph.as_ref()?.median_s))),
         ("Clock Rate (Hz)", measurement.and_then(|times| times.clock_hz)),
+        ("Batch Clock Rate (Hz)", hot.and_then(|hot| hot.clock_hz)),
+        ("Loop Mean (sec)", measurement.and_then(|times| Some(times.plain_loop.as_ref()?.mean_s))),
     ] {
         add(Source::Result, heading, value.map(Value::from));
+    }
+    if let Some((times, sustained)) = measurement.and_then(|times| Some((times, times.sustained.as_ref()?))) {
+        for (heading, value) in [
+            ("Sustained Mean (sec)", Some(sustained.mean_s)),
+            ("Sustained Low (sec)", sustained.mean_interval.map(|interval| interval.low_s)),
+            ("Sustained High (sec)", sustained.mean_interval.map(|interval| interval.high_s)),
+            ("Sustained Clock Rate (Hz)", sustained.clock_hz),
+            ("Sustained Power (W)", times.sustained_watts),
+            ("Sustained Energy (J)", times.joules_per_call()),
+        ] {
+            add(Source::Result, heading, value.map(Value::from));
+        }
     }
     let doubts = measurement.map(|times| times.doubts.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "));
     add(Source::Result, "Backend", Some(state.backend.as_str().into()));

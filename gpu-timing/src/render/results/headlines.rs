@@ -3,7 +3,7 @@
 use super::terminal::{BOLD, paragraph};
 use crate::render::table::{Column, Table};
 use crate::render::{escape, units};
-use crate::results::{Figure, Report, Run};
+use crate::results::{DoubtKind, Figure, Report, Run};
 
 /// Empty if no state has a headline.
 pub(crate) fn terminal(run: &Run) -> String {
@@ -51,7 +51,8 @@ fn sheet(run: &Run) -> Option<(Table, Vec<String>)> {
 
 /// A merit, of which more is better, and the figure's text.
 fn figure(report: &Report, figure: Figure) -> Option<(f64, String)> {
-    let (seconds, rates) = (report.measurement()?.cold.median_s, report.rates);
+    let measurement = report.measurement().filter(|it| !it.has_doubt(DoubtKind::Unaccounted))?;
+    let (seconds, rates) = (measurement.cold.quoted_s(), report.rates);
     let rate = |rate: Option<f64>, unit| rate.map(|rate| (rate, units::decimal(rate, unit)));
     match figure {
         Figure::Time => Some((-seconds, units::time(seconds))),

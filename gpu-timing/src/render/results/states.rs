@@ -7,6 +7,9 @@ use crate::render::units;
 use crate::results::compare::ranking::{Rank, Standing};
 use crate::results::{Benchmark, Measurement, Report, State, Status, Value};
 
+/// The hot samples' clock has a column of its own where it is this far from the cold ones'.
+const CLOCKS_DIFFER: f64 = 0.02;
+
 pub(super) struct Sheet {
     pub table: Table,
     pub notes: Vec<Note>,
@@ -36,23 +39,36 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
     let all_on_host =
         states.iter().all(|state| state.report.measurement().map_or(state.backend == "host", |times| times.on_host));
     let medians = states.iter().map(|state| match &state.report.status {
-        Status::Measured(measurement) => units::time(measurement.cold.median_s),
+        Status::Measured(measurement) => units::time(measurement.cold.quoted_s()),
         Status::Skipped(_) => "skipped".into(),
         Status::Failed(_) => "FAILED".into(),
     });
+    let megahertz = |clock_hz: f64| format!("{:.0}", clock_hz / 1e6);
+    let mut hot_clocks = states
+        .iter()
+        .filter_map(|state| state.report.measurement())
+        .filter_map(|it| Some(it.hot.as_ref()?.clock_hz? / it.clock_hz?));
+    let has_hot_clock = hot_clocks.any(|ratio| (ratio - 1.0).abs() > CLOCKS_DIFFER);
     let mut values = vec![
         Column::numbers(if all_on_host { "Time" } else { "Cold" }, medians),
-        column("±", &|_, times| times.cold.relative_error().map(units::percent)),
+        column("±", &|_, times| times.cold.quoted_error().map(units::percent)),
         column("Noise", &|_, times| times.cold.noise().map(units::percent)),
         column("Samples", &|_, times| (times.cold.count > 0).then(|| times.cold.count.to_string())),
-        column("Hot", &|_, times| times.hot.as_ref().map(|hot| units::time(hot.median_s))),
-        column("±", &|_, times| times.hot.as_ref()?.relative_error().map(units::percent)),
+        column("Hot", &|_, times| times.hot.as_ref().map(|hot| units::time(hot.quoted_s()))),
+        column("±", &|_, times| times.hot.as_ref()?.quoted_error().map(units::percent)),
         column("Graph", &|_, times| times.graph.as_ref().map(|graph| units::time(graph.median_s))),
+        column("Loop", &|_, times| times.plain_loop.as_ref().map(|plain| units::time(plain.mean_s))),
         column("Items/s", &|report, _| report.rates.items_per_second.map(|rate| units::decimal(rate, ""))),
         column("Bytes/s", &|report, _| report.rates.bytes_per_second.map(|rate| units::decimal(rate, "B"))),
         column("Of peak", &|report, _| report.rates.share_of_peak_bandwidth.map(units::percent)),
         column("FLOP/s", &|report, _| report.rates.flops_per_second.map(|rate| units::decimal(rate, ""))),
-        column("MHz", &|_, times| times.clock_hz.map(|clock| format!("{:.0}", clock / 1e6))),
+        column("MHz", &|_, times| times.clock_hz.map(megahertz)),
+        column("Hot MHz", &|_, times| times.hot.as_ref()?.clock_hz.filter(|_| has_hot_clock).map(megahertz)),
+        column("Sustained", &|_, times| times.sustained.as_ref().map(|sustained| units::time(sustained.mean_s))),
+        column("±", &|_, times| times.sustained.as_ref()?.quoted_error().map(units::percent)),
+        column("At MHz", &|_, times| times.sustained.as_ref()?.clock_hz.map(megahertz)),
+        column("Power", &|_, times| times.sustained_watts.map(|watts| format!("{watts:.0} W"))),
+        column("Energy", &|_, times| times.joules_per_call().map(units::energy)),
     ];
     values.splice(2..2, standings(&states));
     values.extend(user_columns(&states));

@@ -37,13 +37,14 @@ fn tracked(document: &Document) -> Vec<Tracked> {
             };
             let time = |(kind, times): (_, &Times)| Time {
                 kind,
-                ns: nanoseconds(times.median_s),
-                interval_ns: times.interval.map(|Interval { low_s, high_s }| [low_s, high_s].map(nanoseconds)),
+                ns: nanoseconds(times.quoted_s()),
+                interval_ns: times.quoted_interval().map(|Interval { low_s, high_s }| [low_s, high_s].map(nanoseconds)),
             };
             let parts = [benchmark.name.clone(), State::label(&state.point), device.lasting_name()];
             all.push(Tracked {
                 name: parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" / "),
-                times: measurement.named_times().map(time).collect(),
+                // A plain loop moves with the host's load, and would raise false alarms.
+                times: measurement.named_times().filter(|(kind, _)| *kind != "loop").map(time).collect(),
                 items_per_second: state.report.rates.items_per_second,
                 remarks: measurement.doubts.iter().map(ToString::to_string).collect(),
             });

@@ -67,9 +67,15 @@ impl Judge {
         let alone = 1.0 - ERROR_RATE / 2.0;
         let negligible = |reading: &Reading| reading.negligible_s / SQRT_2;
         let tolerance = self.threshold.ln_1p() + in_one(old, &negligible).hypot(in_one(new, &negligible));
+        // A time that is too short does not show that its side is faster, or the same.
+        let [old_is_short, new_is_short] = [old, new].map(|side| side.iter().any(|it| it.is_too_short));
         let verdict = if log_ratio.abs() > reach && share.abs() >= self.threshold {
-            if share > 0.0 { Verdict::Slower } else { Verdict::Faster }
-        } else if log_ratio.abs() + expected(alone).max(seen(alone)) <= tolerance {
+            match share > 0.0 {
+                true if !old_is_short || new_is_short => Verdict::Slower,
+                false if !new_is_short => Verdict::Faster,
+                _ => Verdict::Unsure,
+            }
+        } else if log_ratio.abs() + expected(alone).max(seen(alone)) <= tolerance && !(old_is_short || new_is_short) {
             Verdict::Same
         } else {
             Verdict::Unsure

@@ -74,6 +74,7 @@ pub(crate) enum TimeKind {
     Cold,
     Hot,
     Graph,
+    Sustained,
     Host,
     /// A region's mean span.
     Span,
@@ -248,13 +249,15 @@ impl Change {
 }
 
 impl TimeKind {
-    const OF_STATES: [Self; 4] = [Self::Cold, Self::Host, Self::Hot, Self::Graph];
+    /// Not the plain loop's time, which is a witness by the host's clock, and moves with the host's load.
+    const OF_STATES: [Self; 5] = [Self::Cold, Self::Host, Self::Hot, Self::Graph, Self::Sustained];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Cold => "cold",
             Self::Hot => "hot",
             Self::Graph => "graph",
+            Self::Sustained => "sustained",
             Self::Host => "host",
             Self::Span => "span",
             Self::Busy => "busy",
@@ -267,6 +270,7 @@ impl TimeKind {
             Self::Host => Some(&measurement.cold).filter(|_| measurement.on_host),
             Self::Hot => measurement.hot.as_ref(),
             Self::Graph => measurement.graph.as_ref(),
+            Self::Sustained => measurement.sustained.as_ref(),
             Self::Span | Self::Busy => None,
         };
         times.filter(|times| times.median_s > 0.0 && times.median_s.is_finite())

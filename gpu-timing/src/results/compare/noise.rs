@@ -1,34 +1,19 @@
 //! How far one process's time may lie from another's when nothing has changed.
 //!
 //! A run's samples do not show this: a process keeps its buffers' places in memory and its launch
-//! latency for life. The figures here come from repeated runs, which docs/figures/comparison.md has.
+//! latency for life. So each time's timer model says what to expect.
 
 use super::TimeKind;
+use crate::device::timer_model::ProcessNoise;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::region::record::RegionRow;
 use crate::results::{DoubtKind, Measurement, Times};
 
-/// Two processes' times for one kernel differ by up to this much, from launch latency alone.
-const LAUNCH_FLOOR_S: f64 = 0.3e-6;
-/// A short kernel is a few trips to memory, and where its buffers lie can add one.
-const SHORT_FLOOR_S: f64 = 1e-6;
-/// Short launches that no gate holds back run at the host's pace.
-const UNGATED_FLOOR_S: f64 = 2.5e-6;
-/// Work up to the first of these is short. From the second on it hides those latencies.
-const SHORT_S: [f64; 2] = [5e-6, 10e-6];
-/// The alignment of host code moves it by a few cycles.
-const HOST_FLOOR_S: f64 = 1e-9;
-
-/// The standard deviation between processes, as a share of the time, of the steadiest work.
-const GPU_SHARE: f64 = 0.0025;
-const CPU_SHARE: f64 = 0.005;
-/// The same for a time whose samples are too few to say how steady it is.
+/// The standard deviation between processes, as a share of a time whose samples are too few to say how steady it is.
 const UNKNOWN_SHARE: f64 = 0.05;
 const FEW_SAMPLES: usize = 3;
 const MANY_SAMPLES: usize = 32;
 
-/// A GPU's samples scatter by this much whatever the work, and that says nothing about other processes.
-const LAUNCH_SCATTER_S: f64 = 1e-6;
 /// A normal distribution's interquartile range, in standard deviations.
 const QUARTILE_RANGE: f64 = 1.349;
 
@@ -44,6 +29,8 @@ pub(super) struct Reading {
     pub floor_s: f64,
     /// The part of that bound which is the device's own. A change within it counts as none.
     pub negligible_s: f64,
+    /// Whether the true time is known to be longer.
+    pub is_too_short: bool,
 }
 
 /// Where a time comes from.
@@ -58,8 +45,9 @@ pub(super) struct Source<'a> {
 impl Reading {
     /// Each side's readings of one kind of time.
     pub fn of_sides(sides: &[Vec<Source>; 2], kind: TimeKind) -> [Vec<Self>; 2] {
-        // Old files have only means, and a skewed state's median must not be held against one.
-        let by_mean = sides.iter().flatten().filter_map(|it| kind.of(it.measurement)).any(|it| it.spread.is_none());
+        // Old files have only means, as uneven work has, and a skewed state's median must not be held against one.
+        let by_mean =
+            sides.iter().flatten().filter_map(|it| kind.of(it.measurement)).any(|it| it.by_mean || it.spread.is_none());
         sides.each_ref().map(|side| side.iter().filter_map(|source| Self::of(source, kind, by_mean)).collect())
     }
 
@@ -67,25 +55,27 @@ impl Reading {
         let (measurement, times) = (source.measurement, kind.of(source.measurement)?);
         let time_s = if by_mean && times.mean_s > 0.0 { times.mean_s } else { times.median_s };
         let scatter_s = scatter_s(times);
-        let has_host_time = measurement.doubts.iter().any(|doubt| doubt.kind == DoubtKind::IncludesHostTime);
+        let has_host_time = measurement.has_doubt(DoubtKind::IncludesHostTime);
+        let guess = || if measurement.on_host { ProcessNoise::HOST } else { ProcessNoise::guess(source.device.kind) };
+        let noise = measurement.timer.map_or_else(guess, |timer| timer.between_processes);
         let process_s = if measurement.on_host || has_host_time || source.device.kind == DeviceKind::Cpu {
             // Whatever scatters a CPU's samples (its clock, its caches, its neighbours) lasts long
             // enough to move a whole run.
-            (CPU_SHARE * time_s).hypot(scatter_s.unwrap_or(0.0))
+            (ProcessNoise::HOST.share * time_s).hypot(scatter_s.unwrap_or(0.0))
         } else {
-            (GPU_SHARE * time_s).hypot((scatter_s.unwrap_or(0.0) - LAUNCH_SCATTER_S).max(0.0) / 4.0)
+            (noise.share * time_s).hypot((scatter_s.unwrap_or(0.0) - noise.scatter_s).max(0.0) / 4.0)
         };
-        let is_ungated = has_host_time || (source.is_nvbench && kind == TimeKind::Hot);
+        let is_ungated = has_host_time || kind == TimeKind::Sustained || (source.is_nvbench && kind == TimeKind::Hot);
         let error_s = process_s.hypot(sampling_error_s(times, by_mean));
-        Some(Self::new(source.run, time_s, error_s, measurement.on_host, is_ungated))
+        let is_too_short = measurement.has_doubt(DoubtKind::Unaccounted);
+        Some(Self { is_too_short, ..Self::new(source.run, time_s, error_s, noise, is_ungated) })
     }
 
-    fn new(run: usize, time_s: f64, error_s: f64, on_host: bool, is_ungated: bool) -> Self {
-        let shortness = ((SHORT_S[1] - time_s) / (SHORT_S[1] - SHORT_S[0])).clamp(0.0, 1.0);
-        let floor =
-            |short_s: f64| if on_host { HOST_FLOOR_S } else { LAUNCH_FLOOR_S + shortness * (short_s - LAUNCH_FLOOR_S) };
-        let floor_s = floor(if is_ungated { UNGATED_FLOOR_S } else { SHORT_FLOOR_S });
-        Self { run, time_s, error_s, floor_s, negligible_s: floor(SHORT_FLOOR_S) }
+    fn new(run: usize, time_s: f64, error_s: f64, noise: ProcessNoise, is_ungated: bool) -> Self {
+        let shortness = (2.0 - time_s / noise.short_s).clamp(0.0, 1.0);
+        let floor = |short_s: f64| noise.floor_s + shortness * (short_s - noise.floor_s).max(0.0);
+        let floor_s = floor(if is_ungated { noise.ungated_floor_s } else { noise.short_floor_s });
+        Self { run, time_s, error_s, floor_s, negligible_s: floor(noise.short_floor_s), is_too_short: false }
     }
 
     /// A region's mean time for one call.
@@ -96,12 +86,14 @@ impl Reading {
         let noise = row.span_std_dev_ns.zip(span_ns).map(|(deviation, mean)| deviation / mean);
         let share = match noise.filter(|noise| noise.is_finite() && row.timed_calls >= FEW_SAMPLES as u64) {
             // Calls may differ because their work does, so their scatter counts only so far.
-            Some(noise) => {
-                CPU_SHARE.hypot((noise / 2.0).min(UNKNOWN_SHARE)).hypot(noise / (row.timed_calls as f64).sqrt())
-            }
+            Some(noise) => ProcessNoise::HOST
+                .share
+                .hypot((noise / 2.0).min(UNKNOWN_SHARE))
+                .hypot(noise / (row.timed_calls as f64).sqrt()),
             None => UNKNOWN_SHARE.max(noise.unwrap_or(0.0)),
         };
-        Some(Self::new(run, time_s, share * time_s, row.device == "host", true))
+        let noise = if row.device == "host" { ProcessNoise::HOST } else { ProcessNoise::guess(DeviceKind::Gpu) };
+        Some(Self::new(run, time_s, share * time_s, noise, true))
     }
 }
 
@@ -115,6 +107,9 @@ fn sampling_error_s(times: &Times, by_mean: bool) -> f64 {
     match (times.interval, times.stdev_s) {
         _ if (1..FEW_SAMPLES).contains(&times.count) => {
             (UNKNOWN_SHARE * times.median_s).max(times.stdev_s.unwrap_or(0.0))
+        }
+        _ if let Some(interval) = times.mean_interval.filter(|_| by_mean) => {
+            (interval.high_s - interval.low_s) / (2.0 * 1.96)
         }
         (_, Some(stdev)) if by_mean => stdev / root_count,
         (Some(interval), _) => {

@@ -1,7 +1,7 @@
 //! Which variant is fastest at one point of the other axes, and how that is kept in a state's columns.
 
 use super::{Change, Design, Referee, Verdict};
-use crate::results::{Measurement, Report, Value};
+use crate::results::{DoubtKind, Measurement, Report, Value};
 
 /// The most variants at one point that are measured again. Any further ones can only tie.
 const MOST_FINALISTS: usize = 8;
@@ -17,6 +17,8 @@ pub(crate) enum Rank {
     /// One of several that could not be told apart, or differ by less than the threshold.
     Tie,
     Slower,
+    /// Its time is known to be too short.
+    Unranked,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -47,9 +49,13 @@ impl Variant {
         if self.again.is_empty() { vec![&self.first] } else { self.again.iter().collect() }
     }
 
+    fn is_ranked(&self) -> bool {
+        !self.again.iter().chain([&self.first]).any(|it| it.has_doubt(DoubtKind::Unaccounted))
+    }
+
     fn log_time(&self) -> f64 {
         let all = self.measurements();
-        all.iter().map(|it| it.cold.median_s.ln()).sum::<f64>() / all.len() as f64
+        all.iter().map(|it| it.cold.quoted_s().ln()).sum::<f64>() / all.len() as f64
     }
 
     fn relative_to(&self, other: &Self, referee: &Referee) -> Option<Change> {
@@ -60,7 +66,7 @@ impl Variant {
 impl Field {
     /// The fastest variant and those that are not clearly slower, each with its change from the fastest.
     fn leaders(&self, referee: &Referee) -> Vec<(usize, Option<Change>)> {
-        let mut order: Vec<_> = (0..self.variants.len()).collect();
+        let mut order: Vec<_> = (0..self.variants.len()).filter(|&index| self.variants[index].is_ranked()).collect();
         order.sort_by(|&a, &b| self.variants[a].log_time().total_cmp(&self.variants[b].log_time()));
         let Some(&best) = order.first() else { return Vec::new() };
         let best = &self.variants[best];
@@ -89,9 +95,11 @@ impl Field {
     pub fn standings(&self, referee: &Referee, relative_to: &str) -> Vec<Standing> {
         let leaders: Vec<_> = self.leaders(referee).into_iter().map(|(index, _)| index).collect();
         let standing = |(index, variant): (usize, &Variant)| {
-            let change = self.baseline.and_then(|baseline| variant.relative_to(&self.variants[baseline], referee));
+            let baseline = self.baseline.filter(|&baseline| variant.is_ranked() && self.variants[baseline].is_ranked());
+            let change = baseline.and_then(|baseline| variant.relative_to(&self.variants[baseline], referee));
             Standing {
                 rank: match (leaders.contains(&index), leaders.len()) {
+                    _ if !variant.is_ranked() => Rank::Unranked,
                     (false, _) => Rank::Slower,
                     (true, 1) => Rank::Fastest,
                     (true, _) => Rank::Tie,
@@ -111,7 +119,12 @@ impl Rank {
             Self::Fastest => "fastest",
             Self::Tie => "tie",
             Self::Slower => "slower",
+            Self::Unranked => "unranked",
         }
+    }
+
+    pub fn leads(self) -> bool {
+        matches!(self, Self::Fastest | Self::Tie)
     }
 }
 
@@ -125,7 +138,7 @@ impl Standing {
         let column = |name: &str| report.columns.iter().find(|(known, _)| known == name).map(|(_, value)| value);
         let relative_to = column(RELATIVE_TO)?.to_string();
         let rank = column(RANK)?.to_string();
-        let rank = [Rank::Fastest, Rank::Tie, Rank::Slower].into_iter().find(|it| it.name() == rank)?;
+        let rank = [Rank::Fastest, Rank::Tie, Rank::Slower, Rank::Unranked].into_iter().find(|it| it.name() == rank)?;
         let [ratio, low, high] = RATIO.map(|name| column(name)?.to_string().parse::<f64>().ok());
         Some(Self { rank, relative_to, ratio, interval: low.zip(high).map(Into::into) })
     }

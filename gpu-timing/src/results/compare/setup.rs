@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::TimeKind;
 use super::matching::{Found, Matched, StatePair};
 use crate::device::DeviceKind;
 use crate::device::sampler::Cache;
@@ -11,7 +12,10 @@ use crate::results::{DoubtKind, Method, Run, Settings, Timing};
 const CLOCK_TOLERANCE: f64 = 0.01;
 
 /// Doubts that change what a time means, when only one side has them.
-const DOUBTS: [(DoubtKind, &str); 6] = [
+const DOUBTS: [(DoubtKind, &str); 9] = [
+    (DoubtKind::Unaccounted, "has work that its time misses"),
+    (DoubtKind::Uneven, "is uneven, so means were compared"),
+    (DoubtKind::PowerLimited, "is power-limited in a long loop"),
     (DoubtKind::SharedDevice, "shared the device with another process"),
     (DoubtKind::SlowClock, "ran with a throttled clock"),
     (DoubtKind::IncludesHostTime, "includes host time"),
@@ -44,7 +48,7 @@ pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<St
     differ("timers", &|found| {
         (found.device.backend == "cuda").then(|| format!("`--timer {:?}`", timer(found)).to_lowercase())
     });
-    warnings.extend(clocks(&states));
+    warnings.extend(TimeKind::OF_STATES.into_iter().filter_map(|kind| clocks(&states, kind)));
     let is_lone_on_cpu = |side: &Vec<Found>| matches!(side[..], [only] if only.device.kind == DeviceKind::Cpu);
     if states.iter().any(|state| state.sides.iter().all(is_lone_on_cpu)) {
         warnings.push(
@@ -56,9 +60,7 @@ pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<St
 
     for (side, name, runs) in [(0, "old", old), (1, "new", new)] {
         for (kind, what) in DOUBTS {
-            let has = |side: &[Found]| {
-                side.iter().filter_map(Found::measurement).flat_map(|it| &it.doubts).any(|doubt| doubt.kind == kind)
-            };
+            let has = |side: &[Found]| side.iter().filter_map(Found::measurement).any(|it| it.has_doubt(kind));
             let count = states.iter().filter(|it| has(&it.sides[side]) && !has(&it.sides[1 - side])).count();
             if count > 0 {
                 warnings.push(format!("In {count} of {} states, only the {name} side {what}.", states.len()));
@@ -84,9 +86,9 @@ fn method(settings: Option<&Settings>) -> String {
     }
 }
 
-fn clocks(states: &[&StatePair]) -> Option<String> {
+fn clocks(states: &[&StatePair], kind: TimeKind) -> Option<String> {
     let mean = |side: &[Found]| {
-        let clocks: Vec<_> = side.iter().filter_map(|found| found.measurement()?.clock_hz).collect();
+        let clocks: Vec<_> = side.iter().filter_map(|found| kind.of(found.measurement()?)?.clock_hz).collect();
         (!clocks.is_empty()).then(|| clocks.iter().sum::<f64>() / clocks.len() as f64)
     };
     let gap = |(old, new): &(f64, f64)| (new / old - 1.0).abs();
@@ -94,9 +96,10 @@ fn clocks(states: &[&StatePair]) -> Option<String> {
     let apart: Vec<_> = pairs.filter(|pair| gap(pair) > CLOCK_TOLERANCE).collect();
     let (old, new) = apart.iter().max_by(|a, b| gap(a).total_cmp(&gap(b)))?;
     Some(format!(
-        "The measured clocks differ in {} of {} states, at most by {:.0} MHz on the old side against {:.0} MHz on the new.",
+        "The measured clocks differ in {} of {} states' {} times, at most by {:.0} MHz on the old side against {:.0} MHz on the new.",
         apart.len(),
         states.len(),
+        kind.name(),
         old / 1e6,
         new / 1e6
     ))

@@ -115,8 +115,12 @@ impl TryFrom<FileState<'_>> for ReadState {
         let on_host = summaries.number(HOST[1], "/mean").is_some();
         let prefixes = if on_host { HOST } else { COLD };
         let ours = file.gpu_timing.as_mut();
-        let [cold, hot, graph] =
-            ours.map(|ours| [ours.cold.take(), ours.hot.take(), ours.graph.take()]).unwrap_or_default();
+        let [cold, hot, graph, plain_loop, sustained] = ours
+            .map(|ours| {
+                [&mut ours.cold, &mut ours.hot, &mut ours.graph, &mut ours.plain_loop, &mut ours.sustained]
+                    .map(Option::take)
+            })
+            .unwrap_or_default();
         let ours = file.gpu_timing.as_ref();
 
         let reason = file.skip_reason.take().unwrap_or_else(|| "the file holds no time for it".into());
@@ -126,8 +130,12 @@ impl TryFrom<FileState<'_>> for ReadState {
                     cold,
                     hot: summaries.times(HOT, hot),
                     graph: summaries.times(GRAPH, graph),
+                    plain_loop: summaries.times(LOOP, plain_loop),
+                    sustained: summaries.times(if on_host { SUSTAINED_ON_HOST } else { SUSTAINED }, sustained),
+                    sustained_watts: summaries.number(SUSTAINED[0], WATTS),
+                    timer: ours.and_then(|ours| ours.timer),
                     on_host,
-                    clock_hz: summaries.number(prefixes[0], "/sm_clock_rate/mean"),
+                    clock_hz: summaries.number(prefixes[0], CLOCK),
                     throttled_samples: ours.map_or(0, |ours| ours.throttled_samples),
                     activities: ours.map(|ours| ours.activities.to_vec()).unwrap_or_default(),
                     breakdown: ours.and_then(|ours| ours.breakdown.as_deref().cloned()),
@@ -216,6 +224,7 @@ impl Summaries<'_> {
             spread: spread(),
             count: self.number(prefix, "/sample_size").unwrap_or(0.0) as usize,
             calls_per_sample: 1,
+            clock_hz: self.number(prefix, CLOCK),
             converged: true,
             wall_s: self.number(prefix, "/walltime").unwrap_or(0.0),
             ..Times::default()
@@ -228,6 +237,7 @@ impl Summaries<'_> {
             times.samples_s = ours.samples.into_owned();
             (times.converged, times.overhead_s) = (ours.converged, ours.overhead_s);
             (times.calls_per_sample, times.interval) = (ours.calls_per_sample, ours.interval);
+            (times.by_mean, times.mean_interval) = (ours.by_mean, ours.mean_interval);
         }
         Some(times)
     }

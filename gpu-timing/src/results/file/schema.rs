@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::device::DeviceInfo;
+use crate::device::timer_model::TimerModel;
 use crate::region::record::RegionRow;
 use crate::results::{ActivityTime, AxisKind, Doubt, Interval, Meta, Settings, Value, Workload};
 
@@ -205,6 +206,12 @@ pub(super) struct StateExtension<'a> {
     pub hot: Option<TimesExtension<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub graph: Option<TimesExtension<'a>>,
+    #[serde(rename = "loop", skip_serializing_if = "Option::is_none")]
+    pub plain_loop: Option<TimesExtension<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sustained: Option<TimesExtension<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timer: Option<TimerModel>,
     #[serde(default)]
     pub throttled_samples: usize,
     #[serde(default, deserialize_with = "list")]
@@ -227,11 +234,23 @@ pub(super) struct TimesExtension<'a> {
     pub calls_per_sample: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Interval>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_mean: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mean_interval: Option<Interval>,
 }
 
 impl Default for TimesExtension<'_> {
     fn default() -> Self {
-        Self { samples: Cow::default(), converged: true, overhead_s: 0.0, calls_per_sample: 1, interval: None }
+        Self {
+            samples: Cow::default(),
+            converged: true,
+            overhead_s: 0.0,
+            calls_per_sample: 1,
+            interval: None,
+            by_mean: false,
+            mean_interval: None,
+        }
     }
 }
 
@@ -254,6 +273,12 @@ pub(super) const COLD: [&str; 2] = ["nv/cold", "nv/cold/time/gpu"];
 pub(super) const HOST: [&str; 2] = ["nv/cpu_only", "nv/cpu_only/time/cpu"];
 pub(super) const HOT: [&str; 2] = ["nv/batch", "nv/batch/time/gpu"];
 pub(super) const GRAPH: [&str; 2] = ["gpu_timing/graph", "gpu_timing/graph/time/gpu"];
+pub(super) const LOOP: [&str; 2] = ["gpu_timing/loop", "gpu_timing/loop/time/cpu"];
+pub(super) const SUSTAINED: [&str; 2] = ["gpu_timing/sustained", "gpu_timing/sustained/time/gpu"];
+pub(super) const SUSTAINED_ON_HOST: [&str; 2] = [SUSTAINED[0], "gpu_timing/sustained/time/cpu"];
+/// Suffixes to the first of a time's prefixes.
+pub(super) const CLOCK: &str = "/sm_clock_rate/mean";
+pub(super) const WATTS: &str = "/power/mean";
 pub(super) const FLOP_RATE: &str = "gpu_timing/flops_per_second";
 pub(super) const COLUMN: &str = "gpu_timing/column/";
 

@@ -142,6 +142,8 @@ fn file_state<'a>(run: &Run, benchmark: &Benchmark, state: &'a State) -> FileSta
         overhead_s: times.overhead_s,
         calls_per_sample: times.calls_per_sample,
         interval: times.interval,
+        by_mean: times.by_mean,
+        mean_interval: times.mean_interval,
     };
     FileState {
         name,
@@ -160,6 +162,9 @@ fn file_state<'a>(run: &Run, benchmark: &Benchmark, state: &'a State) -> FileSta
             cold: measurement.map(|measurement| extension(&measurement.cold)),
             hot: measurement.and_then(|measurement| measurement.hot.as_ref()).map(extension),
             graph: measurement.and_then(|measurement| measurement.graph.as_ref()).map(extension),
+            plain_loop: measurement.and_then(|measurement| measurement.plain_loop.as_ref()).map(extension),
+            sustained: measurement.and_then(|measurement| measurement.sustained.as_ref()).map(extension),
+            timer: measurement.and_then(|measurement| measurement.timer),
             throttled_samples: measurement.map_or(0, |measurement| measurement.throttled_samples),
             doubts: measurement.map_or(&[][..], |measurement| &measurement.doubts).into(),
             activities: measurement.map_or(&[][..], |measurement| &measurement.activities).into(),
@@ -200,17 +205,29 @@ impl<'a> Summaries<'a> {
                 ("/bw/item_rate", "Elem/s", "item_rate", SHOWN, rates.items_per_second),
                 ("/bw/global/bytes_per_second", "GlobalMem BW", "byte_rate", SHOWN, rates.bytes_per_second),
                 ("/bw/global/utilization", "BWUtil", "percentage", SHOWN, rates.share_of_peak_bandwidth),
-                ("/sm_clock_rate/mean", "Clock Rate", "frequency", HIDDEN, measurement.clock_hz),
+                (CLOCK, "Clock Rate", "frequency", HIDDEN, measurement.clock_hz),
                 ("/sm_clock_rate/scaling/percent", "Clock Scaling", "percentage", HIDDEN, scaling),
             ],
         );
         self.numbers(FLOP_RATE, [("", "FLOP/s", "item_rate", SHOWN, rates.flops_per_second)]);
-        for (prefixes, title, times) in [(HOT, "Batch GPU", &measurement.hot), (GRAPH, "Graph GPU", &measurement.graph)]
-        {
+        for (prefixes, title, times) in [
+            (HOT, "Batch GPU", &measurement.hot),
+            (GRAPH, "Graph GPU", &measurement.graph),
+            (LOOP, "Loop", &measurement.plain_loop),
+            (if measurement.on_host { SUSTAINED_ON_HOST } else { SUSTAINED }, "Sustained", &measurement.sustained),
+        ] {
             if let Some(times) = times {
                 self.times(prefixes, title, times, HIDDEN);
+                self.numbers(prefixes[0], [(CLOCK, "Clock Rate", "frequency", HIDDEN, times.clock_hz)]);
             }
         }
+        self.numbers(
+            SUSTAINED[0],
+            [
+                (WATTS, "Power (W)", "watts", HIDDEN, measurement.sustained_watts),
+                ("/energy/per_call", "Energy (J)", "joules", HIDDEN, measurement.joules_per_call()),
+            ],
+        );
     }
 
     fn times(&mut self, [prefix, statistics]: [&str; 2], title: &'a str, times: &Times, show_noise: bool) {

@@ -110,7 +110,8 @@ impl Duel {
             }
         }
         // The middle turn leaves out one that a neighbour disturbed.
-        let ratio = |turn: &Turn| turn.measurements().map_or(1.0, |(old, new)| new.cold.median_s / old.cold.median_s);
+        let ratio =
+            |turn: &Turn| turn.measurements().map_or(1.0, |(old, new)| new.cold.quoted_s() / old.cold.quoted_s());
         Ok(Some(self.keep(leg, point, turns.into_iter().map(|turns| middle(turns, ratio)).collect())))
     }
 
@@ -137,7 +138,7 @@ impl Duel {
                 states.push(State { device: leg.device.id, backend, point: point.to_vec(), report });
             }
         }
-        middle(turns, |turn| turn.new.measurement().map_or(0.0, |it| it.cold.median_s)).new
+        middle(turns, |turn| turn.new.measurement().map_or(0.0, |it| it.cold.quoted_s())).new
     }
 
     /// Ends the workers, and compares.

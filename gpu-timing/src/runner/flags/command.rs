@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, Command, value_parser};
 
 use crate::error::{Result, bail};
 use crate::measure::stopping::Criterion;
-use crate::results::settings::FLAGS;
+use crate::results::settings::{FLAGS, OPTIONAL_SECONDS};
 
 const AXIS_SYNTAX: &str = "\
 Axis values (-a):
@@ -78,6 +78,9 @@ pub(super) fn command(parameters: &[(&'static str, String)]) -> Command {
             .action(ArgAction::Append)
             .help(format!("{}{default}", flag.help.trim()));
         match flag.value_name {
+            Some(OPTIONAL_SECONDS) => {
+                argument.value_name("SECONDS").num_args(0..=1).require_equals(true).default_missing_value("true")
+            }
             Some(name) => argument.value_name(name).allow_negative_numbers(true),
             None => argument.num_args(0).default_missing_value("true"),
         }

@@ -127,15 +127,28 @@ impl Tracer {
         Ok(())
     }
 
-    /// Each finished sample's time from its first start to its last end, with its activities.
-    pub fn end_round(&mut self) -> Result<Vec<(f64, Vec<Activity>)>> {
+    /// Each finished sample's time from its first start to its last end, with its activities. Given what events read
+    /// around the samples, it refuses work of which they saw much more than CUPTI did.
+    pub fn end_round(&mut self, events_s: Option<&[f64]>) -> Result<Vec<(f64, Vec<Activity>)>> {
         // SAFETY: the flag is valid. The device is idle, so every record is complete.
         unsafe { self.cupti.cuptiActivityFlushAll(FORCED_FLUSH) }?;
         let records = std::mem::take(&mut *lock(&RECORDS));
         if records.iter().filter_map(Record::name).any(super::link::may_launch_kernels) {
             bail!("{DEVICE_LAUNCHES}");
         }
-        records::by_sample(records, self.first_of_round..self.samples).into_iter().map(records::span).collect()
+        let samples = self.first_of_round..self.samples;
+        if !samples.is_empty() && records::contexts(&records) > 1 {
+            bail!(
+                "part of the work runs in another CUDA context, outside the timed span: give the library the device's \
+                 primary context"
+            );
+        }
+        let has_callback = records.iter().any(|record| matches!(record, Record::HostCallback));
+        let traced = records::by_sample(records, samples).into_iter().map(records::span).collect::<Result<Vec<_>>>()?;
+        if let Some(events_s) = events_s {
+            check_complete(&traced.iter().map(|(seconds, _)| *seconds).collect::<Vec<_>>(), events_s, has_callback)?;
+        }
+        Ok(traced)
     }
 }
 
@@ -154,13 +167,16 @@ impl Drop for Tracer {
     }
 }
 
-/// Refuses work of which the events around it saw much more than CUPTI did.
-pub(super) fn check_complete(traced_s: &[f64], events_s: &[f64]) -> Result<()> {
+fn check_complete(traced_s: &[f64], events_s: &[f64], has_callback: bool) -> Result<()> {
     /// Traced, the events read about 5 µs above the records, and more around a copy.
     const MARGIN_S: f64 = 25e-6;
-    if !traced_s.is_empty() && traced_s.iter().zip(events_s).all(|(traced, events)| *events > 1.25 * traced + MARGIN_S)
+    if traced_s.is_empty() || traced_s.iter().zip(events_s).any(|(traced, events)| *events <= 1.25 * traced + MARGIN_S)
     {
-        bail!("the stream was busy for longer than CUPTI's records show. {DEVICE_LAUNCHES}");
+        return Ok(());
     }
-    Ok(())
+    let cause = match has_callback {
+        true => "the work queues a host callback",
+        false => "it has none for a host callback, a wait for other work, or a kernel that is launched from the device",
+    };
+    bail!("the stream was busy for longer than CUPTI's records show, since {cause}: use `--timer events`")
 }

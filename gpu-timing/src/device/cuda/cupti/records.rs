@@ -1,5 +1,6 @@
 //! Reads CUPTI's records, and sorts them into samples.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
 
@@ -17,17 +18,27 @@ const TAG: u32 = 39;
 /// A call is only tagged if calls are recorded too.
 pub(super) const KINDS: [u32; 6] = [KERNEL, COPY, PEER_COPY, MEMSET, DRIVER_CALL, TAG];
 
+/// The ids of `cuStreamAddCallback` and `cuLaunchHostFunc`, each with its per-thread form.
+const CALLBACK_CALLS: [u32; 4] = [346, 437, 527, 528];
+
 /// `CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2`.
 pub(super) const OUR_TAGS: u32 = 5;
 
 pub(super) enum Record {
-    Tag { sample: u64, correlation: u32 },
+    Tag {
+        sample: u64,
+        correlation: u32,
+    },
     Work(Work),
+    /// A call that queues a function for the host to run.
+    HostCallback,
 }
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Work {
     name: String,
+    device: u32,
+    context: u32,
     correlation: u32,
     start_ns: u64,
     end_ns: u64,
@@ -48,7 +59,10 @@ impl Record {
         unsafe {
             let word = |offset: usize| record.add(offset).cast::<u32>().read_unaligned();
             let long = |offset: usize| record.add(offset).cast::<u64>().read_unaligned();
+            // A kernel's device and context come later in its record than the others'.
+            let place = if word(0) == KERNEL { 40 } else { 32 };
             let (name, correlation) = match word(0) {
+                DRIVER_CALL if CALLBACK_CALLS.contains(&word(4)) => return Some(Self::HostCallback),
                 TAG if word(4) == OUR_TAGS => return Some(Self::Tag { sample: long(8), correlation: word(16) }),
                 KERNEL => {
                     let name = record.add(104).cast::<*const c_char>().read_unaligned();
@@ -66,7 +80,8 @@ impl Record {
                 MEMSET => ("memset".into(), word(44)),
                 _ => return None,
             };
-            Some(Self::Work(Work { name, correlation, start_ns: long(16), end_ns: long(24) }))
+            let (device, context) = (word(place), word(place + 4));
+            Some(Self::Work(Work { name, device, context, correlation, start_ns: long(16), end_ns: long(24) }))
         }
     }
 }
@@ -78,6 +93,17 @@ fn direction(copy_kind: u8) -> &'static str {
         9 => "on the host",
         _ => "on the device",
     }
+}
+
+/// The most contexts that ran work on any one device.
+pub(super) fn contexts(records: &[Record]) -> usize {
+    let mut by_device = BTreeMap::<u32, BTreeSet<u32>>::new();
+    for record in records {
+        if let Record::Work(work) = record {
+            by_device.entry(work.device).or_default().insert(work.context);
+        }
+    }
+    by_device.values().map(BTreeSet::len).max().unwrap_or(0)
 }
 
 /// The work of each of `samples`. Flushes and probes are between samples, and belong to none.
@@ -121,7 +147,7 @@ mod tests {
     use super::*;
 
     fn work(name: &str, correlation: u32, start_ns: u64, end_ns: u64) -> Record {
-        Record::Work(Work { name: name.into(), correlation, start_ns, end_ns })
+        Record::Work(Work { name: name.into(), device: 0, context: 1, correlation, start_ns, end_ns })
     }
 
     #[test]

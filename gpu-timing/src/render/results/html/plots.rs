@@ -49,7 +49,9 @@ struct Plotted {
 
 #[derive(Serialize)]
 struct Timed {
-    median_s: f64,
+    time_s: f64,
+    /// `median` or `mean`.
+    statistic: &'static str,
     interval_s: Option<[f64; 2]>,
     count: usize,
     /// By their units.
@@ -166,11 +168,12 @@ fn timed(report: &Report, cold: &Times, times: &Times, trace_limit: usize) -> Ti
     let rates = rates.into_iter().filter_map(|(unit, cold_rate, declared)| {
         // nvbench keeps no counts, only their rates over the cold mean.
         let amount = declared.map_or(cold_rate? * cold.mean_s, |amount| amount as f64);
-        Some((unit, if std::ptr::eq(times, cold) { cold_rate? } else { amount / times.median_s }))
+        Some((unit, if std::ptr::eq(times, cold) { cold_rate? } else { amount / times.quoted_s() }))
     });
     Timed {
-        median_s: times.median_s,
-        interval_s: times.interval.map(|interval| [interval.low_s, interval.high_s]),
+        time_s: times.quoted_s(),
+        statistic: if times.by_mean { "mean" } else { "median" },
+        interval_s: times.quoted_interval().map(|interval| [interval.low_s, interval.high_s]),
         count: times.count,
         rates: rates.filter(|(_, rate)| *rate > 0.0 && rate.is_finite()).collect(),
         histogram: samples::histogram(&times.samples_s),

@@ -9,7 +9,7 @@ use crate::device::DeviceKind;
 use crate::region::record::{ProfileReport, RegionRow};
 use crate::render::results::{Document, activities, breakdown, comparison, headlines, list, states, tree};
 use crate::render::{escape, units};
-use crate::results::compare::ranking::{Rank, Standing};
+use crate::results::compare::ranking::Standing;
 use crate::results::{Benchmark, Device, Run, State, Status};
 
 /// One benchmark's states on one device in one file.
@@ -218,7 +218,7 @@ fn section(document: &Document, parts: &[Part]) -> Section {
         for ((row, state), position) in grid.rows.iter_mut().zip(part.states()).zip(&mut positions) {
             row.state = Some(position);
             row.tone = match state.report.status {
-                Status::Measured(_) if Standing::of(&state.report).is_some_and(|it| it.rank != Rank::Slower) => "good",
+                Status::Measured(_) if Standing::of(&state.report).is_some_and(|it| it.rank.leads()) => "good",
                 Status::Measured(_) => "",
                 Status::Skipped(_) => "faint",
                 Status::Failed(_) => "bad",

@@ -27,7 +27,8 @@ interface State {
 }
 
 interface Timed {
-  median_s: number;
+  time_s: number;
+  statistic: "median" | "mean";
   interval_s: [number, number] | null;
   count: number;
   rates: Record<string, number | undefined>;

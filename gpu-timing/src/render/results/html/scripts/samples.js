@@ -16,14 +16,14 @@ function stateName({ dimensions }, state, shown) {
 
 /** @param {State[]} states */
 function timeKinds(states) {
-  return ["cold", "host", "hot", "graph"].filter((kind) => states.some((state) => state.times[kind]));
+  return ["cold", "host", "hot", "graph", "loop", "sustained"].filter((kind) => states.some((state) => state.times[kind]));
 }
 
 /**
  * @param {HTMLElement} parent
  * @param {Timed} timed
  */
-function drawSamples(parent, { histogram, trace, median_s, count }) {
+function drawSamples(parent, { histogram, trace, time_s, statistic, count }) {
   if (!histogram || !trace) {
     parent.append(element("p", "faint", "The file holds no samples of this time."));
     return;
@@ -43,7 +43,7 @@ function drawSamples(parent, { histogram, trace, median_s, count }) {
     x: { range: [first_centre_s - margin, bars[bars.length - 1].x + margin], format },
     y: { range: [0, Math.max(...counts) * 1.05], format: String, isWhole: true },
     series: [{ points: bars, colour: "series-0", shape: "bars" }],
-    rules: [{ x: median_s, label: `median ${formatTime(median_s)}` }],
+    rules: [{ x: time_s, label: `${statistic} ${formatTime(time_s)}` }],
   });
 
   const { stride, values_ns } = trace;
@@ -64,7 +64,7 @@ function drawSamples(parent, { histogram, trace, median_s, count }) {
       { points: points.filter(({ y }) => y >= low && y <= high), colour: "series-0", shape: "specks" },
       { points: pinned, colour: "bad", shape: "specks" },
     ],
-    rules: [{ y: median_s, label: "" }],
+    rules: [{ y: time_s, label: "" }],
   });
 }
 

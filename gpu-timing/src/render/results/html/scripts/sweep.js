@@ -177,12 +177,12 @@ function drawView(parent, sweep, view, choose) {
 
   const isMixed = view.kind === "cold" && shown.some((line) => line.positions.some((at) => sweep.states[at].times.host));
   const kind = isMixed ? "Cold or host" : view.kind[0].toUpperCase() + view.kind.slice(1);
-  draw(`${kind} time`, (timed) => ({ y: timed.median_s, interval: timed.interval_s }), (it) => formatTime(it), []);
+  draw(`${kind} time`, (timed) => ({ y: timed.time_s, interval: timed.interval_s }), (it) => formatTime(it), []);
   const peaks = shown.flatMap((line) => line.positions.map((position) => sweep.states[position].peak_bytes_per_second ?? 0));
   /** @type {(timed: Timed) => Pick<Point, "y" | "interval"> | null} */
-  const rate = ({ rates, median_s, interval_s }) => {
+  const rate = ({ rates, time_s, interval_s }) => {
     const y = rates[view.unit];
-    return y ? { y, interval: interval_s && [(y * median_s) / interval_s[1], (y * median_s) / interval_s[0]] } : null;
+    return y ? { y, interval: interval_s && [(y * time_s) / interval_s[1], (y * time_s) / interval_s[0]] } : null;
   };
   draw("Throughput", rate, (it) => formatRate(it, view.unit), view.unit === "B/s" ? [...new Set(peaks)].filter(Boolean) : []);
 

@@ -1,5 +1,9 @@
 //! The method on the simulated device, whose true times are known.
 
+mod power;
+mod timer;
+mod witness;
+
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
@@ -7,7 +11,8 @@ use std::time::Duration;
 use super::method;
 use super::work::Closures;
 use crate::device::Host;
-use crate::device::sampler::{Cache, Direction, Strays};
+use crate::device::abilities::Strays;
+use crate::device::sampler::{Cache, Direction};
 use crate::device::simulated::{GAP_NS, GATE_SLACK, HANDOVER_NS, RATED_HZ, Simulated, overhead_ns};
 use crate::error::Outcome;
 use crate::results::{DoubtKind, Measurement, Method, Settings, Status, Timing};

@@ -1,0 +1,55 @@
+//! Finds out how much of the time others take from the host and the device, by running work that is known to be steady.
+
+use std::time::{Duration, Instant};
+
+use crate::device::DeviceKind;
+use crate::device::sampler::{Clock, Sampler};
+use crate::error::Result;
+
+/// An idle device answers an empty kernel well within this, and a time slice of someone else's is well beyond it.
+pub(super) const PROMPT: Duration = Duration::from_micros(250);
+/// Several of a scheduler's time slices.
+const TRIAL: Duration = Duration::from_millis(12);
+const MOST_LOST: f64 = 0.95;
+
+/// How many times as long honest work might take just now. It is 1 on a quiet machine.
+pub(super) fn slowdown(sampler: &mut dyn Sampler, kind: DeviceKind) -> Result<f64> {
+    let mut lost: f64 = 0.0;
+    if sampler.traits().clock != Clock::Host {
+        let began = sampler.now();
+        lost = lost_share(|| sampler.launch_empty().and_then(|()| sampler.finish()).map(|()| sampler.now() - began))?;
+    }
+    if kind == DeviceKind::Cpu {
+        lost = lost.max(lost_by_any_core());
+    }
+    // Twice what was seen, since the trial is short and load comes and goes.
+    Ok(1.0 + 2.0 * lost.min(MOST_LOST) / (1.0 - lost.min(MOST_LOST)))
+}
+
+/// Work on a CPU may use every core, and then waits for the slowest.
+fn lost_by_any_core() -> f64 {
+    let spin = || {
+        let began = Instant::now();
+        lost_share(|| Ok(began.elapsed())).unwrap_or(0.0)
+    };
+    std::thread::scope(|scope| {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let others: Vec<_> =
+            (1..cores).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, spin).ok()).collect();
+        let own = spin();
+        others.into_iter().filter_map(|other| other.join().ok()).fold(own, f64::max)
+    })
+}
+
+/// The share of a trial that went to steps that were held up. `step` returns the time since the trial began.
+fn lost_share(mut step: impl FnMut() -> Result<Duration>) -> Result<f64> {
+    let (mut before, mut lost) = (Duration::ZERO, Duration::ZERO);
+    while before < TRIAL {
+        let now = step()?;
+        if now - before > PROMPT {
+            lost += now - before;
+        }
+        before = now;
+    }
+    Ok(lost.div_duration_f64(before))
+}

@@ -1,0 +1,199 @@
+//! Takes laps until they agree with what the timer's samples lead us to expect, or clearly do not.
+
+use std::time::Duration;
+
+use super::contention;
+use super::laps::{self, Lap, Stopwatch};
+use super::series::Series;
+use super::work::Work;
+use crate::device::DeviceKind;
+use crate::device::sampler::Clock;
+use crate::error::Outcome;
+use crate::results::statistics::{Samples, median};
+use crate::results::{Times, statistics};
+
+/// The first lap has up to this many samples' worth of calls, and sets the length of the rest.
+const FIRST_LAP: usize = 8;
+/// About what a driver queues. Beyond it the host would wait inside its calls.
+const MOST_CALLS: usize = 1024;
+/// Laps go on until they hold this many calls, or for ten laps' time, so that rare, costly calls are among them.
+const ENOUGH_CALLS: usize = 256;
+/// The host is the limit if it is slower than the device by this factor.
+const HOST_IS_SLOWER: f64 = 1.1;
+/// A lap that took this much longer than the quickest was held up.
+const HELD_UP: f64 = 1.25;
+
+/// What the samples say of a call in a loop.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Expected {
+    /// Its time on the device, if the host keeps up.
+    pub call_s: f64,
+    /// The most that it can honestly take there.
+    pub at_most_s: f64,
+    /// Whether the host can run ahead of the device at all.
+    pub is_queued: bool,
+}
+
+/// How to take laps.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Plan {
+    pub stopwatch: Stopwatch,
+    pub kind: DeviceKind,
+    /// How long each lap should be.
+    pub lap: Duration,
+    /// How many calls it takes to outweigh a reading of the clock.
+    pub batch: usize,
+    /// Whether to wait after each call, which keeps its reset and its result's drop out of the time.
+    pub stepwise: bool,
+}
+
+pub(super) struct Evidence {
+    laps: Vec<Lap>,
+    /// What an empty kernel cost, after each lap.
+    empty_calls_s: Vec<f64>,
+    /// The most that others were seen to slow the machine, once that has been looked at.
+    slowdown: Option<f64>,
+    expected: Expected,
+    on_host: bool,
+    kind: DeviceKind,
+    wall_s: f64,
+}
+
+impl Evidence {
+    pub fn gather(series: &mut Series, work: &mut dyn Work, plan: Plan, expected: Expected) -> Outcome<Self> {
+        let Series { sampler, pacer, .. } = series;
+        let (began, on_host, lap_s) = (sampler.now(), sampler.traits().clock == Clock::Host, plan.lap.as_secs_f64());
+        let (laps, empty_calls_s) = Default::default();
+        let mut this = Self { laps, empty_calls_s, slowdown: None, expected, on_host, kind: plan.kind, wall_s: 0.0 };
+        let fitting =
+            |call_s: f64, most: usize| if plan.stepwise { 1 } else { ((lap_s / call_s) as usize).clamp(1, most) };
+        let mut calls = fitting(expected.call_s, FIRST_LAP * plan.batch);
+        loop {
+            pacer.before_burst(*sampler)?;
+            let before = sampler.now();
+            let lap =
+                plan.stopwatch.lap(*sampler, work, calls, if plan.stepwise { plan.lap } else { Duration::ZERO })?;
+            let burst = sampler.now() - before;
+            this.wall_s += burst.as_secs_f64();
+            pacer.after_burst(*sampler, lap.clock_hz, burst)?;
+            this.laps.push(lap);
+            if this.laps.len() == 1 && !plan.stepwise {
+                // Where the host is the limit, the device's last call comes on top, and must be shared by a few.
+                let fewest =
+                    if lap.queuing_per_call_s() > expected.call_s && lap.per_call_s() < 10.0 * lap_s { 8 } else { 1 };
+                let most = if on_host { usize::MAX } else { MOST_CALLS };
+                calls = fitting(lap.per_call_s().max(expected.call_s), most).max(fewest);
+            }
+            this.empty_calls_s.push(laps::empty_call_s(*sampler, calls)?);
+
+            let (count, spent) = (this.laps.len(), this.wall_s / lap_s);
+            let is_enough = (count >= 4 && Lap::sum(&this.laps).calls >= ENOUGH_CALLS)
+                || (count >= 2 && spent >= 10.0)
+                || spent >= 100.0;
+            if !is_enough {
+                continue;
+            }
+            if this.is_settled() {
+                break;
+            }
+            if this.slowdown.is_none() || count.is_multiple_of(8) {
+                this.slowdown = Some(contention::slowdown(*sampler, plan.kind)?.max(this.slowdown()));
+            }
+            if this.is_settled() || (count >= 6 && spent >= 50.0) || (count >= 2 && spent >= 500.0) {
+                break;
+            }
+        }
+        this.wall_s = (sampler.now() - began).as_secs_f64();
+        if std::env::var_os("GTDEBUG").is_some() {
+            eprintln!(
+                "laps {} {expected:?} slowdown {:?} empty {:.2} wall {:.3} {:.2?}",
+                this.laps.len(),
+                this.slowdown,
+                median(&this.empty_calls_s) * 1e6,
+                this.wall_s,
+                this.laps
+                    .iter()
+                    .take(6)
+                    .map(|l| (l.calls, l.queuing_per_call_s() * 1e6, l.per_call_s() * 1e6))
+                    .collect::<Vec<_>>()
+            );
+        }
+        Ok(this)
+    }
+
+    fn slowdown(&self) -> f64 {
+        self.slowdown.unwrap_or(1.0)
+    }
+
+    /// Whether more laps would change nothing.
+    fn is_settled(&self) -> bool {
+        // No scheduler holds up every one of several short laps. Longer ones need a look at the machine first.
+        let is_short = self.laps.iter().any(|lap| lap.queuing_s < contention::PROMPT.as_secs_f64());
+        let is_sure = self.laps.iter().all(|lap| self.waits_for_host(lap)) && (is_short || self.slowdown.is_some());
+        self.agrees() && (is_sure || !self.is_launch_bound())
+    }
+
+    /// Whether the device took longer over `lap` than the samples, the launches and the wait account for.
+    fn is_too_long(&self, lap: &Lap) -> bool {
+        let call_s = self.expected.at_most_s * self.slowdown();
+        let queuing_s = if self.on_host { 0.0 } else { lap.queuing_s };
+        // A CPU's runtime competes with the thread that feeds it, which samples behind a gate do not show.
+        let launch_s =
+            median(&self.empty_calls_s) * if self.kind == DeviceKind::Cpu { 3.0 * self.slowdown() } else { 1.0 };
+        let (loops, calls) = (lap.loops as f64, lap.calls as f64);
+        lap.total_s > (queuing_s + loops * call_s).max(calls * call_s) + (calls + 2.0 * loops) * launch_s
+    }
+
+    fn waits_for_host(&self, lap: &Lap) -> bool {
+        self.expected.is_queued && lap.queuing_per_call_s() > HOST_IS_SLOWER * self.expected.call_s * self.slowdown()
+    }
+
+    /// Whether the laps, taken together, are no longer than expected.
+    pub fn agrees(&self) -> bool {
+        !self.is_too_long(&Lap::sum(&self.laps))
+    }
+
+    /// Whether nearly every lap is too long. On a busy machine it must be every one.
+    pub fn always_disagrees(&self) -> bool {
+        let laps = self.full_laps();
+        let excused = if self.slowdown() < HELD_UP { laps.len() / 4 } else { 0 };
+        laps.iter().filter(|lap| !self.is_too_long(lap)).count() <= excused
+    }
+
+    pub fn is_launch_bound(&self) -> bool {
+        let sum = Lap::sum(&self.laps);
+        self.laps.iter().all(|lap| self.waits_for_host(lap))
+            || self.waits_for_host(&Lap { queuing_s: sum.queuing_s / HELD_UP, ..sum })
+    }
+
+    /// All but the first, where that was only to find their length.
+    fn full_laps(&self) -> &[Lap] {
+        match &self.laps[..] {
+            [first, rest @ ..] if rest.first().is_some_and(|second| second.calls != first.calls) => rest,
+            all => all,
+        }
+    }
+
+    /// The mean time of a call. Laps that were held up are left out, unless the work may have been the cause.
+    pub fn into_times(self, is_uneven: bool) -> Times {
+        let laps = self.full_laps();
+        let keeps_all = is_uneven || !self.is_settled();
+        let quickest_s = laps.iter().map(Lap::per_call_s).fold(f64::INFINITY, f64::min);
+        let kept: Vec<_> = laps.iter().filter(|lap| keeps_all || lap.per_call_s() <= HELD_UP * quickest_s).collect();
+        let mut samples = Samples::default();
+        kept.iter().for_each(|lap| samples.push_round([statistics::picoseconds(lap.per_call_s())]));
+        let times = samples.into_times_by_mean(0.0);
+        Times {
+            calls_per_sample: kept[0].calls,
+            clock_hz: statistics::mean_of_all(kept.iter().map(|lap| lap.clock_hz)),
+            converged: true,
+            wall_s: self.wall_s,
+            // A few laps have a mean, and no distribution worth keeping.
+            median_s: times.mean_s,
+            interval: None,
+            stdev_s: None,
+            spread: None,
+            ..times
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Keeps the device below its power limit, by rests between the bursts of work that draws much power.
+//!
+//! Such work is known by its clock, which sags below that of the idle device. A device that has reached its limit is
+//! known by its idle clock, which then stays low for a while.
+
+use std::time::Duration;
+
+use crate::device::sampler::Sampler;
+use crate::error::Result;
+
+/// Shares of the usual clock. Light work's clock varies by under 1 %.
+pub(super) const SAGGED: f64 = 0.97;
+const RECOVERED: f64 = 0.985;
+
+/// A rest is this many times as long as the burst before it, and then lasts until the clock has recovered.
+const RESTS_A_BURST: u32 = 4;
+const LONGEST_REST: Duration = Duration::from_millis(200);
+const RECOVERY_POLL: Duration = Duration::from_millis(5);
+/// A clock that stays low for this long is how the device now runs, as when it has warmed up.
+const LONGEST_RECOVERY: Duration = Duration::from_secs(1);
+/// A burst of this length may reach the limit by itself.
+const LONG_BURST: Duration = Duration::from_millis(25);
+
+pub(super) struct Pacer {
+    rated_hz: f64,
+    /// Whether the work has made the clock sag.
+    pub is_hungry: bool,
+    burst: Duration,
+    /// How many more of the long, rested bursts ended at the limit than below it.
+    limited_bursts: isize,
+}
+
+impl Pacer {
+    pub fn new(sampler: &mut dyn Sampler, rated_hz: Option<u64>) -> Result<Self> {
+        idle_clock_hz(sampler)?;
+        let rated_hz = rated_hz.map_or(f64::INFINITY, |rated| rated as f64);
+        Ok(Self { rated_hz, is_hungry: false, burst: Duration::ZERO, limited_bursts: 0 })
+    }
+
+    /// Whether single calls are so long that no rest keeps them below the limit.
+    pub fn is_limited_anyway(&self) -> bool {
+        self.limited_bursts > 0
+    }
+
+    /// Waits until whatever ran before has worn off.
+    pub fn recover(&self, sampler: &mut dyn Sampler) -> Result<()> {
+        let began = sampler.now();
+        while let Some(clock_hz) = idle_clock_hz(sampler)?.filter(|&hz| self.is_below(RECOVERED, hz, sampler)) {
+            if sampler.now() - began >= LONGEST_RECOVERY {
+                sampler.sensors().into_iter().for_each(|sensors| sensors.set_usual_clock_hz(clock_hz));
+                break;
+            }
+            sampler.pause(RECOVERY_POLL);
+        }
+        if std::env::var_os("GTDEBUG").is_some() && sampler.now() - began > RECOVERY_POLL {
+            eprintln!("recovered in {:?}", sampler.now() - began);
+        }
+        Ok(())
+    }
+
+    pub fn before_burst(&self, sampler: &mut dyn Sampler) -> Result<()> {
+        if self.is_hungry {
+            sampler.pause((self.burst * RESTS_A_BURST).min(LONGEST_REST));
+            self.recover(sampler)?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether the burst can be believed. The first that sags had no rest before it.
+    pub fn after_burst(&mut self, sampler: &mut dyn Sampler, clock_hz: Option<f64>, burst: Duration) -> Result<bool> {
+        self.burst = burst;
+        if !self.is_hungry {
+            self.is_hungry = clock_hz.is_some_and(|hz| self.is_below(SAGGED, hz, sampler));
+            return Ok(!self.is_hungry);
+        }
+        if burst >= LONG_BURST {
+            let is_limited = idle_clock_hz(sampler)?.is_some_and(|hz| self.is_below(SAGGED, hz, sampler));
+            self.limited_bursts += if is_limited { 1 } else { -1 };
+        }
+        Ok(true)
+    }
+
+    /// Many cards boost above their rating and drift there, so above it only the driver's word counts.
+    fn is_below(&self, share: f64, clock_hz: f64, sampler: &mut dyn Sampler) -> bool {
+        sampler.sensors().is_some_and(|sensors| {
+            clock_hz < share * sensors.usual_clock_hz()
+                && (clock_hz < share * self.rated_hz || sensors.is_power_capped())
+        })
+    }
+}
+
+/// The highest such reading becomes the usual clock.
+fn idle_clock_hz(sampler: &mut dyn Sampler) -> Result<Option<f64>> {
+    if sampler.sensors().is_none() {
+        return Ok(None);
+    }
+    sampler.begin(None)?;
+    sampler.launch_empty()?;
+    let clock_hz = sampler.end()?.clock_hz;
+    if let Some((sensors, clock_hz)) = sampler.sensors().zip(clock_hz) {
+        let usual_hz = sensors.usual_clock_hz();
+        sensors.set_usual_clock_hz(usual_hz.max(clock_hz));
+    }
+    Ok(clock_hz)
+}
