@@ -1,0 +1,12 @@
+//! The exported functions, with the signatures of NVIDIA's headers. To add a call, write it in its topic's file.
+
+mod context;
+mod device;
+mod event;
+mod graph;
+mod holdings;
+mod launch;
+mod memory;
+mod nvml;
+mod nvrtc;
+mod stream;

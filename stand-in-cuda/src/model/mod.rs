@@ -1,0 +1,6 @@
+//! The device: its memory, what commands cost, and when they run.
+
+pub mod clock;
+pub mod memory;
+pub mod timeline;
+pub mod work;
