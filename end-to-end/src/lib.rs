@@ -2,6 +2,7 @@
 
 pub mod regions;
 pub mod spin;
+pub mod stand_in;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -1,6 +1,8 @@
 //! A CUDA kernel that runs for a given time by the device's own clock, so that its true length is known.
 
-use gpu_timing::cudarc::driver::{CudaFunction, CudaStream, LaunchConfig, PushKernelArg};
+use std::sync::Arc;
+
+use gpu_timing::cudarc::driver::{CudaFunction, CudaModule, CudaStream, LaunchConfig, PushKernelArg};
 use gpu_timing::{Cuda, Outcome};
 
 /// One block of one thread.
@@ -9,6 +11,9 @@ pub const ONE_THREAD: LaunchConfig = LaunchConfig { grid_dim: (1, 1, 1), block_d
 /// The yardstick's source, which has the kernel `spin`.
 pub const SOURCE: &str = include_str!("../../benchmarks/src/kernels/yardstick.cu");
 
+/// How much longer than its argument a spin runs on an H100, and on the stand-in.
+pub const EMPTY_KERNEL_S: f64 = 0.8e-6;
+
 /// The compiled kernel.
 #[derive(Debug)]
 pub struct Spin(CudaFunction);
@@ -16,7 +21,12 @@ pub struct Spin(CudaFunction);
 impl Spin {
     /// Compiles it.
     pub fn new(gpu: &Cuda) -> Outcome<Self> {
-        Ok(Self(gpu.compile(SOURCE)?.load_function("spin")?))
+        Self::load(&gpu.compile(SOURCE)?)
+    }
+
+    /// Takes it from a module that was made from [`SOURCE`].
+    pub fn load(module: &Arc<CudaModule>) -> Outcome<Self> {
+        Ok(Self(module.load_function("spin")?))
     }
 
     /// Queues a spin of `ns` nanoseconds.

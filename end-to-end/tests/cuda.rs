@@ -1,9 +1,10 @@
-//! The measurement method on a real CUDA device. The kernels spin on the device's own clock, so their
+//! The measurement method on a CUDA device, real or stand-in. The kernels spin on the device's own clock, so their
 //! true lengths are known.
 
 use std::process::Command;
 
-use end_to_end::{State, measure, program};
+use end_to_end::spin::EMPTY_KERNEL_S;
+use end_to_end::{State, measure, program, stand_in};
 use gpu_timing::{Cuda, gpu_test};
 
 fn scenario(gpu: &Cuda, name: &str) -> Command {
@@ -16,25 +17,71 @@ fn one(gpu: &Cuda, name: &str, flags: &[&str]) -> State {
     measure(scenario(gpu, name).args(flags), 0).remove(0)
 }
 
+/// What a time must be, in microseconds.
+#[derive(Clone, Copy)]
+struct Bounds {
+    /// The spins' arguments, below which no time can be.
+    spins: f64,
+    /// What the stand-in's model gives.
+    modelled: f64,
+    /// How far above that a real GPU may read.
+    slack: f64,
+}
+
+/// From one kernel's end to the next one's start, in microseconds.
+const GAP: f64 = 1.0;
+const KERNEL: f64 = EMPTY_KERNEL_S * 1e6;
+
+impl Bounds {
+    fn spin(micros: f64) -> Self {
+        Self { spins: micros, modelled: micros + KERNEL, slack: 1.0 + micros * 1e-4 }
+    }
+
+    /// For `awkward` work that does not block.
+    fn awkward(point: &str) -> Self {
+        let spin = Self::spin(50.0);
+        let (spins, more, slack) = match point {
+            "how=plain" | "how=slow-host" => return spin,
+            "how=allocate-async" => (50.0, 2.05, 15.0),
+            "how=fork-join" => (60.0, GAP + 10.0 + KERNEL, 15.0),
+            // Were the eight streams to take turns, they would add 80 µs.
+            "how=fork-join-8" => (60.0, GAP + 10.0 + KERNEL, 60.0),
+            "how=200" => (50.0, 199.0 * (GAP + KERNEL), 300.0),
+            _ => panic!("{point} has no bounds"),
+        };
+        Self { spins, modelled: spin.modelled + more, slack }
+    }
+
+    #[track_caller]
+    fn check(self, gpu: &Cuda, what: &str, seconds: f64) {
+        let Self { spins, modelled, slack } = self;
+        let range = if stand_in::plays(gpu) { modelled - 0.1..modelled + 0.1 } else { spins..modelled + slack };
+        assert!(range.contains(&(seconds * 1e6)), "{what}: {} µs is not in {range:?}", seconds * 1e6);
+    }
+}
+
 #[track_caller]
-fn assert_holds_the_spin(state: &State, micros: f64) {
-    assert!(state.cold_s() >= micros * 1e-6, "{}: {}", state.point(), state.cold_s());
+fn assert_reads_the_spin(gpu: &Cuda, state: &State, micros: f64) {
+    Bounds::spin(micros).check(gpu, state.point(), state.cold_s());
 }
 
 #[gpu_test]
 fn work_that_blocks_is_measured_and_marked(gpu: &Cuda) {
     for state in measure(&mut scenario(gpu, "awkward"), 0) {
         let blocks = ["how=sync", "how=download", "how=allocate", "how=5000"].contains(&state.point());
-        assert_holds_the_spin(&state, 50.0);
+        if blocks {
+            // The host's speed is in such a time, but the 25 ms for which the watchdog waits must not be.
+            let most_s = if state.point() == "how=5000" { 0.1 } else { 0.02 };
+            assert!((50e-6..most_s).contains(&state.cold_s()), "{}: {}", state.point(), state.cold_s());
+        } else {
+            Bounds::awkward(state.point()).check(gpu, state.point(), state.cold_s());
+        }
         assert_eq!(state.doubts("includes-host-time"), blocks, "{}", state.point());
         assert_eq!(state.has_hot_time(), !blocks, "{}", state.point());
         assert!(!state.doubts("waits-for-another-stream"), "{}", state.point());
         assert!(state.number("nv/cold/sm_clock_rate/mean").is_some());
         // This test's own process has the device open.
         assert!(state.doubts("shared-device"));
-        if state.point() == "how=slow-host" {
-            assert!(state.cold_s() < 0.04, "the host's sleep is in the time");
-        }
     }
 }
 
@@ -48,14 +95,20 @@ fn work_on_another_stream_gives_no_time(gpu: &Cuda) {
 
 #[gpu_test]
 fn the_measurement_moves_to_any_stream(gpu: &Cuda) {
-    measure(&mut scenario(gpu, "moved"), 0).iter().for_each(|state| assert_holds_the_spin(state, 50.0));
+    for state in measure(&mut scenario(gpu, "moved"), 0) {
+        assert_reads_the_spin(gpu, &state, 50.0);
+        // Back to back, a call can have one gap as well.
+        let gap = state.number("nv/batch/time/gpu/mean").unwrap() * 1e6 - 50.0 - KERNEL;
+        let range = if stand_in::plays(gpu) { -0.1..GAP } else { -KERNEL..GAP + 3.0 };
+        assert!(range.contains(&gap), "{}: a hot call is {gap} µs longer than its kernel", state.point());
+    }
 }
 
 #[gpu_test]
 fn a_reset_precedes_each_call_and_is_not_timed(gpu: &Cuda) {
     let state = one(gpu, "reset", &[]);
     assert!(state.number("nv/cold/time/gpu/min").unwrap() >= 50e-6);
-    assert!(state.cold_s() < 2000e-6, "the reset's kernel is in the time");
+    assert_reads_the_spin(gpu, &state, 50.0);
     assert!(!state.has_hot_time());
 }
 
@@ -75,7 +128,16 @@ fn a_graph_is_timed_where_it_can_be_captured(gpu: &Cuda) {
     for state in measure(scenario(gpu, "awkward").args(["--graph", "-a", "how=plain,sync,fork-join,allocate-async"]), 0)
     {
         assert_eq!(state.doubts("no-graph"), state.point() == "how=sync", "{}", state.json["gpu_timing"]["doubts"]);
-        assert!(state.point() == "how=sync" || state.number(GRAPH).unwrap() >= 50e-6);
+        if state.point() != "how=sync" {
+            let bounds = Bounds::awkward(state.point());
+            // A graph has no gaps between its kernels, but a real one takes longer to launch than a kernel does.
+            let modelled = bounds.modelled - if state.point() == "how=fork-join" { GAP } else { 0.0 };
+            Bounds { modelled, slack: bounds.slack + 8.0, ..bounds }.check(
+                gpu,
+                state.point(),
+                state.number(GRAPH).unwrap(),
+            );
+        }
     }
 }
 
@@ -89,8 +151,8 @@ fn a_failure_costs_one_state(gpu: &Cuda) {
     trap.assert_failed("A kernel faulted");
     syntax.assert_failed("undeclared_name");
     memory.assert_failed("too little memory");
-    assert_holds_the_spin(fine, 10.0);
-    assert_holds_the_spin(fine_again, 10.0);
+    assert_reads_the_spin(gpu, fine, 10.0);
+    assert_reads_the_spin(gpu, fine_again, 10.0);
 }
 
 #[gpu_test]
@@ -98,7 +160,7 @@ fn cupti_gives_a_row_for_each_launch_and_no_time_for_nothing(gpu: &Cuda) {
     let state = one(gpu, "awkward", &["--timer", "cupti", "-a", "how=fork-join"]);
     let rows = state.json["gpu_timing"]["activities"].as_array().unwrap();
     assert_eq!(state.json["gpu_timing"]["overhead_s"], 0.0);
-    assert_holds_the_spin(&state, 60.0);
+    Bounds::awkward(state.point()).check(gpu, state.point(), state.cold_s());
     assert_eq!(rows.len(), 2);
     for (row, seconds) in rows.iter().zip([50e-6, 10e-6]) {
         assert!(row["name"] == "spin" && row["median_s"].as_f64().unwrap() >= seconds, "{row}");
@@ -120,7 +182,7 @@ fn work_that_launches_no_kernel_is_not_charged_for_a_launch(gpu: &Cuda) {
 #[gpu_test]
 fn long_work_gets_a_handful_of_samples(gpu: &Cuda) {
     let state = one(gpu, "long", &[]);
-    assert_holds_the_spin(&state, 300_000.0);
+    assert_reads_the_spin(gpu, &state, 300_000.0);
     assert_eq!(state.number("nv/cold/sample_size"), Some(6.0));
 }
 

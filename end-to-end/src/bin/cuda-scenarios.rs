@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use end_to_end::spin::{ONE_THREAD, Spin};
+use end_to_end::stand_in;
 use gpu_timing::cudarc::driver::PushKernelArg;
 use gpu_timing::{Bench, Cuda, Outcome, Target, gpu_benchmark};
 
@@ -157,6 +158,22 @@ fn long(bench: &mut Bench<Cuda>) -> Outcome {
     let gpu = bench.device();
     let spin = Spin::new(&gpu)?;
     bench.run(|| spin.launch(gpu.stream(), 300_000 * MICROSECOND))
+}
+
+/// Shows what the process holds after each of many states.
+#[gpu_benchmark(axes = (micros = [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]))]
+fn holdings(bench: &mut Bench<Cuda>, micros: u64) -> Outcome {
+    let gpu = bench.device();
+    if !stand_in::plays(&gpu) {
+        return bench.skip("only the stand-in driver counts what a process holds");
+    }
+    let (spin, own) = (Spin::new(&gpu)?, gpu.context().new_stream()?);
+    let stream = if micros.is_multiple_of(2) { gpu.stream() } else { &own };
+    bench.on(stream).run(|| spin.launch(stream, micros * MICROSECOND))?;
+    for (kind, count) in stand_in::holdings()? {
+        bench.column(kind, count);
+    }
+    Ok(())
 }
 
 gpu_timing::main!();
