@@ -72,7 +72,10 @@ fn main() -> ExitCode {
         true => trials(),
         false => vec![not_run("stand-in".into(), "the stand-in runs only on Linux")],
     };
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    let mut arguments = Arguments::from_args();
+    // A waiting case spins, and could keep another off the processor until its watchdog fires.
+    arguments.test_threads.get_or_insert(1);
+    libtest_mimic::run(&arguments, trials).exit_code()
 }
 
 fn trials() -> Vec<Trial> {
