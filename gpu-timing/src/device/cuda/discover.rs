@@ -10,6 +10,7 @@ use crate::error::Result;
 // Values of `CUdevice_attribute`.
 const CLOCK_KHZ: c_int = 13;
 pub(super) const MULTIPROCESSORS: c_int = 16;
+const INTEGRATED: c_int = 18;
 const MEMORY_CLOCK_KHZ: c_int = 36;
 const BUS_BITS: c_int = 37;
 pub(super) const L2_BYTES: c_int = 38;
@@ -113,7 +114,8 @@ impl Device {
             text(|buffer, length| driver.cuDeviceGetName(buffer, length, self.0))?
         };
         let known = |attribute| self.attribute(attribute).ok().filter(|&value| value > 0);
-        let memory_clock_hz = known(MEMORY_CLOCK_KHZ).map(|khz| khz * 1000);
+        // Jetson's driver misreports the clock of the memory that it shares with the host, and on Orin its bus too.
+        let memory_clock_hz = known(MEMORY_CLOCK_KHZ).filter(|_| known(INTEGRATED).is_none()).map(|khz| khz * 1000);
         let details = DETAILS.iter().filter_map(|&(name, id)| Some((name.to_owned(), self.attribute(id).ok()?)));
         let release = nvml::driver_release().map(|release| format!("NVIDIA {release}, ")).unwrap_or_default();
         Ok(DeviceInfo {
