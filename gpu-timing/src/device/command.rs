@@ -41,6 +41,11 @@ pub(crate) trait Timed: Send {
 
     /// A failure shows in `busy_ns`.
     fn wait(&self);
+
+    /// What a reader of its time should know, as a clause about its device.
+    fn caution(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// What the work given to [`Bench::run`](crate::Bench::run) may return. It is sealed.

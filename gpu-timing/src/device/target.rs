@@ -65,6 +65,11 @@ pub(crate) trait Queue: Send + Sync {
     /// Says why marks on this queue would give no time or a wrong one, if they would.
     fn check_marks(&self) -> Result<()>;
 
+    /// Like `check_marks`, for a caller that can wait a moment for the device's timestamps to be checked.
+    fn prepare_marks(&self) -> Result<()> {
+        self.check_marks()
+    }
+
     /// Queues a timestamp behind the work so far, without waiting.
     fn mark(&self) -> Result<Box<dyn Mark>>;
 

@@ -25,6 +25,15 @@ pub(crate) trait Timebase: Send + Sync {
     fn calibration(&self, may_wait: bool) -> Calibration;
 }
 
+/// Spans and commands cannot be read before their device's timestamps have been checked. If one has finished and is
+/// waiting for that, this waits a moment too, and says whether there is now more to read.
+pub(crate) fn wait_for_needed_checks() -> bool {
+    #[cfg(feature = "opencl")]
+    return super::opencl::wait_for_needed_checks();
+    #[cfg(not(feature = "opencl"))]
+    false
+}
+
 /// What is known about a device's spans.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Calibration {

@@ -98,7 +98,7 @@ impl<T: Clone + Into<Target>> ClonedTarget for &T {
 pub fn track(command: &impl crate::Trackable) {
     #[cfg(feature = "regions")]
     if is_on() {
-        super::live::track(&|| Ok(Box::new(command.retained()?)));
+        super::live::track(&|| command.retained()?.tracked());
     }
 }
 

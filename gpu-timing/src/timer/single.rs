@@ -27,13 +27,14 @@ pub struct Timer {
 }
 
 impl Timer {
-    /// A timer that has not started.
+    /// A timer that has not started. A process's first on an OpenCL device waits, for 0.25 s at most, while the device's
+    /// timestamps are checked.
     ///
     /// # Errors
-    /// If the target is an OpenCL queue that has no profiling or is out of order.
+    /// If the target is an OpenCL queue that has no profiling or is out of order, or whose timestamps are wrong.
     pub fn new(target: impl Into<Target>) -> Result<Self> {
         let target = target.into();
-        target.queue().check_marks()?;
+        target.queue().prepare_marks()?;
         Ok(Self { target, start: None, stop: None })
     }
 

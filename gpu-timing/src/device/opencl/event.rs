@@ -5,10 +5,11 @@ use std::time::Duration;
 use opencl3::error_codes::{CL_PROFILING_INFO_NOT_AVAILABLE, ClError};
 use opencl3::event::{CL_COMPLETE, Event, retain_event};
 
+use super::check::Check;
 use super::queue::NO_PROFILING;
 use super::{OpenCl, failed};
+use crate::device::Command;
 use crate::device::command::{Retain, Sealed, Timed};
-use crate::device::{Command, Mark};
 use crate::error::{Result, bail};
 
 impl Command {
@@ -26,12 +27,15 @@ impl Command {
     }
 
     /// When a finished command started and when it completed, children included, in nanoseconds.
+    #[cfg(feature = "harness")]
     pub(super) fn span_ns(&self) -> Result<(u64, u64)> {
-        let (end, start) = (end_ns(&self.0)?, stamp(self.0.profiling_command_start())?);
-        // OpenCL 1.2 has no COMPLETE, and some runtimes leave it zero on commands other than kernels.
-        let complete = self.0.profiling_command_complete().unwrap_or(0).max(end);
-        between(start, end)?;
-        Ok((start, complete))
+        let (scale, (start, complete)) = (Check::of_command(&self.0)?.wait().scale.clone()?, raw_span(&self.0)?);
+        Ok((scale.ns(start), scale.ns(complete)))
+    }
+
+    /// The command as a region keeps it.
+    pub(crate) fn tracked(self) -> Result<Box<dyn Timed>> {
+        Ok(Box::new(Tracked { check: Check::of_command(&self.0)?, event: self.0 }))
     }
 }
 
@@ -54,23 +58,32 @@ impl Retain for Command {
     }
 }
 
-impl Timed for Command {
+/// A command that can be read once its device has been checked, and after its queue has gone.
+struct Tracked {
+    event: Event,
+    check: &'static Check,
+}
+
+impl Timed for Tracked {
     fn busy_ns(&self) -> Result<Option<u64>> {
-        if self.0.command_queue().map_err(failed("clGetEventInfo"))?.is_null() {
-            bail!("a user event was tracked, and only commands have a time");
-        }
-        self.0.is_reached()?.then(|| self.span_ns().map(|(start, complete)| complete - start)).transpose()
+        let Some(verdict) = is_finished(&self.event)?.then(|| self.check.verdict_to_read_by()).flatten() else {
+            return Ok(None);
+        };
+        let ((start, complete), scale) = (raw_span(&self.event)?, verdict.scale.clone()?);
+        Ok(Some(scale.ns(complete) - scale.ns(start)))
     }
 
     fn wait(&self) {
-        // A user event has no queue and no time, and may never be set.
-        if self.0.command_queue().is_ok_and(|queue| !queue.is_null()) {
-            let _ = self.0.wait();
-        }
+        let _ = wait(&self.event);
+        self.check.wait();
+    }
+
+    fn caution(&self) -> Option<&'static str> {
+        self.check.verdict()?.caution.as_deref()
     }
 }
 
-fn stamp(reading: Result<u64, ClError>) -> Result<u64> {
+pub(super) fn stamp(reading: Result<u64, ClError>) -> Result<u64> {
     match reading {
         Ok(0) => bail!("the OpenCL runtime gave a timestamp of zero, so it does not time this kind of command"),
         Err(ClError(CL_PROFILING_INFO_NOT_AVAILABLE)) => bail!("{NO_PROFILING}"),
@@ -78,9 +91,19 @@ fn stamp(reading: Result<u64, ClError>) -> Result<u64> {
     }
 }
 
-pub(super) fn end_ns(event: &Event) -> Result<u64> {
+/// When a finished command started and when it completed, in the driver's own unit.
+pub(super) fn raw_span(event: &Event) -> Result<(u64, u64)> {
+    let (end, start) = (raw_end(event)?, stamp(event.profiling_command_start())?);
+    // OpenCL 1.2 has no COMPLETE, and some runtimes leave it zero on commands other than kernels.
+    let complete = event.profiling_command_complete().unwrap_or(0).max(end);
+    between(start, end)?;
+    Ok((start, complete))
+}
+
+/// When a finished command ended, in the driver's own unit.
+pub(super) fn raw_end(event: &Event) -> Result<u64> {
     // NVIDIA's runtime profiles an unfinished event as zero, with no error.
-    if !event.is_reached()? {
+    if !is_finished(event)? {
         bail!("an OpenCL command had not finished when its queue had");
     }
     stamp(event.profiling_command_end())
@@ -93,25 +116,32 @@ pub(super) fn between(start_ns: u64, end_ns: u64) -> Result<Duration> {
     }
 }
 
-impl Mark for Event {
+pub(super) fn is_finished(event: &Event) -> Result<bool> {
+    match event.command_execution_status().map_err(failed("clGetEventInfo"))?.0 {
+        status if status < 0 => bail!("an OpenCL command failed with {}", ClError(status)),
+        status => Ok(status == CL_COMPLETE),
+    }
+}
+
+pub(super) fn wait(event: &Event) -> Result<()> {
+    event.wait().map_err(failed("clWaitForEvents"))
+}
+
+/// A sampler's mark, whose device has been checked already.
+#[cfg(feature = "harness")]
+impl crate::device::Mark for Event {
     fn is_reached(&self) -> Result<bool> {
-        match self.command_execution_status().map_err(failed("clGetEventInfo"))?.0 {
-            status if status < 0 => bail!("an OpenCL command failed with {}", ClError(status)),
-            status => Ok(status == CL_COMPLETE),
-        }
+        is_finished(self)
     }
 
     fn wait(&self) -> Result<()> {
-        Event::wait(self).map_err(failed("clWaitForEvents"))
+        wait(self)
     }
 
-    fn since(&self, earlier: &dyn Mark) -> Result<Duration> {
-        between(end_ns(earlier.downcast()?)?, end_ns(self)?)
-    }
-
-    fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
-        let end = |event: &Self| stamp(event.profiling_command_end());
-        self.is_reached()?.then(|| Ok(end(self)?.wrapping_sub(end(other.downcast()?)?) as i64)).transpose()
+    fn since(&self, earlier: &dyn crate::device::Mark) -> Result<Duration> {
+        let verdict = Check::of_command(self)?.wait();
+        let scale = verdict.scale_of(verdict.kind()?)?;
+        between(scale.ns(raw_end(earlier.downcast()?)?), scale.ns(raw_end(self)?))
     }
 }
 

@@ -1,4 +1,4 @@
-// The sampler's own kernels.
+// The kernels that measuring needs.
 
 // Takes a time in proportion to `steps`. Each step needs the one before, so none can be skipped.
 kernel void gpu_timing_delay(global uint *sink, ulong steps) {

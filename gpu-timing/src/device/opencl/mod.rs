@@ -1,10 +1,15 @@
 //! The OpenCL backend.
 
+mod check;
+mod delay;
 mod discover;
 mod event;
+mod marks;
+mod probe;
 mod queue;
 #[cfg(feature = "harness")]
 mod sampler;
+mod scale;
 #[cfg(feature = "regions")]
 mod timebase;
 #[cfg(feature = "harness")]
@@ -12,14 +17,19 @@ mod tools;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
-use opencl3::context::Context;
+use opencl3::context::{Context, context::retain_context};
 use opencl3::device::Device;
 use opencl3::error_codes::ClError;
+use opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
 use opencl3::program::Program;
+use opencl3::types::cl_context;
 
+#[cfg(feature = "regions")]
+pub(super) use self::check::wait_for_needed_checks;
 use super::compile::Programs;
 use super::{Backend, CompilerOptions, DeviceInfo, Discovery, Sealed, Target};
 use crate::error::{Error, Result, bail, error, lock};
@@ -57,10 +67,7 @@ impl OpenCl {
             }
         };
         let context = Context::from_device(device).map_err(failed("clCreateContext"))?;
-        // The call that replaces this one is missing from OpenCL 1.2.
-        #[allow(deprecated)]
-        let queue = CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)
-            .map_err(failed("clCreateCommandQueue"))?;
+        let queue = profiling_queue(&context)?;
         let target = Target::from(&queue);
         let opencl = Self(Arc::new(Shared { info: info.clone(), queue, target, programs: Programs::new(), context }));
         open.insert(index, opencl.clone());
@@ -112,6 +119,34 @@ fn build(context: &Context, device: Device, source: &str, options: &str) -> Resu
         bail!("the kernel did not compile ({error}). The compiler says:\n{}", log.trim());
     }
     Ok(program)
+}
+
+/// An in-order queue on the context's first device.
+fn profiling_queue(context: &Context) -> Result<CommandQueue> {
+    // The call that replaces this one is missing from OpenCL 1.2.
+    #[allow(deprecated)]
+    CommandQueue::create_default(context, CL_QUEUE_PROFILING_ENABLE).map_err(failed("clCreateCommandQueue"))
+}
+
+fn buffer(context: &Context, bytes: usize) -> Result<Buffer<u32>> {
+    // SAFETY: there is no host pointer.
+    unsafe { Buffer::create(context, CL_MEM_READ_WRITE, bytes / 4, std::ptr::null_mut()) }
+        .map_err(failed("clCreateBuffer"))
+}
+
+/// The queue's context, borrowed: the queue keeps it alive. It lists no devices.
+fn context_of(queue: &CommandQueue) -> Result<ManuallyDrop<Context>> {
+    Ok(ManuallyDrop::new(Context::new(queue.context().map_err(failed("clGetCommandQueueInfo"))?, &[])))
+}
+
+/// A reference of our own to a context, which lists only `device`.
+///
+/// # Safety
+/// `raw` must be a valid context.
+unsafe fn retained_context(raw: cl_context, device: Device) -> Result<Context> {
+    // SAFETY: the caller promises a valid context.
+    unsafe { retain_context(raw) }.map_err(failed("clRetainContext"))?;
+    Ok(Context::new(raw, &[device.id()]))
 }
 
 /// Names the call that gave an error.

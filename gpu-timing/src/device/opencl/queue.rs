@@ -1,11 +1,15 @@
 //! An OpenCL queue as a target.
 
+use std::sync::{Arc, OnceLock};
+
 use opencl3::command_queue::{
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE, CommandQueue, retain_command_queue,
 };
 use opencl3::event::Event;
 use opencl3::types::cl_command_queue;
 
+use super::check::{Check, Verdict};
+use super::marks::{self, Kind, Stamp, Words};
 use super::{OpenCl, failed};
 use crate::device::{Mark, Queue, QueueId, Sealed, Target};
 use crate::error::{Result, bail};
@@ -16,6 +20,7 @@ pub(super) const NO_PROFILING: &str = "the OpenCL queue has no profiling: create
 pub(super) struct OpenClQueue {
     /// Holds a reference of its own.
     pub queue: CommandQueue,
+    words: OnceLock<Arc<Words>>,
     /// Made for the first measurement, and kept for as long as the target lives.
     #[cfg(feature = "harness")]
     pub tools: std::sync::Mutex<Option<Box<super::tools::Tools>>>,
@@ -31,6 +36,7 @@ impl OpenClQueue {
         unsafe { retain_command_queue(raw) }.map_err(failed("clRetainCommandQueue"))?;
         Ok(Self {
             queue: CommandQueue::new(raw, DIMENSIONS),
+            words: OnceLock::new(),
             #[cfg(feature = "harness")]
             tools: std::sync::Mutex::default(),
         })
@@ -45,9 +51,38 @@ impl OpenClQueue {
         Ok(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)
     }
 
+    /// The check of the device's timestamps. It may still be running.
+    pub fn check(&self) -> Result<&'static Check> {
+        let context = self.queue.context().map_err(failed("clGetCommandQueueInfo"))?;
+        // SAFETY: the queue keeps its context valid.
+        unsafe { Check::of(self.raw_device()?, context) }
+    }
+
+    /// A command that ends after all the work so far. If the device has none that is stamped so, reading it is the error:
+    /// work that turns out to return its events needs no marker.
+    #[cfg(feature = "harness")]
     pub fn marker(&self) -> Result<Event> {
-        // SAFETY: the wait list is empty.
-        unsafe { self.queue.enqueue_marker_with_wait_list(&[]) }.map_err(failed("clEnqueueMarkerWithWaitList"))
+        let check = self.check()?;
+        self.enqueue(check.wait().kind().unwrap_or(Kind::Marker), check)
+    }
+
+    fn enqueue_stamp(&self) -> Result<Stamp> {
+        let check = self.check()?;
+        // Until the verdict is in, a fill is the likelier to be right.
+        let kind = check.verdict().map_or(Ok(Kind::Fill), Verdict::kind)?;
+        Ok(Stamp { event: self.enqueue(kind, check)?, kind, check })
+    }
+
+    fn enqueue(&self, kind: Kind, check: &Check) -> Result<Event> {
+        match kind {
+            Kind::Marker => marks::marker(&self.queue),
+            Kind::Fill => {
+                let word = self.words.get_or_init(|| check.words.hold()).of(&self.queue)?;
+                // An early marker is still in order: only its timestamps are wrong.
+                let earlier = self.is_out_of_order()?.then(|| marks::marker(&self.queue)).transpose()?;
+                marks::fill(&self.queue, &word, 4, earlier.as_ref())
+            }
+        }
     }
 
     pub fn raw_device(&self) -> Result<opencl3::device::Device> {
@@ -97,15 +132,20 @@ impl Queue for OpenClQueue {
         Ok(())
     }
 
+    fn prepare_marks(&self) -> Result<()> {
+        self.check_marks()?;
+        self.check()?.wait_briefly().map_or(Ok(()), |verdict| verdict.kind().map(drop))
+    }
+
     fn mark(&self) -> Result<Box<dyn Mark>> {
-        let marker = self.marker()?;
-        // A runtime may hold commands back until a flush, and polling would then never see the marker.
+        let stamp = self.enqueue_stamp()?;
+        // A runtime may hold commands back until a flush, and polling would then never see the mark.
         self.queue.flush().map_err(failed("clFlush"))?;
-        Ok(Box::new(marker))
+        Ok(Box::new(stamp))
     }
 
     fn stamp(&self, _: Option<Box<dyn Mark>>) -> Result<Box<dyn Mark>> {
-        Ok(Box::new(self.marker()?))
+        Ok(Box::new(self.enqueue_stamp()?))
     }
 
     #[cfg(feature = "regions")]

@@ -274,8 +274,9 @@ impl Ledger {
         }
         for _ in 0..most {
             let Some(ns) = self.commands.front().and_then(|(.., command)| command.busy_ns().transpose()) else { break };
-            let Some((row, weight, _)) = self.commands.pop_front() else { break };
+            let Some((row, weight, command)) = self.commands.pop_front() else { break };
             let totals = totals_of(&mut self.rows, row);
+            totals.busy_caution = totals.busy_caution.or(command.caution());
             match ns {
                 Ok(ns) => totals.busy.add(Weighted::of(ns, weight)),
                 Err(cause) => totals.busy_failure = Some(cause.to_string()),

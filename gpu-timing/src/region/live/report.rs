@@ -72,6 +72,12 @@ impl Sum {
                 notes.push(format!("On {}, {caution}.", devices[index].names().0));
             }
         }
+        // A tracked command may be from a device that no region was on.
+        for caution in self.rows.iter().filter_map(|totals| totals.busy_caution) {
+            if !notes.iter().any(|note| note.contains(caution)) {
+                notes.push(format!("For tracked commands, {caution}."));
+            }
+        }
         if has_too_many_streams {
             notes.push(format!(
                 "Streams after the first {MAX_STREAMS} are timed, but not traced or checked for overlap."

@@ -10,6 +10,7 @@ use super::places::Places;
 use super::report;
 use super::trace::{Trace, TraceSink};
 use super::tree::Tree;
+use crate::device::timebase;
 use crate::error::{Result, bail, lock};
 use crate::region::record::ProfileReport;
 
@@ -115,21 +116,28 @@ impl Recording {
         output
     }
 
-    pub fn snapshot(&self) -> ProfileReport {
-        let mut sum = report::Sum::default();
-        for ledger in self.0.ledgers() {
-            let mut ledger = ledger.lock();
-            ledger.collect(&self.0, usize::MAX);
-            sum.add(&ledger);
+    /// Books all that has finished.
+    fn collect(&self) {
+        let collect = || self.0.ledgers().iter().for_each(|ledger| ledger.lock().collect(&self.0, usize::MAX));
+        collect();
+        // With no ledger locked, so that no region waits with us.
+        if timebase::wait_for_needed_checks() {
+            collect();
         }
+    }
+
+    pub fn snapshot(&self) -> ProfileReport {
+        self.collect();
+        let mut sum = report::Sum::default();
+        self.0.ledgers().iter().for_each(|ledger| sum.add(&ledger.lock()));
         sum.into_report(&self.0, false)
     }
 
     pub fn last(&self, name: &str) -> Option<Duration> {
+        self.collect();
         let rows = lock(&self.0.tree).named(name);
         let latest = |ledger: &Arc<SharedLedger>| {
-            let mut ledger = ledger.lock();
-            ledger.collect(&self.0, usize::MAX);
+            let ledger = ledger.lock();
             rows.iter().filter_map(|&(row, device)| Some((ledger.totals(row)?.last?, device))).max()
         };
         let ((_, raw_ns), device) = self.0.ledgers().iter().filter_map(latest).max()?;

@@ -81,6 +81,7 @@ pub(super) struct Totals {
     pub busy: Weighted,
     /// Why a tracked command has no time, which leaves the row with no busy time.
     pub busy_failure: Option<String>,
+    pub busy_caution: Option<&'static str>,
     pub streams: Vec<u32>,
     pub untimed: Vec<(String, u64)>,
     /// Whether any call has ever closed. A reset leaves it.
@@ -151,6 +152,7 @@ impl Totals {
         }
         self.busy.add(other.busy);
         self.busy_failure = self.busy_failure.take().or_else(|| other.busy_failure.clone());
+        self.busy_caution = self.busy_caution.or(other.busy_caution);
         other.streams.iter().for_each(|&stream| self.add_stream(stream));
         other.untimed.iter().for_each(|(reason, calls)| self.add_untimed(reason, *calls));
         self.has_closed |= other.has_closed;

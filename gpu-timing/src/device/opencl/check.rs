@@ -1,0 +1,172 @@
+//! Keeps each device's verdict on its timestamps, which benchmarks, timers and regions share.
+//!
+//! The check runs once a process, on a thread of its own, because the application's work can hold it up.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use opencl3::context::context::{CL_CONTEXT_DEVICES, get_context_info};
+use opencl3::device::Device;
+use opencl3::event::Event;
+use opencl3::types::cl_context;
+
+use super::marks::{Kind, SharedWords};
+use super::probe::{self, Bracketing};
+use super::scale::Scale;
+use super::{failed, retained_context};
+use crate::error::{Error, Result, bail, error, lock};
+
+/// A check that takes longer than this is probably behind the application's work.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+static CHECKS: Mutex<BTreeMap<usize, &'static Check>> = Mutex::new(BTreeMap::new());
+
+/// One device's check.
+pub(super) struct Check {
+    began: Instant,
+    verdict: OnceLock<Verdict>,
+    /// Whether a finished command has gone unread for want of the verdict.
+    is_needed: AtomicBool,
+    pub words: SharedWords,
+}
+
+/// What a device's timestamps are good for.
+pub(super) struct Verdict {
+    pub scale: Result<Scale>,
+    pub markers: Bracketing,
+    pub fills: Bracketing,
+    /// What a reader of the times should know, as a clause about the device.
+    #[cfg_attr(not(any(feature = "harness", feature = "regions")), allow(dead_code))]
+    pub caution: Option<String>,
+}
+
+impl Check {
+    /// The device's check. The first call starts it, in `context`.
+    ///
+    /// # Safety
+    /// `context` must be valid, and hold `device`.
+    pub unsafe fn of(device: Device, context: cl_context) -> Result<&'static Self> {
+        let mut checks = lock(&CHECKS);
+        if let Some(check) = checks.get(&device.id().addr()) {
+            return Ok(check);
+        }
+        // SAFETY: the caller promises a valid context.
+        let context = unsafe { retained_context(context, device) }?;
+        let check: &Self = Box::leak(Box::new(Self {
+            began: Instant::now(),
+            verdict: OnceLock::new(),
+            is_needed: AtomicBool::new(false),
+            words: SharedWords::default(),
+        }));
+        let spawned = std::thread::Builder::new().name("gpu-timing".into()).spawn(move || {
+            let verdict = probe::examine(&context);
+            // The context is let go before the verdict is in, since the process may exit straight after.
+            drop(context);
+            check.verdict.get_or_init(|| verdict);
+        });
+        if let Err(cause) = spawned {
+            check.verdict.get_or_init(|| Verdict::unchecked(&error!("no thread could be started ({cause})")));
+        }
+        checks.insert(device.id().addr(), check);
+        Ok(check)
+    }
+
+    /// The check of the device that a command was queued for.
+    pub fn of_command(event: &Event) -> Result<&'static Self> {
+        let queue = event.command_queue().map_err(failed("clGetEventInfo"))?;
+        if queue.is_null() {
+            bail!("a user event was given, and only commands have a time");
+        }
+        let context = event.context().map_err(failed("clGetEventInfo"))?;
+        let devices = get_context_info(context, CL_CONTEXT_DEVICES).map_err(failed("clGetContextInfo"))?;
+        let device = match devices.to_vec_intptr()[..] {
+            // The queue is asked only if it must be, since the application may have released it.
+            [only] => only,
+            _ => opencl3::command_queue::get_command_queue_info(queue, opencl3::command_queue::CL_QUEUE_DEVICE)
+                .map_err(failed("clGetCommandQueueInfo"))?
+                .to_ptr(),
+        };
+        // SAFETY: the context has just answered, and the device is one of its own.
+        unsafe { Self::of(Device::new(device as _), context) }
+    }
+
+    /// The verdict, if it is in.
+    pub fn verdict(&self) -> Option<&Verdict> {
+        self.verdict.get()
+    }
+
+    /// Like [`Check::verdict`], for one who has a finished command to read.
+    pub fn verdict_to_read_by(&self) -> Option<&Verdict> {
+        self.verdict().or_else(|| {
+            self.is_needed.store(true, Ordering::Relaxed);
+            None
+        })
+    }
+
+    pub fn wait(&self) -> &Verdict {
+        self.verdict.wait()
+    }
+
+    /// Waits only while the check is young.
+    pub fn wait_briefly(&self) -> Option<&Verdict> {
+        while self.verdict().is_none() && self.began.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        self.verdict()
+    }
+}
+
+/// Waits briefly for the checks that a finished command is waiting on, and says whether there were any.
+#[cfg(feature = "regions")]
+pub(in crate::device) fn wait_for_needed_checks() -> bool {
+    let is_needed = |check: &&Check| check.is_needed.swap(false, Ordering::Relaxed);
+    let needed: Vec<_> = lock(&CHECKS).values().copied().filter(is_needed).collect();
+    needed.into_iter().filter_map(Check::wait_briefly).count() > 0
+}
+
+impl Verdict {
+    /// The timestamps are taken at their word.
+    pub fn unchecked(cause: &Error) -> Self {
+        let caution = Some(format!("the driver's timestamps could not be checked against the host's clock: {cause}"));
+        Self { scale: Ok(Scale::Nanoseconds), markers: Bracketing::Unproven, fills: Bracketing::Fails, caution }
+    }
+
+    /// The kind of mark to queue. A marker is the cheaper, and a fill the likelier to be right.
+    pub fn kind(&self) -> Result<Kind> {
+        let prefers_markers = self.markers == Bracketing::Holds || self.fills == Bracketing::Fails;
+        let kind = if prefers_markers { Kind::Marker } else { Kind::Fill };
+        self.scale_of(kind).map(|_| kind)
+    }
+
+    /// How to read a mark of this kind, or why it cannot be believed.
+    pub fn scale_of(&self, kind: Kind) -> Result<Scale> {
+        let scale = self.scale.clone()?;
+        match (kind, self.markers, self.fills) {
+            (Kind::Marker, Bracketing::Fails, _) | (Kind::Fill, Bracketing::Fails, Bracketing::Fails) => bail!(
+                "this OpenCL driver's markers do not bracket the work between them, and nor do small commands: return \
+                 the work's events from a benchmark, or `track` them in a region"
+            ),
+            (Kind::Fill, _, Bracketing::Fails) => {
+                bail!("the span began before the device's timestamps had been checked")
+            }
+            _ => Ok(scale),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_marker_is_used_where_it_is_proven_or_all_that_is_left() {
+        use Bracketing::{Fails, Holds, Unproven};
+        let kind =
+            |markers, fills| Verdict { scale: Ok(Scale::Nanoseconds), markers, fills, caution: None }.kind().ok();
+        assert_eq!([kind(Holds, Holds), kind(Holds, Fails), kind(Unproven, Fails)], [Some(Kind::Marker); 3]);
+        assert_eq!([kind(Fails, Holds), kind(Fails, Unproven), kind(Unproven, Holds)], [Some(Kind::Fill); 3]);
+        assert_eq!(kind(Fails, Fails), None);
+    }
+}
