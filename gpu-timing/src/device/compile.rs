@@ -51,10 +51,11 @@ impl<T: Sealed + ?Sized> Sealed for &T {
     }
 }
 
-type SourceAndOptions = (String, Vec<String>);
+/// A source, its options, and the kernel that it is compiled for if it is for one.
+type Key = (String, Vec<String>, Option<String>);
 
 /// One device's compiled programs.
-pub(super) struct Programs<P>(Mutex<HashMap<SourceAndOptions, Arc<P>>>);
+pub(super) struct Programs<P>(Mutex<HashMap<Key, Arc<P>>>);
 
 impl<P> Programs<P> {
     pub fn new() -> Self {
@@ -65,15 +66,16 @@ impl<P> Programs<P> {
         &self,
         source: &str,
         options: &impl CompilerOptions,
+        kernel: Option<&str>,
         compile: impl FnOnce(&[String]) -> Result<Arc<P>>,
     ) -> Result<Arc<P>> {
         // OpenCL takes a length of zero to mean "up to the NUL", and would read past the string.
         if source.is_empty() {
             bail!("the kernel's source is empty: check where it is read from");
         }
-        let key = (source.to_owned(), options.words());
-        if key.1.iter().chain([&key.0]).any(|text| text.contains('\0')) {
-            bail!("the kernel's source or options hold a NUL character: remove it");
+        let key = (source.to_owned(), options.words(), kernel.map(String::from));
+        if key.1.iter().chain([&key.0]).chain(&key.2).any(|text| text.contains('\0')) {
+            bail!("the kernel's source, name or options hold a NUL character: remove it");
         }
         let mut programs = lock(&self.0);
         if let Some(program) = programs.get(&key) {
@@ -92,7 +94,7 @@ mod tests {
     #[test]
     fn text_that_is_no_c_string_never_reaches_a_compiler() {
         for (source, options, cause) in [("", "", "is empty"), ("a\0", "", "NUL"), ("a", "-D\0", "NUL")] {
-            let refused = Programs::<()>::new().get_or_compile(source, &options, |_| panic!("it was compiled"));
+            let refused = Programs::<()>::new().get_or_compile(source, &options, None, |_| panic!("it was compiled"));
             assert!(refused.unwrap_err().to_string().contains(cause));
         }
     }

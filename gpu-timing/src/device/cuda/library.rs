@@ -8,6 +8,8 @@ use std::path::PathBuf;
 
 use libloading::Library;
 
+use super::toolkit::Prefixes;
+
 /// Any of the libraries' opaque handles.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
@@ -57,7 +59,7 @@ macro_rules! bind {
                 let status = match self.$name {
                     // SAFETY: the caller keeps the C function's contract.
                     Some(function) => unsafe { function($($argument),*) },
-                    None => super::library::MISSING,
+                    None => $crate::device::cuda::library::MISSING,
                 };
                 if status == 0 { Ok(()) } else { Err($fault { call: stringify!($name), status }) }
             })*
@@ -73,14 +75,36 @@ pub(super) fn load(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Option
     names.into_iter().find_map(|name| unsafe { Library::new(name.as_ref()) }.ok())
 }
 
-/// Loads one of the toolkit's libraries by the first of `names` that the loader, or a toolkit's `folders`, has.
-pub(super) fn load_from_toolkit(names: impl Iterator<Item = String>, folders: &[&str]) -> Option<Library> {
-    load(names.flat_map(|name| std::iter::once(PathBuf::from(&name)).chain(in_toolkits(folders, &name))))
+/// Loads each copy of one of the toolkit's libraries in turn, with the name or path that it was loaded by. For each of
+/// `names`, the system's loader is asked first.
+pub(super) fn search(
+    names: impl Iterator<Item = String>,
+    installed: &Prefixes,
+) -> impl Iterator<Item = (Library, PathBuf)> {
+    let paths = names.flat_map(|name| [vec![PathBuf::from(&name)], installed.libraries(&name)].concat());
+    paths.filter_map(|path| Some((load([&path])?, path)))
 }
 
-/// The paths at which a CUDA toolkit on this machine would have `file`, in any of `folders`.
-pub(super) fn in_toolkits(folders: &[&str], file: &str) -> Vec<PathBuf> {
-    let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
-    let roots = named.chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
-    roots.flat_map(|root| folders.iter().map(move |folder| root.join(folder).join(file))).collect()
+/// The file of a library that has `symbol`, with links followed.
+#[cfg(target_os = "linux")]
+pub(super) fn path_of(library: &Library, symbol: &str) -> Option<PathBuf> {
+    use std::ffi::{CStr, c_char};
+    use std::os::unix::ffi::OsStrExt;
+
+    unsafe extern "C" {
+        /// A `Dl_info` is four pointers, and the first is to the file's name.
+        fn dladdr(address: *const c_void, info: *mut [*const c_char; 4]) -> c_int;
+    }
+    let mut info = [std::ptr::null(); 4];
+    // SAFETY: the symbol is only used as an address, and the name lives as long as the library.
+    let name = unsafe {
+        let address = *library.get::<*const c_void>(symbol).ok()?;
+        (dladdr(address, &mut info) != 0 && !info[0].is_null()).then(|| CStr::from_ptr(info[0]))?
+    };
+    std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn path_of(_: &Library, _: &str) -> Option<PathBuf> {
+    None
 }

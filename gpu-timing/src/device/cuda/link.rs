@@ -6,7 +6,8 @@ use std::ptr::{null, null_mut, without_provenance_mut};
 use std::sync::Mutex;
 
 use super::driver::{Driver, driver};
-use super::library::{self, Handle};
+use super::library::Handle;
+use super::toolkit::{Headers, Prefixes};
 use crate::error::{Error, Result, error, lock};
 
 const INPUT_CUBIN: c_int = 0;
@@ -28,9 +29,10 @@ pub(super) fn is_asked_for(options: &[String]) -> bool {
     options.iter().rev().find_map(says).unwrap_or(false)
 }
 
-/// Where a toolkit has the library, and then where Debian's packages do.
-fn places() -> Vec<PathBuf> {
-    let mut places = library::in_toolkits(&["lib64", "lib", "lib/x64"], ARCHIVE);
+/// The library that goes with the headers, then any toolkit's, and then where Debian's packages have it.
+fn places(headers: Option<&Headers>) -> Vec<PathBuf> {
+    let own = Prefixes(headers.iter().map(|headers| headers.prefix.clone()).collect());
+    let mut places = [own, Prefixes::installed()].map(|prefixes| prefixes.libraries(ARCHIVE)).concat();
     places.push(format!("/usr/lib/{}-linux-gnu/{ARCHIVE}", std::env::consts::ARCH).into());
     places
 }
@@ -68,8 +70,8 @@ impl Drop for Linker {
 }
 
 /// Links `image`, a cubin or PTX from NVRTC, for the current context.
-pub(super) fn with_device_runtime(image: &[u8]) -> Result<Vec<u8>> {
-    let (driver, archive) = (driver()?, read_first(&places())?);
+pub(super) fn with_device_runtime(image: &[u8], headers: Option<&Headers>) -> Result<Vec<u8>> {
+    let (driver, archive) = (driver()?, read_first(&places(headers))?);
     if mentions(image, "LaunchDevice") {
         lock(&LAUNCHERS).push(image.to_vec());
     }

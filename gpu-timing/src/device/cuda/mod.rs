@@ -22,6 +22,7 @@ mod strays;
 mod stream;
 #[cfg(feature = "regions")]
 mod timebase;
+mod toolkit;
 #[cfg(any(feature = "harness", feature = "regions"))]
 mod tools;
 #[cfg(any(feature = "harness", feature = "regions"))]
@@ -31,7 +32,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use cudarc::driver::{CudaContext, CudaEvent, CudaModule, CudaStream};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
 
 use self::discover::Device;
 #[cfg(feature = "opencl")]
@@ -49,7 +50,7 @@ struct Shared {
     info: DeviceInfo,
     stream: Arc<CudaStream>,
     target: Target,
-    modules: Programs<CudaModule>,
+    modules: Programs<compile::Module>,
 }
 
 impl Cuda {

@@ -105,7 +105,7 @@ impl OpenCl {
     /// # Errors
     /// As for [`OpenCl::compile`].
     pub fn compile_with(&self, source: &str, options: impl CompilerOptions) -> Result<Arc<Program>> {
-        self.0.programs.get_or_compile(source, &options, |options| {
+        self.0.programs.get_or_compile(source, &options, None, |options| {
             build(self.context(), Device::new(self.context().default_device()), source, &options.join(" "))
                 .map(Arc::new)
         })

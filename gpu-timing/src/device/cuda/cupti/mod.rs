@@ -53,8 +53,9 @@ impl From<Fault> for Error {
 static CUPTI: LazyLock<Result<Cupti>> = LazyLock::new(|| {
     let names =
         (12..=cuda_version()?.0).rev().map(|major| format!("libcupti.so.{major}")).chain(["libcupti.so".into()]);
-    library::load_from_toolkit(names, &["lib64", "extras/CUPTI/lib64"]).map(Cupti::bind).ok_or_else(|| {
-        error!("CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, or use `--timer events`")
+    let found = library::search(names, &super::toolkit::Prefixes::installed()).next();
+    found.map(|(library, _)| Cupti::bind(library)).ok_or_else(|| {
+        error!("CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, `pip install nvidia-cuda-cupti` in the active environment, or use `--timer events`")
     })
 });
 
