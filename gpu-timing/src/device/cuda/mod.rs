@@ -28,6 +28,7 @@ mod stream;
 mod timebase;
 #[cfg(feature = "harness")]
 mod timer;
+mod toolkit;
 #[cfg(any(feature = "harness", feature = "regions"))]
 mod tools;
 #[cfg(any(feature = "harness", feature = "regions"))]
@@ -37,7 +38,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use cudarc::driver::{CudaContext, CudaEvent, CudaModule, CudaStream};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
 
 use self::discover::Device;
 #[cfg(feature = "opencl")]
@@ -55,7 +56,7 @@ struct Shared {
     info: DeviceInfo,
     stream: Arc<CudaStream>,
     target: Target,
-    modules: Programs<CudaModule>,
+    modules: Programs<compile::Module>,
 }
 
 impl Cuda {
