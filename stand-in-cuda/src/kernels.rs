@@ -21,8 +21,8 @@ pub struct Launch<'a> {
 pub static KERNELS: &[Kernel] = &[
     Kernel { name: "gpu_timing_empty", arguments: &[], run: |_| Ok(0) },
     Kernel { name: "gpu_timing_flush", arguments: &[8, 8], run: flush },
-    Kernel { name: "gpu_timing_clock", arguments: &[8], run: clock },
-    Kernel { name: "gpu_timing_pad", arguments: &[8], run: |launch| Ok(launch.arguments[0] * 1000 / CLOCK_MHZ) },
+    Kernel { name: "gpu_timing_clock", arguments: &[8, 8], run: clock },
+    Kernel { name: "gpu_timing_bulky", arguments: &[], run: |_| Ok(0) },
     Kernel { name: "spin", arguments: &[8], run: |launch| Ok(launch.arguments[0]) },
     Kernel { name: "nap", arguments: &[], run: |_| Ok(400_000_000) },
     Kernel { name: "trap", arguments: &[], run: |_| Err(LAUNCH_FAILED) },
@@ -36,11 +36,12 @@ fn flush(Launch { arguments, memory, .. }: Launch) -> Result<u64> {
     Ok(bytes / MEMORY_BYTES_PER_NS)
 }
 
-/// Like the real one it waits for the timer to step, which puts whatever follows in phase with the timer.
+/// Like the real one it waits for the timer to step, which would put whatever follows in phase with the timer, and
+/// then lingers.
 fn clock(Launch { arguments, start_ns, memory }: Launch) -> Result<u64> {
     let step_ns = (start_ns + 1).next_multiple_of(PERSONALITY.tick_ns);
     memory.write(arguments[0], [step_ns, step_ns * CLOCK_MHZ / 1000].map(u64::to_ne_bytes).as_flattened())?;
-    Ok(step_ns - start_ns)
+    Ok(step_ns - start_ns + arguments[1] * 1000 / CLOCK_MHZ)
 }
 
 fn increment(Launch { arguments, memory, .. }: Launch) -> Result<u64> {

@@ -76,8 +76,8 @@ pub(crate) enum Direction {
 pub(crate) enum Caveat {
     /// The driver refused to hold a round back, for this reason.
     NoGate(String),
-    /// The timestamps are not what the driver says they are, as this explains.
-    Rescaled(String),
+    /// The timestamps were scaled to the host's clock, or could not be checked against it, as this explains.
+    Timestamps(String),
 }
 
 /// The host's side of time, which a simulated device replaces.

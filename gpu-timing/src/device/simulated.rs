@@ -280,8 +280,11 @@ impl Sampler for Simulated {
         let is_limited = state.heat_at(state.now_ns) >= HEAT_LIMIT_NS / 2;
         let clock_hz = state.hungry_hz.unwrap_or(if is_limited { HUNGRY_CLOCKS[0] * clock_hz } else { clock_hz });
         let samples = std::mem::take(&mut state.samples);
-        let (overhead, gap) =
-            if state.is_traced { (0, 0) } else { (overhead_ns(samples.len(), state.cache.unwrap_or(Cache::Warm)), GAP_NS) };
+        let (overhead, gap) = if state.is_traced {
+            (0, 0)
+        } else {
+            (overhead_ns(samples.len(), state.cache.unwrap_or(Cache::Warm)), GAP_NS)
+        };
         let mut read = |&(start, end, has_kernel): &(u64, u64, bool)| {
             let bulky =
                 |ends: std::ops::Range<u64>| state.bulky_ends_ns.iter().filter(|end| ends.contains(end)).count();

@@ -43,6 +43,8 @@ pub(super) struct Plan {
     pub lap: Duration,
     /// How many calls it takes to outweigh a reading of the clock.
     pub batch: usize,
+    /// How long the host took to make a call in the warm-up.
+    pub queuing_s: f64,
     /// Whether to wait after each call, which keeps its reset and its result's drop out of the time.
     pub stepwise: bool,
 }
@@ -67,7 +69,7 @@ impl Evidence {
         let mut this = Self { laps, empty_calls_s, slowdown: None, expected, on_host, kind: plan.kind, wall_s: 0.0 };
         let fitting =
             |call_s: f64, most: usize| if plan.stepwise { 1 } else { ((lap_s / call_s) as usize).clamp(1, most) };
-        let mut calls = fitting(expected.call_s, FIRST_LAP * plan.batch);
+        let mut calls = fitting(expected.call_s.max(plan.queuing_s), FIRST_LAP * plan.batch);
         loop {
             pacer.before_burst(*sampler)?;
             let before = sampler.now();

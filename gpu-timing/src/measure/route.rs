@@ -43,11 +43,11 @@ pub(super) fn find(
     if quantile(&after, SLOW) > quantile(&empty, SLOW) + trials.handover_s {
         return if after.len() < ENOUGH { Ok(Route::Handover) } else { trials.first_engine(work, shape) };
     }
+    // Work that was too slow for a whole trial is too slow to be called many times a round.
+    let may_repeat = after.len() >= ENOUGH && !work.has_reset();
     // In shallow rounds, a small memset can read the same as an empty kernel.
     if work_s < quantile(&empty, 0.5) + timer.blur_s {
-        // Work that was too slow for a whole trial is too slow for those.
-        let may_be_deep = after.len() >= ENOUGH && !work.has_reset();
-        let deep = Shape { depth: if may_be_deep { DEEP * timer.round_depth } else { 1 }, ..shape };
+        let deep = Shape { depth: if may_repeat { DEEP * timer.round_depth } else { 1 }, ..shape };
         let (empty, own) =
             (trials.take(Subject::EmptyKernel, deep, 128)?, trials.take(Subject::Work(work), deep, 128)?);
         let kernel_s = round::launches(trials.sampler)?.empty_kernel_s()?;
@@ -56,7 +56,7 @@ pub(super) fn find(
             return Ok(Route::NoLaunch);
         }
     }
-    match timer.fetch.filter(|fetch| work_s < DWARFS * fetch.stall_s && !work.has_reset()) {
+    match timer.fetch.filter(|fetch| work_s < DWARFS * fetch.stall_s && may_repeat) {
         Some(fetch) if trials.is_bulky(work, shape, fetch)? => Ok(Route::Bulky),
         _ => Ok(Route::Kernel),
     }

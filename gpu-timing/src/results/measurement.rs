@@ -269,6 +269,6 @@ doubts! {
         does that, and so do very rare, costly calls.",
     HotSingleCalls: "Hot is the time of single calls, without the gaps between launches, because each result must be \
         dropped outside the timed span. Return `()` to time the calls back to back.",
-    RescaledClock: "The device's timestamps are not nanoseconds, and were scaled to agree with the host's clock.",
+    Timestamps: "The device's timestamps were scaled to agree with the host's clock, or could not be checked against it.",
     IgnoredSetting: "A setting had no effect",
 }

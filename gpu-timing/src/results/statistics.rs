@@ -61,7 +61,9 @@ impl Samples {
     /// The mean, and its 95 % interval from how the groups differ, if there are enough rounds.
     pub fn mean(&self, tick: f64) -> (f64, Option<Interval>) {
         let mean = self.values.iter().sum::<f64>() / self.values.len() as f64;
-        let reach = self.reach(0.0, |value| value).map(|reach| reach + tick / 2.0);
+        // Costly calls that come at regular steps can fill all groups alike, and still be one too few.
+        let one_more = (self.values.iter().copied().fold(mean, f64::max) - mean) / self.values.len() as f64;
+        let reach = self.reach(0.0, |value| value).map(|reach| reach.max(one_more) + tick / 2.0);
         (mean, reach.map(|reach| Interval { low_s: (mean - reach).max(0.0), high_s: mean + reach }))
     }
 
@@ -205,7 +207,7 @@ pub(crate) fn has_two_modes(values: &[f64], jitter: f64) -> bool {
 /// Tells whether much of the samples' sum lies in some that are far above the typical one.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Unevenness {
-    /// A sample is costly if it is over twice the typical one by more than this.
+    /// A sample is costly if it is over three times the typical one by more than this.
     pub jitter_s: f64,
     /// Costly samples must add this share of the typical one to the mean.
     pub share: f64,
@@ -220,7 +222,7 @@ impl Unevenness {
     }
 
     fn excess_over_s(&self, typical_s: f64, values: &[f64]) -> f64 {
-        let costly = values.iter().filter(|&&value| value > 2.0 * typical_s + self.jitter_s);
+        let costly = values.iter().filter(|&&value| value > 3.0 * typical_s + self.jitter_s);
         costly.map(|value| value - typical_s).sum::<f64>() / values.len().max(1) as f64
     }
 

@@ -10,7 +10,7 @@ use super::queue::OpenClQueue;
 use super::tools::Tools;
 use crate::device::abilities::Abilities;
 use crate::device::command::Retain;
-use crate::device::sampler::{Cache, Clock, HostClock, Round, Sampler, Traits};
+use crate::device::sampler::{Cache, Caveat, Clock, HostClock, Round, Sampler, Traits};
 use crate::device::timer_model::{ProcessNoise, TimerModel};
 use crate::device::{Command, DeviceKind, Mark, Queue};
 use crate::error::{Result, bail, lock};
@@ -100,6 +100,10 @@ impl Sampler for OpenClSampler<'_> {
         let timer = TimerModel::exact(self.tools().tick_s, ProcessNoise::guess(self.kind));
         // The delay runs to its end, so all slack is paid for.
         Traits { clock: Clock::Commands, timer, gate_slack: Duration::from_micros(500) }
+    }
+
+    fn caveat(&self) -> Option<Caveat> {
+        self.tools().caution.clone().map(Caveat::Timestamps)
     }
 
     fn begin(&mut self, gate: Option<Duration>) -> Result<()> {

@@ -27,7 +27,6 @@ const LONGEST_LAUNCH: Duration = Duration::from_millis(100);
 pub(super) struct Tools {
     pub tick_s: f64,
     /// What a reader of the times should know about the device's timestamps.
-    #[allow(dead_code)]
     pub caution: Option<String>,
     delay: Delay,
     flush: Kernel,

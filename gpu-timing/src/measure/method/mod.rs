@@ -213,7 +213,7 @@ impl Session<'_> {
                     "Includes host time: the driver refused to hold the work back while it was queued: {cause}."
                 ),
             },
-            Caveat::Rescaled(message) => Doubt { kind: DoubtKind::RescaledClock, message },
+            Caveat::Timestamps(message) => Doubt { kind: DoubtKind::Timestamps, message },
         }));
         Ok(times)
     }

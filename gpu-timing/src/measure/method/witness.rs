@@ -34,7 +34,14 @@ impl Session<'_> {
             (_, false) => Duration::from_secs(2),
         };
         let stopwatch = Stopwatch::new(self.series.sampler, patience)?;
-        let mut plan = Plan { stopwatch, kind, lap: LAP, batch: self.pace.calls, stepwise: !self.work.can_batch() };
+        let mut plan = Plan {
+            stopwatch,
+            kind,
+            lap: LAP,
+            batch: self.pace.calls,
+            queuing_s: self.pace.queuing.as_secs_f64() / self.pace.calls as f64,
+            stepwise: !self.work.can_batch(),
+        };
         let mut expected = self.expected(&claim.cold, claim.hot.as_ref());
         let mut evidence = Evidence::gather(&mut self.series, self.work, plan, expected)?;
 

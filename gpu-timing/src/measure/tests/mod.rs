@@ -85,7 +85,7 @@ fn a_timer_that_reads_in_steps_resolves_less_than_a_step() {
         assert!(ns(cold.mean_s).abs_diff(kernel_ns) < STEP_NS / 4, "{kernel_ns}: {}", cold.mean_s);
         assert!(cold.spread.is_some_and(|spread| (spread.q1_s..=spread.q3_s).contains(&cold.median_s)));
         assert!(cold.samples_s.iter().all(|sample| ns(sample + cold.overhead_s).is_multiple_of(STEP_NS)));
-        assert_eq!(doubts(&found), []);
+        assert!(doubts(&found).iter().all(|&kind| kind == DoubtKind::LaunchBound), "{found:?}");
     }
 }
 
@@ -111,7 +111,7 @@ fn work_that_takes_seconds_gets_a_handful_of_samples() {
             calls += 1;
             gpu.launch(seconds * 1_000_000_000);
         });
-        assert_eq!((found.cold.count, calls, ns(found.cold.median_s)), (samples, samples + 2, seconds * 1_000_000_000));
+        assert_eq!((found.cold.count, calls, ns(found.cold.median_s)), (samples, samples + 3, seconds * 1_000_000_000));
         assert_eq!(found.cold.interval.is_some(), samples >= 6, "three samples give no 95 % interval");
         assert!(found.hot.is_none());
     }
@@ -125,7 +125,7 @@ fn slow_host_code_stays_out_of_the_time_and_is_not_taken_for_blocking() {
         gpu.launch(3_200);
     });
     assert_eq!((ns(found.cold.median_s), ns(found.hot.as_ref().unwrap().median_s)), (3_200, 3_200));
-    assert_eq!(doubts(&found), []);
+    assert_eq!(doubts(&found), [DoubtKind::LaunchBound]);
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn short_work_with_slow_host_code_gets_a_handful_of_calls() {
         gpu.compute_on_host(Duration::from_secs(1));
         gpu.launch(3_200);
     });
-    assert_eq!(calls, 2 + 1 + 6, "the warm-up, one trial, and the samples");
+    assert_eq!(calls, 2 + 1 + 6 + 1, "the warm-up, one trial, the samples and one lap");
 }
 
 #[test]
@@ -236,7 +236,8 @@ fn work_that_starts_and_ends_with_a_copy_is_timed_without_the_handover_to_its_en
         let gpu = Simulated::default();
         for copy_ns in [640, 1_920] {
             let found = measure(&gpu, || gpu.copy(direction, copy_ns));
-            assert_eq!((ns(found.cold.median_s), ns(found.cold.overhead_s), doubts(&found)), (copy_ns, GAP_NS, vec![]));
+            assert_eq!((ns(found.cold.median_s), ns(found.cold.overhead_s)), (copy_ns, GAP_NS));
+            assert_eq!(doubts(&found), if copy_ns < 1_000 { &[DoubtKind::LaunchBound][..] } else { &[] });
             assert_eq!(ns(found.hot.unwrap().median_s), copy_ns);
         }
 
@@ -256,7 +257,7 @@ fn work_that_ends_with_a_copy_is_doubted_if_its_start_cannot_be_told() {
     }
     let gpu = Simulated::default();
     let slow_to_queue = || (gpu.compute_on_host(Duration::from_millis(20)), gpu.copy(Direction::ToHost, 1_920));
-    assert_eq!(doubts(&measure_with(&gpu, &settings, slow_to_queue)), [DoubtKind::Handover]);
+    assert_eq!(doubts(&measure_with(&gpu, &settings, slow_to_queue)), [DoubtKind::Handover, DoubtKind::LaunchBound]);
 }
 
 #[test]
@@ -353,7 +354,9 @@ fn a_reset_finishes_and_the_cache_is_flushed_before_each_call() {
         Ok(())
     };
     let work = |length_ns: &mut u64| {
-        assert_eq!(gpu.state().log, [None, Some(Cache::Clean)]);
+        // Only the witness's calls have no gate, after the warm-up, and no flush.
+        let is_sample = gpu.state().gate_until_ns.is_some();
+        assert!(gpu.state().log == [None, Some(Cache::Clean)] || (!is_sample && gpu.state().log == [None]));
         gpu.launch(std::mem::take(length_ns));
         Ok(())
     };
@@ -387,7 +390,7 @@ fn nvbenchs_method_writes_the_cache_and_subtracts_nothing() {
     let settings = Settings { method: Method::Nvbench, no_batch: true, ..Settings::default() };
     let found = measure_with(&gpu, &settings, || gpu.launch(3_200));
     assert_eq!((ns(found.cold.median_s), found.cold.overhead_s), (3_200 + overhead_ns(1, Cache::Dirty), 0.0));
-    assert!(found.hot.is_none() && gpu.state().log.ends_with(&[Some(Cache::Dirty), None]));
+    assert!(found.hot.is_none() && gpu.state().log.windows(2).any(|two| two == [Some(Cache::Dirty), None]));
 }
 
 #[test]
@@ -406,8 +409,14 @@ fn settings_bound_the_sampling() {
     assert_eq!(measured(run(|settings| settings.timeout = 0.1).0).cold.count, 4);
     assert_eq!(measured(run(|settings| settings.stopping_criterion = "sample-count".into()).0).cold.count, 100);
     assert_eq!(measured(run(|settings| settings.batch_target_time = Some(0.99)).0).hot.unwrap().count, 31);
-    assert_eq!(run(|settings| (settings.cold_warmup_runs, settings.no_batch) = (9, true)).1, 9 + 6);
-    assert_eq!(run(|settings| (settings.cold_max_warmup_walltime, settings.no_batch) = (Some(0.01), true)).1, 1 + 6);
-    assert_eq!(run(|settings| (settings.cold_max_warmup_walltime, settings.no_batch) = (Some(-1.0), true)).1, 2 + 6);
+    assert_eq!(run(|settings| (settings.cold_warmup_runs, settings.no_batch) = (9, true)).1, 9 + 6 + 2);
+    assert_eq!(
+        run(|settings| (settings.cold_max_warmup_walltime, settings.no_batch) = (Some(0.01), true)).1,
+        1 + 6 + 2
+    );
+    assert_eq!(
+        run(|settings| (settings.cold_max_warmup_walltime, settings.no_batch) = (Some(-1.0), true)).1,
+        2 + 6 + 2
+    );
     assert!(matches!(run(|settings| settings.skip_time = Some(0.05)), (Ok(Status::Skipped(_)), 2)));
 }

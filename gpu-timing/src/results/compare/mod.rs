@@ -264,6 +264,11 @@ impl TimeKind {
         }
     }
 
+    /// A worker of the first release gives only the cold samples' clock, and not among their times.
+    fn clock_hz(self, measurement: &Measurement) -> Option<f64> {
+        self.of(measurement)?.clock_hz.or(measurement.clock_hz.filter(|_| self == Self::Cold))
+    }
+
     fn of(self, measurement: &Measurement) -> Option<&Times> {
         let times = match self {
             Self::Cold => Some(&measurement.cold).filter(|_| !measurement.on_host),

@@ -88,7 +88,7 @@ fn method(settings: Option<&Settings>) -> String {
 
 fn clocks(states: &[&StatePair], kind: TimeKind) -> Option<String> {
     let mean = |side: &[Found]| {
-        let clocks: Vec<_> = side.iter().filter_map(|found| kind.of(found.measurement()?)?.clock_hz).collect();
+        let clocks: Vec<_> = side.iter().filter_map(|found| kind.clock_hz(found.measurement()?)).collect();
         (!clocks.is_empty()).then(|| clocks.iter().sum::<f64>() / clocks.len() as f64)
     };
     let gap = |(old, new): &(f64, f64)| (new / old - 1.0).abs();
