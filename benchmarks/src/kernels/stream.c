@@ -12,6 +12,7 @@ KERNEL stream(GLOBAL const Pack *__restrict__ a, GLOBAL const Pack *__restrict__
     Pack xs = a[ITEM], ys = ARRAYS_READ == 2 ? b[ITEM] : xs, result;
     for (uint i = 0; i < LANES; i++) {
         REAL x = xs.lane[i], y = ys.lane[i];
+        (void)y;
         result.lane[i] = RESULT;
     }
     out[ITEM] = result;

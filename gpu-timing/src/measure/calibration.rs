@@ -6,15 +6,16 @@ use super::round::{self, Attempt, Patience, Route, Shape, Subject};
 use super::work::Plain;
 use crate::device::sampler::{Clock, Sampler};
 use crate::error::Outcome;
-use crate::results::statistics::Samples;
+use crate::results::statistics::{Samples, quantile, sorted};
 
 const ENOUGH_SAMPLES: usize = 256;
 const ENOUGH_TIME: Duration = Duration::from_millis(20);
 /// An error of this share of the work's time is small beside what the stopping rule allows.
 const NEGLIGIBLE: f64 = 0.002;
-/// Rounds are taken at least this many at a time, which evens out what differs from one launch to the next.
+/// Rounds are taken this many at a time, which evens out what differs from one launch to the next.
 const ROUNDS_A_LOOK: usize = 8;
-const SAMPLES_A_LOOK: usize = 16;
+/// The fewest samples from which an overhead is taken.
+const FEWEST_SAMPLES: usize = 32;
 
 /// The median reading of known work.
 #[derive(Debug, Clone, Copy, Default)]
@@ -22,22 +23,24 @@ pub(super) struct Reading {
     pub median_s: f64,
     /// Half the width of the median's interval, beyond the timer's tick.
     pub error_s: f64,
+    /// How far apart the readings lie, but for a few strays.
+    pub range_s: f64,
 }
 
-/// Samples until the error is within `tolerance_s`. `None` if even this work cannot be queued behind a gate, as
+/// Takes the `fewest` samples, and more until the error is within `tolerance_s`. `None` if even this work cannot be queued behind a gate, as
 /// under a debugger or a profiler.
 pub(super) fn read(
     sampler: &mut dyn Sampler,
     mut subject: Subject,
     shape: Shape,
     mut patience: Patience,
-    tolerance_s: f64,
+    (tolerance_s, fewest): (f64, usize),
 ) -> Outcome<Option<Reading>> {
     let shape = Shape { calls: 1, has_commands: false, ..shape };
     let (began, timer) = (sampler.now(), sampler.traits().timer);
     let mut samples = Samples::blurred(timer.blur_s);
     loop {
-        for _ in 0..ROUNDS_A_LOOK.max(SAMPLES_A_LOOK / shape.depth) {
+        for _ in 0..ROUNDS_A_LOOK {
             match round::take(sampler, &mut subject, shape, &mut patience, &mut 0)? {
                 Attempt::Taken(taken) => samples.push_round(taken.round.times_s),
                 Attempt::Lapsed { .. } => return Ok(None),
@@ -45,11 +48,12 @@ pub(super) fn read(
         }
         let (median_s, interval) = samples.median(0.0);
         let error_s = interval.map_or(0.0, |interval| (interval.high_s - interval.low_s) / 2.0);
-        if error_s <= timer.grain_s().max(tolerance_s)
+        if (error_s <= timer.grain_s().max(tolerance_s) && samples.values().len() >= fewest)
             || samples.values().len() >= ENOUGH_SAMPLES
             || sampler.now() - began >= ENOUGH_TIME
         {
-            return Ok(Some(Reading { median_s, error_s }));
+            let sorted = sorted(samples.values());
+            return Ok(Some(Reading { median_s, error_s, range_s: quantile(&sorted, 0.95) - sorted[0] }));
         }
     }
 }
@@ -60,7 +64,7 @@ fn read_nothing(
     patience: Patience,
     tolerance_s: f64,
 ) -> Outcome<Option<Reading>> {
-    read(sampler, Subject::Work(&mut Plain(|| Ok(()))), shape, patience, tolerance_s)
+    read(sampler, Subject::Work(&mut Plain(|| Ok(()))), shape, patience, (tolerance_s, FEWEST_SAMPLES))
 }
 
 /// How much too high a sample of this shape reads, for work that reads about `work_s`.
@@ -83,7 +87,7 @@ pub(super) fn overhead(
         }
         Clock::Events => {
             let kernel_s = round::launches(sampler)?.empty_kernel_s()?;
-            let reading = read(sampler, Subject::EmptyKernel, shape, patience, tolerance_s)?;
+            let reading = read(sampler, Subject::EmptyKernel, shape, patience, (tolerance_s, FEWEST_SAMPLES))?;
             Ok(reading.map(|reading| Reading { median_s: (reading.median_s - kernel_s).max(0.0), ..reading }))
         }
     }
@@ -103,7 +107,7 @@ pub(super) fn empty_samples_s(sampler: &mut dyn Sampler, shape: Shape, mut patie
 
 /// Whether samples whose uncorrected median is `median_s` look like samples of nothing at all.
 pub(super) fn is_nothing(sampler: &mut dyn Sampler, median_s: f64, shape: Shape, patience: Patience) -> Outcome<bool> {
-    let Some(kernel) = read(sampler, Subject::EmptyKernel, shape, patience, f64::INFINITY)?
+    let Some(kernel) = read(sampler, Subject::EmptyKernel, shape, patience, (f64::INFINITY, FEWEST_SAMPLES))?
         .filter(|kernel| median_s < kernel.median_s)
     else {
         return Ok(false);

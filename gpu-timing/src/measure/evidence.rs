@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::contention;
 use super::laps::{self, Lap, Stopwatch};
 use super::series::Series;
-use super::work::Work;
+use super::work::{self, Work};
 use crate::device::DeviceKind;
 use crate::device::sampler::Clock;
 use crate::error::Outcome;
@@ -73,6 +73,10 @@ impl Evidence {
         loop {
             pacer.before_burst(*sampler)?;
             let before = sampler.now();
+            // A host that has just rested makes its first call slowly.
+            if pacer.is_hungry && !plan.stepwise && this.laps.last().is_none_or(|lap| lap.calls > 1) {
+                work::call(work, 1)?;
+            }
             let lap =
                 plan.stopwatch.lap(*sampler, work, calls, if plan.stepwise { plan.lap } else { Duration::ZERO })?;
             let burst = sampler.now() - before;
@@ -80,9 +84,9 @@ impl Evidence {
             pacer.after_burst(*sampler, lap.clock_hz, burst)?;
             this.laps.push(lap);
             if this.laps.len() == 1 && !plan.stepwise {
-                // Where the host is the limit, the device's last call comes on top, and must be shared by a few.
-                let fewest =
-                    if lap.queuing_per_call_s() > expected.call_s && lap.per_call_s() < 10.0 * lap_s { 8 } else { 1 };
+                // The host's first call and the device's last overlap with nothing, so a few calls must share them.
+                let fewest = if lap.queuing_per_call_s() > expected.call_s && !on_host { 8 } else { 4 };
+                let fewest = if lap.per_call_s() < 2.5 * lap_s { fewest } else { 1 };
                 let most = if on_host { usize::MAX } else { MOST_CALLS };
                 calls = fitting(lap.per_call_s().max(expected.call_s), most).max(fewest);
             }
@@ -106,20 +110,6 @@ impl Evidence {
             }
         }
         this.wall_s = (sampler.now() - began).as_secs_f64();
-        if std::env::var_os("GTDEBUG").is_some() {
-            eprintln!(
-                "laps {} {expected:?} slowdown {:?} empty {:.2} wall {:.3} {:.2?}",
-                this.laps.len(),
-                this.slowdown,
-                median(&this.empty_calls_s) * 1e6,
-                this.wall_s,
-                this.laps
-                    .iter()
-                    .take(6)
-                    .map(|l| (l.calls, l.queuing_per_call_s() * 1e6, l.per_call_s() * 1e6))
-                    .collect::<Vec<_>>()
-            );
-        }
         Ok(this)
     }
 

@@ -52,9 +52,6 @@ impl Pacer {
             }
             sampler.pause(RECOVERY_POLL);
         }
-        if std::env::var_os("GTDEBUG").is_some() && sampler.now() - began > RECOVERY_POLL {
-            eprintln!("recovered in {:?}", sampler.now() - began);
-        }
         Ok(())
     }
 

@@ -74,14 +74,9 @@ impl Trials<'_> {
     /// not tell how large a launch is, and this does not depend on how long the work runs.
     fn is_bulky(&mut self, work: &mut dyn Work, shape: Shape, fetch: Fetch) -> Outcome<bool> {
         let shape = Shape { depth: 1, ..shape };
-        let mut read = |subject| calibration::read(self.sampler, subject, shape, self.patience, fetch.stall_s / 5.0);
+        let mut read =
+            |subject| calibration::read(self.sampler, subject, shape, self.patience, (fetch.stall_s / 5.0, 0));
         let (alone, crowded) = (read(Subject::EmptyKernel)?, read(Subject::EmptyKernelBefore(work, fetch.launches))?);
-        if std::env::var_os("GTDEBUG").is_some() {
-            eprintln!(
-                "bulky {:.2?}",
-                alone.zip(crowded).map(|(a, c)| (a.median_s * 1e6, (c.median_s - a.median_s) * 1e6))
-            );
-        }
         Ok(alone.zip(crowded).is_some_and(|(alone, crowded)| crowded.median_s - alone.median_s > fetch.stall_s / 2.0))
     }
 

@@ -26,6 +26,8 @@ pub(super) struct Series<'a> {
     pub discarded_rounds: usize,
     /// The median of the latest samples, as the timer read them.
     pub raw_median_s: f64,
+    /// How far apart the readings of known work lay, when sampled like the latest samples.
+    pub timer_range_s: f64,
     /// What the latest samples consisted of.
     pub activities: Activities,
 }
@@ -128,7 +130,7 @@ impl Series<'_> {
             }
         };
         self.throttle.drop_streak();
-        self.raw_median_s = median(&raw);
+        (self.raw_median_s, self.timer_range_s) = (median(&raw), overhead.range_s);
 
         let times = if rule.is_by_mean() { samples.into_times_by_mean(grain_s) } else { samples.into_times(grain_s) };
         let widen = |time_s: f64, interval: Interval| Interval {

@@ -16,6 +16,9 @@ use crate::error::{Result, lock};
 const HANDOVER_S: f64 = 8e-6;
 /// Samples are taken with this many bulky launches queued behind them.
 const BEHIND: [usize; 5] = [0, 2, 4, 8, 16];
+/// Bounds on the blur, as shares of what events read for an empty kernel. One kernel's readings do not show all the
+/// steps in which other kernels' ends are noticed, and a range above these comes from a busy device, or from no gate.
+const BLUR: [f64; 2] = [0.1, 0.125];
 /// The correction is no truer than this share of what events read for an empty kernel.
 const RESOLUTION: f64 = 0.02;
 
@@ -45,22 +48,15 @@ fn measure(tools: &mut Tools) -> Result<TimerModel> {
         (readings_s.each_ref().map(|readings_s| typical_s(readings_s)), readings_s[0].clone());
     alone_s.sort_by(f64::total_cmp);
     let (empty_s, edge) = (typical_s[0], alone_s.len() / 16);
-    if std::env::var_os("GTDEBUG").is_some() {
-        eprintln!(
-            "ladder {:.2?} {:.2?}",
-            typical_s.map(|it| it * 1e6),
-            alone_s.iter().map(|it| it * 1e6).take(40).collect::<Vec<_>>()
-        );
-    }
 
+    let half_range_s = (alone_s[alone_s.len() - 1 - edge] - alone_s[edge]) / 2.0;
     let stall_s = typical_s[BEHIND.len() - 1] - empty_s;
     let stalled = typical_s.iter().position(|reading_s| reading_s - empty_s > stall_s / 2.0);
     let fetch = stalled.filter(|_| stall_s > 0.1 * empty_s).map(|at| Fetch { launches: BEHIND[at], stall_s });
     let guess = ProcessNoise::guess(DeviceKind::Gpu);
     Ok(TimerModel {
         tick_s,
-        // A wider range than this comes from a busy device or from no gate, and is not the timer's.
-        blur_s: ((alone_s[alone_s.len() - 1 - edge] - alone_s[edge]) / 2.0).min(empty_s / 8.0).max(tick_s),
+        blur_s: half_range_s.clamp(BLUR[0] * empty_s, BLUR[1] * empty_s).max(tick_s),
         resolution_s: RESOLUTION * empty_s,
         overhead_s: (empty_s - kernel_s).max(0.0),
         // Then a round fits, with its flushes and events, unless the work's own launches are bulky.

@@ -79,6 +79,7 @@ pub(super) fn measure(
         most_queued: None,
         discarded_rounds: 0,
         raw_median_s: 0.0,
+        timer_range_s: 0.0,
         activities: Activities::default(),
     };
     let mut session = Session { series, work, device, pace, shape, most_calls_queued: usize::MAX, doubts: Vec::new() };
@@ -187,7 +188,7 @@ impl Session<'_> {
         let grain_s = traits.timer.grain_s() / times.calls_per_sample as f64;
         let too_short_s = if traits.clock == Clock::Host { grain_s.max(1e-9) } else { grain_s };
         let throttle = &self.series.throttle;
-        let jitter_s = traits.timer.jitter_s() / times.calls_per_sample as f64;
+        let jitter_s = traits.timer.jitter_s().max(self.series.timer_range_s) / times.calls_per_sample as f64;
         let drifted = drifts(&times.samples_s, jitter_s);
         let caveat = self.series.sampler.caveat();
         let found = [

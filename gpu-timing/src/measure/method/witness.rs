@@ -16,7 +16,7 @@ use crate::results::{DoubtKind, Times};
 
 const LAP: Duration = Duration::from_millis(2);
 /// Long enough to hold several of the rare calls.
-const UNEVEN_LAP: Duration = Duration::from_millis(25);
+const UNEVEN_LAP: Duration = Duration::from_millis(50);
 
 /// The times that a witness is held against. Those of uneven work are replaced by means.
 pub(super) struct Claim {
@@ -108,7 +108,7 @@ impl Session<'_> {
     /// How much of a sample may be the wait for another engine.
     fn handover_s(&self) -> f64 {
         match self.shape.route {
-            Some(Route::Kernel | Route::NoLaunch) => 0.0,
+            Some(Route::Kernel | Route::Bulky | Route::NoLaunch) => 0.0,
             _ => self.series.sampler.traits().timer.handover_s,
         }
     }
