@@ -121,6 +121,17 @@ impl State {
         self.number("nv/cold/time/gpu/median").unwrap_or_else(|| panic!("no cold time: {}", self.json["skip_reason"]))
     }
 
+    /// The kinds of its doubts.
+    #[must_use]
+    pub fn doubt_kinds(&self) -> Vec<&str> {
+        self.json["gpu_timing"]["doubts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|doubt| doubt["kind"].as_str().unwrap())
+            .collect()
+    }
+
     /// Whether it has a hot time.
     #[must_use]
     pub fn has_hot_time(&self) -> bool {
@@ -130,7 +141,7 @@ impl State {
     /// Whether it has a doubt of this kind.
     #[must_use]
     pub fn doubts(&self, kind: &str) -> bool {
-        self.json["gpu_timing"]["doubts"].as_array().unwrap().iter().any(|doubt| doubt["kind"] == kind)
+        self.doubt_kinds().contains(&kind)
     }
 
     /// Checks that it failed, with no time and with a reason that holds `cause`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gpu_timing::cudarc::driver::{CudaFunction, CudaModule, CudaStream, LaunchConfig, PushKernelArg};
+use gpu_timing::cudarc::driver::{CudaContext, CudaFunction, CudaModule, CudaStream, LaunchConfig, PushKernelArg, sys};
 use gpu_timing::{Cuda, Outcome};
 
 /// One block of one thread.
@@ -34,5 +34,16 @@ impl Spin {
         // SAFETY: that is the kernel's one argument.
         unsafe { stream.launch_builder(&self.0).arg(&ns).launch(ONE_THREAD) }?;
         Ok(())
+    }
+}
+
+/// A context beside the device's primary one. Whether cudarc has this call depends on the toolkit that it was built with.
+pub fn second_context(gpu: &Cuda) -> Outcome<Arc<CudaContext>> {
+    type Create = unsafe extern "C" fn(*mut sys::CUcontext, usize, u32, sys::CUdevice) -> sys::CUresult;
+    let (mut raw, device) = (std::ptr::null_mut(), gpu.context().cu_device());
+    // SAFETY: that is the call's signature, and nothing else owns the context.
+    unsafe {
+        crate::stand_in::driver()?.get::<Create>("cuCtxCreate_v4")?(&mut raw, 0, 0, device).result()?;
+        Ok(CudaContext::from_raw_context(gpu.ordinal(), device, raw)?)
     }
 }

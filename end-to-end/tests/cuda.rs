@@ -31,6 +31,8 @@ struct Bounds {
 /// From one kernel's end to the next one's start, in microseconds.
 const GAP: f64 = 1.0;
 const KERNEL: f64 = EMPTY_KERNEL_S * 1e6;
+/// Work of several commands is timed like a launch with large arguments, whose overhead is this much larger.
+const BULKY: f64 = 0.25;
 
 impl Bounds {
     fn spin(micros: f64) -> Self {
@@ -49,7 +51,7 @@ impl Bounds {
             "how=200" => (50.0, 199.0 * (GAP + KERNEL), 300.0),
             _ => panic!("{point} has no bounds"),
         };
-        Self { spins, modelled: spin.modelled + more, slack }
+        Self { spins, modelled: spin.modelled + more - BULKY, slack }
     }
 
     #[track_caller]

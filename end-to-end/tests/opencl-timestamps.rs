@@ -3,27 +3,29 @@
 
 use std::process::Command;
 
-use end_to_end::{program, run};
+use end_to_end::{program, run, states};
 use gpu_timing::{OpenCl, Outcome, gpu_test};
 use serde_json::Value;
 
 const BY_COMMANDS: [&str; 2] = ["event", "busy"];
 const BY_MARKS: [&str; 4] = ["nothing", "out-of-order", "timer", "span"];
 
-/// What `opencl-stopwatches` prints under a fault.
-fn times(gpu: &OpenCl, fault: &str) -> Outcome<Value> {
+/// The JSON that a program prints under a fault.
+fn under(fault: &str, program: &mut Command, status: i32) -> Outcome<String> {
     let folder = tempfile::tempdir()?;
     let [source, library] = ["faulty.c", "faulty.so"].map(|name| folder.path().join(name));
     std::fs::write(&source, include_str!("faulty_opencl.c"))?;
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-Wl,--no-as-needed", "-l:libOpenCL.so.1", "-ldl", "-o"]);
     run(cc.args([&library, &source]), 0);
-    let mut program = program!("opencl-stopwatches");
-    program.arg(gpu.info().index.to_string()).env("OPENCL_DYLIB_PATH", library).env("FAULT", fault);
-    let ended = run(&mut program, 0);
+    let ended = run(program.env("OPENCL_DYLIB_PATH", library).env("FAULT", fault), status);
     // opencl3 goes on to the real loader if this one does not load.
     assert!(ended.stderr.contains("the faulty loader is in use"), "{}", ended.stderr);
-    Ok(serde_json::from_str(&ended.stdout)?)
+    Ok(ended.stdout)
+}
+
+fn times(gpu: &OpenCl, fault: &str) -> Outcome<Value> {
+    Ok(serde_json::from_str(&under(fault, program!("opencl-stopwatches").arg(gpu.info().index.to_string()), 0)?)?)
 }
 
 /// A busy machine can slow any one reading, and the faults are each wrong by forty times or more.
@@ -75,6 +77,17 @@ fn a_driver_that_does_not_time_fills_is_checked_by_kernels(gpu: &OpenCl) -> Outc
 fn an_unsteady_clock_times_nothing(gpu: &OpenCl) -> Outcome {
     let times = times(gpu, "unsteady")?;
     BY_COMMANDS.iter().chain(&BY_MARKS).for_each(|way| assert_refused(&times, way, "no steady rate"));
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+#[gpu_test(axes = ((fault, tick_ns) = [("apple", 41.667), ("fractional", 52.083)]))]
+fn a_benchmark_records_the_real_tick_and_notes_a_scaled_clock(gpu: &OpenCl, fault: &str, tick_ns: f64) -> Outcome {
+    let flags = ["-d", &gpu.info().name, "--max-time", "0.05", "--json", "stdout", "-b", "forms", "-a", "how=event"];
+    let state = states(&under(fault, program!("opencl-scenarios").args(flags), 0)?).remove(0);
+    let found_ns = state.json["gpu_timing"]["timer"]["tick_s"].as_f64().unwrap() * 1e9;
+    assert!((found_ns / tick_ns - 1.0).abs() < 0.01, "{found_ns}");
+    assert_eq!(state.doubts("timestamps"), fault == "apple");
     Ok(())
 }
 

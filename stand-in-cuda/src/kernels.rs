@@ -5,6 +5,7 @@ use crate::personality::{CLOCK_MHZ, MEMORY_BYTES_PER_NS, PERSONALITY};
 use crate::status::{LAUNCH_FAILED, Result};
 
 pub struct Kernel {
+    /// A name with `bulky` in it stands for a kernel with large arguments.
     pub name: &'static str,
     /// The size of each argument in bytes, up to 8.
     pub arguments: &'static [usize],
@@ -24,6 +25,8 @@ pub static KERNELS: &[Kernel] = &[
     Kernel { name: "gpu_timing_clock", arguments: &[8, 8], run: clock },
     Kernel { name: "gpu_timing_bulky", arguments: &[], run: |_| Ok(0) },
     Kernel { name: "spin", arguments: &[8], run: |launch| Ok(launch.arguments[0]) },
+    Kernel { name: "bulky_spin", arguments: &[8], run: |launch| Ok(launch.arguments[0]) },
+    Kernel { name: "chase", arguments: &[], run: |_| Ok(350_000) },
     Kernel { name: "nap", arguments: &[], run: |_| Ok(400_000_000) },
     Kernel { name: "trap", arguments: &[], run: |_| Err(LAUNCH_FAILED) },
     Kernel { name: "increment", arguments: &[8], run: increment },

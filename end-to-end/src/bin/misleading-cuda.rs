@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::time::{Duration, Instant};
 
-use end_to_end::spin::{ONE_THREAD, SOURCE, Spin};
-use gpu_timing::cudarc::driver::{CudaContext, DevicePtr, DeviceRepr, PushKernelArg, sys};
+use end_to_end::spin::{ONE_THREAD, SOURCE, Spin, second_context};
+use gpu_timing::cudarc::driver::{DevicePtr, DeviceRepr, PushKernelArg, sys};
 use gpu_timing::{Bench, Cuda, Outcome, gpu_benchmark};
 
 const MICROSECOND: u64 = 1000;
@@ -33,12 +33,7 @@ fn hidden(bench: &mut Bench<Cuda>, by: &str) -> Outcome {
             bench.run(move || first().and_then(|()| Ok(ask.send(())?)))
         }),
         "context" => {
-            let (device, mut raw) = (gpu.context().cu_device(), std::ptr::null_mut());
-            // SAFETY: the context is new, and the wrapper takes it over.
-            let context = unsafe {
-                sys::cuCtxCreate_v4(&mut raw, std::ptr::null_mut(), 0, device).result()?;
-                CudaContext::from_raw_context(gpu.ordinal(), device, raw)?
-            };
+            let context = second_context(&gpu)?;
             let module = context.load_module(gpu_timing::cudarc::nvrtc::compile_ptx(SOURCE)?)?;
             let (other, theirs) = (context.new_stream()?, module.load_function("spin")?);
             bench.run(|| {
@@ -63,6 +58,13 @@ fn slow_host(bench: &mut Bench<Cuda>) -> Outcome {
     })
 }
 
+#[gpu_benchmark(sustained = 1.2)]
+fn sustained(bench: &mut Bench<Cuda>) -> Outcome {
+    let gpu = bench.device();
+    let spin = Spin::new(&gpu)?;
+    bench.run(|| spin.launch(gpu.stream(), 500 * MICROSECOND))
+}
+
 /// The host runs a function for 200 µs in the stream's turn.
 #[gpu_benchmark]
 fn callback(bench: &mut Bench<Cuda>) -> Outcome {
@@ -85,10 +87,10 @@ struct Bytes([u8; 4000]);
 unsafe impl DeviceRepr for Bytes {}
 
 /// A spin of 10 µs with this many bytes of arguments that it does not read.
-#[gpu_benchmark(axes = (bytes = [8, 512, 1024, 2048, 4000]))]
+#[gpu_benchmark(axes = (bytes = [512, 1024, 2048, 4000]))]
 fn large_arguments(bench: &mut Bench<Cuda>, bytes: usize) -> Outcome {
     const SPIN: &str = r#"struct Bytes { char at[BYTES]; };
-    extern "C" __global__ void spin(unsigned long long ns, Bytes unused) {
+    extern "C" __global__ void bulky_spin(unsigned long long ns, Bytes unused) {
         unsigned long long start, now;
         asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
         do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); while (now - start < ns);
@@ -97,7 +99,7 @@ fn large_arguments(bench: &mut Bench<Cuda>, bytes: usize) -> Outcome {
     if bytes > size_of::<Bytes>() {
         return bench.skip("the argument is at most 4000 bytes");
     }
-    let kernel = gpu.compile_with(SPIN, format!("-DBYTES={bytes}"))?.load_function("spin")?;
+    let kernel = gpu.compile_with(SPIN, format!("-DBYTES={bytes}"))?.load_function("bulky_spin")?;
     let ns = 10 * MICROSECOND;
     // SAFETY: the arguments are the kernel's.
     bench.run(|| Ok(unsafe { gpu.stream().launch_builder(&kernel).arg(&ns).arg(&unused).launch(ONE_THREAD) }?))

@@ -14,6 +14,8 @@ mod cuda;
 mod regions;
 #[path = "../timers.rs"]
 mod timers;
+#[path = "../witness-cuda.rs"]
+mod witness;
 
 mod install;
 mod leaks;
@@ -31,8 +33,8 @@ use self::install::Installation;
 
 /// Each personality, and how the names of its cases begin.
 const PLAN: [(&str, &[&str]); 5] = [
-    ("hopper", &["breakdown::", "comparing::", "cuda::", "leaks::", "model::", "regions::", "timers::"]),
-    ("coarse-tick", &["personalities::coarse_tick::", "personalities::spins_read", "timers::"]),
+    ("hopper", &["breakdown::", "comparing::", "cuda::", "leaks::", "model::", "regions::", "timers::", "witness::"]),
+    ("coarse-tick", &["personalities::coarse_tick::", "personalities::spins_read", "timers::", "witness::large_arg"]),
     ("two-devices", &["personalities::two_devices::", "leaks::"]),
     (
         "old-driver",

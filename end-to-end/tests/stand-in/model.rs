@@ -1,12 +1,10 @@
 //! The stand-in has the quirks that the method must deal with. Without them, other tests would pass for no reason.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use end_to_end::spin::Spin;
-use end_to_end::stand_in;
+use end_to_end::spin::{Spin, second_context};
 use gpu_timing::cudarc::driver::sys::{self, CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode};
-use gpu_timing::cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
+use gpu_timing::cudarc::driver::{CudaEvent, CudaStream, result};
 use gpu_timing::cudarc::nvrtc::compile_ptx;
 use gpu_timing::{Cuda, Outcome, gpu_test};
 
@@ -29,17 +27,6 @@ fn gated<T>(stream: &CudaStream, queue: impl FnOnce() -> Outcome<T>) -> Outcome<
     }
 }
 
-/// Whether cudarc has this call depends on the toolkit that it was built with.
-fn second_context(gpu: &Cuda) -> Outcome<Arc<CudaContext>> {
-    type Create = unsafe extern "C" fn(*mut sys::CUcontext, usize, u32, sys::CUdevice) -> sys::CUresult;
-    let (mut raw, device) = (std::ptr::null_mut(), gpu.context().cu_device());
-    // SAFETY: that is the call's signature, and nothing else owns the context.
-    unsafe {
-        stand_in::driver()?.get::<Create>("cuCtxCreate_v4")?(&mut raw, 0, 0, device).result()?;
-        Ok(CudaContext::from_raw_context(gpu.ordinal(), device, raw)?)
-    }
-}
-
 #[track_caller]
 fn assert_apart((start, end): &(CudaEvent, CudaEvent), micros: f32) {
     let read = start.elapsed_ms(end).unwrap() * 1000.0;
@@ -54,7 +41,8 @@ fn events_read_what_an_h100s_do(gpu: &Cuda) -> Outcome {
         (0..launches).try_for_each(|_| spin.launch(stream, 0))?;
         Ok(((start, stamp(stream)?), micros))
     };
-    let round = [(0, 1.2), (1, 3.0), (2, 4.8), (1, 3.0), (1, 3.7)];
+    // The launches that have many commands queued behind them are late.
+    let round = [(0, 1.2), (1, 3.7), (14, 27.1), (2, 4.8), (1, 3.0)];
     let samples = gated(stream, || round.into_iter().map(sample).collect::<Outcome<Vec<_>>>())?;
     samples.iter().for_each(|(events, micros)| assert_apart(events, *micros));
     Ok(())

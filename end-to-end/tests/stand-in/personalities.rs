@@ -26,6 +26,13 @@ mod coarse_tick {
     use crate::model::stamp;
 
     #[gpu_test]
+    fn the_tick_is_measured_and_recorded(_: &Cuda) {
+        let states = end_to_end::measure(end_to_end::program!("cuda-scenarios").args(["-b", "counted"]), 0);
+        let timer = &states[0].json["gpu_timing"]["timer"];
+        assert!(timer["tick_s"] == 1024e-9 && timer["blur_s"] == 1024e-9 && timer["round_depth"] == 4, "{timer}");
+    }
+
+    #[gpu_test]
     fn events_read_whole_steps_that_depend_on_the_phase(gpu: &Cuda) -> Outcome {
         // Behind the spin, the events come at even intervals that are no whole number of steps.
         Spin::new(gpu)?.launch(gpu.stream(), 200_000_000)?;
@@ -131,6 +138,11 @@ mod no_stream_waits {
         let spin = Spin::new(gpu)?;
         let times = measure(gpu.stream(), || spin.launch(gpu.stream(), 500_000))?;
         assert!(doubts(&times, DoubtKind::IncludesHostTime) && times.hot.is_none(), "{:?}", times.doubts);
+        assert!(
+            times.doubts[0].message.contains("refused") && times.doubts[0].message.contains("cuStreamWaitValue32"),
+            "{:?}",
+            times.doubts
+        );
         // The host's time to launch can be in it, but not a second call's.
         assert!((495e-6..1000e-6).contains(&times.cold.median_s), "{}", times.cold.median_s);
         Ok(())

@@ -78,6 +78,7 @@ extern "C" fn cuDeviceGetAttribute(value: Out<c_int>, attribute: c_int, device: 
         12 | 82 => 1 << 16, // Registers a block, and a multiprocessor
         13 => CLOCK_MHZ * 1000,
         16 => MULTIPROCESSORS,
+        18 => 0,            // Whether it shares the host's memory
         32 | 95 | 115 => 1, // ECC, cooperative launches and memory pools
         36 => 2_619_000,    // The memory's clock in kHz
         37 => 5120,         // The memory's bus in bits

@@ -14,9 +14,11 @@ use crate::table::Handle;
 
 /// From a stream's being ready to its kernel's start.
 const LAUNCH_NS: u64 = 1000;
-/// The device fetches four samples' commands ahead. A launch after a later event waits for its own.
-const STAMPS_FETCHED_AHEAD: usize = 8;
+/// With more entries than this queued behind it, a launch that follows an event waits while some are fetched.
+const ENTRIES_HELD: usize = 16;
 const FETCH_NS: u64 = 700;
+/// After an event, the device reads a bulky launch's arguments while the clock is running.
+const BULKY_NS: u64 = 250;
 /// For a stream to move to another engine. A real one takes anything up to twice this.
 const HANDOVER_NS: u64 = 4000;
 const QUEUE_LENGTH: usize = 1024;
@@ -34,7 +36,7 @@ struct Command {
     work: Work,
     queued_ns: u64,
     after: Vec<Ticket>,
-    is_fetched_late: bool,
+    follows_stamp: bool,
     ticket: Ticket,
 }
 
@@ -44,8 +46,6 @@ struct Queue {
     context: Handle,
     device: usize,
     commands: VecDeque<Command>,
-    /// How many of the commands are timed events.
-    stamps: usize,
     last: Ticket,
     ready_ns: u64,
     engine: Engine,
@@ -108,7 +108,7 @@ impl Timeline {
     }
 
     fn start_ns(&self, queue: &Queue) -> Option<u64> {
-        let Command { work, queued_ns, after, is_fetched_late, .. } = queue.commands.front()?;
+        let Command { work, queued_ns, after, follows_stamp, .. } = queue.commands.front()?;
         let mut ready_ns = queue.ready_ns.max(*queued_ns);
         for ticket in after {
             ready_ns = ready_ns.max(ticket.get()?.end_ns);
@@ -122,7 +122,16 @@ impl Timeline {
         let device = self.devices.get(&queue.device).copied().unwrap_or_default();
         let runs_alone = work.needs_whole_device() || device.context != queue.context;
         let room_ns = if runs_alone { device.busy_until_ns } else { device.full_until_ns };
-        Some(room_ns.max(ready_ns + LAUNCH_NS + if *is_fetched_late { FETCH_NS } else { 0 }))
+        if *follows_stamp {
+            let behind = queue.commands.iter().skip(1).take_while(|command| command.queued_ns <= ready_ns);
+            let entries: usize = behind
+                .map(|command| command.work.entries())
+                .filter(|&entries| entries > 0)
+                .take(ENTRIES_HELD + 1)
+                .sum();
+            ready_ns += FETCH_NS * u64::from(entries > ENTRIES_HELD) + BULKY_NS * u64::from(work.entries() > 1);
+        }
+        Some(room_ns.max(ready_ns + LAUNCH_NS))
     }
 
     fn start(&mut self, stream: Handle, start_ns: u64) {
@@ -137,7 +146,6 @@ impl Timeline {
         ticket.get_or_init(|| Span { start_ns, end_ns });
         queue.ready_ns = end_ns;
         queue.engine = work.engine().unwrap_or(queue.engine);
-        queue.stamps -= usize::from(matches!(work, Work::Stamp));
         if work.is_launch() {
             let device = self.devices.entry(queue.device).or_default();
             (device.context, device.busy_until_ns) = (queue.context, device.busy_until_ns.max(end_ns));
@@ -166,11 +174,9 @@ impl Timeline {
     pub fn push(&mut self, stream: Handle, work: Work, after: Vec<Ticket>) -> Ticket {
         let queue = self.queues.get_mut(&stream).expect("a live stream has a queue");
         let follows_stamp = queue.commands.back().is_some_and(|command| matches!(command.work, Work::Stamp));
-        let is_fetched_late = follows_stamp && queue.stamps > STAMPS_FETCHED_AHEAD;
-        queue.stamps += usize::from(matches!(work, Work::Stamp));
         queue.last = Ticket::default();
         let ticket = queue.last.clone();
-        queue.commands.push_back(Command { work, queued_ns: self.now_ns, after, is_fetched_late, ticket });
+        queue.commands.push_back(Command { work, queued_ns: self.now_ns, after, follows_stamp, ticket });
         queue.last.clone()
     }
 

@@ -78,6 +78,15 @@ impl Work {
         matches!(self, Self::Kernel { .. } | Self::Graph(_))
     }
 
+    /// How much room it takes among the commands that the device has fetched. Large arguments take their own.
+    pub fn entries(&self) -> usize {
+        match self {
+            Self::Nothing | Self::Free(_) => 0,
+            Self::Kernel { kernel, .. } if kernel.name.contains("bulky") => 2,
+            _ => 1,
+        }
+    }
+
     pub fn needs_whole_device(&self) -> bool {
         matches!(self, Self::Kernel { needs_whole_device: true, .. })
     }
