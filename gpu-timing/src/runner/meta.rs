@@ -1,6 +1,7 @@
 //! Where and when a run was made.
 
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use super::flags::Options;
 use crate::error::Result;
@@ -12,7 +13,7 @@ pub(super) fn gather(options: &Options, devices: &[Device], package_folder: Opti
     options.global.apply(&mut settings)?;
     Ok(Meta {
         version: env!("CARGO_PKG_VERSION").into(),
-        time: format!("{:.0}", jiff::Timestamp::now()),
+        time: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
         host: gethostname::gethostname().to_string_lossy().into_owned(),
         drivers: devices.iter().map(|device| device.info.driver.clone()).collect(),
         git_commit: package_folder.and_then(git_commit),

@@ -1,5 +1,6 @@
 //! Opens a file of either kind, as people really save them, or says why not.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -44,8 +45,7 @@ fn is_there<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
 pub(crate) fn load(path: &Path) -> Result<Contents> {
     let name = path.display();
     let bytes = bytes(path)?;
-    // This follows a byte-order mark, to UTF-16 too.
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = decode(&bytes);
     let foreign = || {
         error!(
             "{name} is not a result file, and may be from another tool: give a result file of gpu-timing or nvbench, or a region profile"
@@ -80,6 +80,17 @@ pub(crate) fn load(path: &Path) -> Result<Contents> {
         return Err(foreign());
     }
     Ok(Contents::Run(Box::new(super::read::parse(&text, Folder::of(path)).map_err(damaged)?)))
+}
+
+/// UTF-8, unless a byte-order mark says UTF-16.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
+        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
+        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => return String::from_utf8_lossy(rest),
+    };
+    let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
+    String::from_utf16_lossy(&units).into()
 }
 
 fn profile(text: &str) -> serde_json::Result<Box<ProfileReport>> {

@@ -1,6 +1,4 @@
-//! Tables, row by row, as the template lays them out.
-
-use serde::Serialize;
+//! Tables, row by row, as the page lays them out.
 
 use crate::render::results::comparison;
 use crate::render::table::{Column, Table};
@@ -8,29 +6,28 @@ use crate::render::{escape, units};
 use crate::results::State;
 use crate::results::compare::{Change, Comparison, Row as Compared};
 
-#[derive(Serialize)]
 pub(super) struct Grid {
-    columns: Vec<Heading>,
+    pub columns: Vec<Heading>,
     pub rows: Vec<Row>,
 }
 
-#[derive(Serialize)]
-struct Heading {
-    text: String,
-    is_numeric: bool,
+pub(super) struct Heading {
+    pub text: String,
+    /// For the heading and the cells under it.
+    pub class: Option<&'static str>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub(super) struct Row {
-    cells: Vec<String>,
+    pub cells: Vec<String>,
     /// A class of the style sheet.
     pub tone: &'static str,
     /// The position of its state in the benchmark's plot.
     pub state: Option<usize>,
     /// In a tree, how many rows it is inside.
-    depth: Option<usize>,
+    pub depth: Option<usize>,
     /// In a tree, the length of its bar.
-    percent: f64,
+    pub percent: f64,
 }
 
 impl From<Table> for Grid {
@@ -41,7 +38,7 @@ impl From<Table> for Grid {
             ..Row::default()
         });
         let heading =
-            |column: &Column| Heading { text: escape::terminal(&column.heading), is_numeric: column.is_numeric };
+            |column: &Column| Heading { text: escape::terminal(&column.heading), class: (!column.is_numeric).then_some("text") };
         Self { columns: columns.iter().map(heading).collect(), rows: rows.collect() }
     }
 }

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde::Serialize;
-
 use super::grid::Grid;
 use crate::device::DeviceKind;
 use crate::region::record::{ProfileReport, RegionRow};
@@ -46,54 +44,48 @@ pub(super) fn groups<'a>(document: &Document<'a>) -> Vec<Vec<Part<'a>>> {
     groups
 }
 
-#[derive(Serialize)]
 pub(super) struct Page {
-    title: String,
-    files: Vec<File>,
-    comparison: Option<Compared>,
-    summaries: Vec<Sheet>,
-    warnings: Vec<Warning>,
-    benchmarks: Vec<Section>,
-    trees: Vec<Sheet>,
+    pub title: String,
+    pub files: Vec<File>,
+    pub comparison: Option<Compared>,
+    pub summaries: Vec<Sheet>,
+    pub warnings: Vec<Warning>,
+    pub benchmarks: Vec<Section>,
+    pub trees: Vec<Sheet>,
 }
 
-#[derive(Serialize)]
-struct File {
-    name: String,
-    summary: String,
-    facts: Vec<(String, String)>,
+pub(super) struct File {
+    pub name: String,
+    pub summary: String,
+    pub facts: Vec<(String, String)>,
 }
 
-#[derive(Serialize)]
-struct Compared {
-    summary: String,
-    has_regression: bool,
-    warnings: Vec<String>,
-    notes: Vec<String>,
-    grid: Grid,
+pub(super) struct Compared {
+    pub summary: String,
+    pub has_regression: bool,
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+    pub grid: Grid,
 }
 
-#[derive(Serialize)]
-struct Warning {
-    text: String,
-    is_failure: bool,
+pub(super) struct Warning {
+    pub text: String,
+    pub is_failure: bool,
     /// The positions of the benchmarks that have it, each with a count of states.
-    places: Vec<(usize, usize)>,
+    pub places: Vec<(usize, usize)>,
 }
 
-#[derive(Serialize)]
-struct Section {
-    name: String,
-    sheets: Vec<Sheet>,
+pub(super) struct Section {
+    pub name: String,
+    pub sheets: Vec<Sheet>,
 }
 
-#[derive(Serialize)]
-struct Sheet {
-    title: String,
-    grid: Grid,
-    notes: Vec<String>,
+pub(super) struct Sheet {
+    pub title: String,
+    pub grid: Grid,
+    pub notes: Vec<String>,
     /// What the states' times are made of.
-    breakdowns: Vec<Sheet>,
+    pub breakdowns: Vec<Sheet>,
 }
 
 impl Sheet {
