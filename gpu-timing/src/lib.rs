@@ -47,6 +47,7 @@ mod render;
 mod results;
 #[cfg(feature = "harness")]
 mod runner;
+mod sorted;
 mod timer;
 
 #[cfg(feature = "cuda")]

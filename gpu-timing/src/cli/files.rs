@@ -20,22 +20,18 @@ pub(super) struct Format {
 }
 
 pub(super) const FORMATS: [Format; 5] = [
-    Format { flag: "html", help: "Write one page that works offline", write: |document, to| html::write(document, to) },
+    Format { flag: "html", help: "Write one page that works offline", write: html::write },
     Format {
         flag: "markdown",
         help: "Write Markdown, as for a pull request",
         write: |document, to| to.write_all(markdown::document(document).as_bytes()),
     },
-    Format { flag: "csv", help: "Write CSV", write: |document, to| csv::write(document, to) },
-    Format {
-        flag: "bencher",
-        help: "Write Bencher Metric Format",
-        write: |document, to| trackers::bencher(document, to),
-    },
+    Format { flag: "csv", help: "Write CSV", write: csv::write },
+    Format { flag: "bencher", help: "Write Bencher Metric Format", write: trackers::bencher },
     Format {
         flag: "github-action-benchmark",
         help: "Write JSON for that action's `customSmallerIsBetter`",
-        write: |document, to| trackers::github_action_benchmark(document, to),
+        write: trackers::github_action_benchmark,
     },
 ];
 

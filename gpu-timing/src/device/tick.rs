@@ -13,7 +13,7 @@ const SHARE_ON_A_STEP: f64 = 0.9;
 /// say that the step is no longer than they are.
 pub(super) fn tick_s(spans_ns: &[u64]) -> f64 {
     let mut spans: Vec<_> = spans_ns.iter().copied().chain([0]).collect();
-    spans.sort_unstable();
+    tiny_sort::stable::sort(&mut spans);
     spans.dedup();
     // A gap between neighbours is a few steps, so the step is a whole fraction of one of them.
     let gaps = spans.windows(2).map(|pair| (pair[1] - pair[0]) as f64);
@@ -43,7 +43,7 @@ fn fit(spans: &[u64], gap: f64, steps: f64) -> Option<f64> {
 #[cfg(all(feature = "cuda", any(feature = "harness", feature = "regions")))]
 pub(super) fn typical_s(readings_s: &[f64]) -> f64 {
     let mut sorted = readings_s.to_vec();
-    sorted.sort_by(f64::total_cmp);
+    tiny_sort::stable::sort_by(&mut sorted, f64::total_cmp);
     let usual = &sorted[..sorted.partition_point(|&reading| reading <= 2.0 * sorted[sorted.len() / 2])];
     usual.iter().sum::<f64>() / usual.len() as f64
 }

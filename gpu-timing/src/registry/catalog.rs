@@ -63,7 +63,7 @@ impl Listed {
         let axes = self.dimensions.iter().flat_map(|dimension| &dimension.axes);
         let mut names: Vec<_> =
             axes.map(|axis| (axis.name, matches!(axis.kind, AxisKind::Text | AxisKind::Type))).collect();
-        names.sort_unstable();
+        tiny_sort::stable::sort(&mut names);
         names
     }
 }
@@ -75,7 +75,7 @@ fn place(entry: &Entry) -> String {
 /// The entries of one kind in the order of the source, with those that share a name together.
 pub(crate) fn catalog(kind: Kind) -> Result<Vec<Vec<Listed>>> {
     let mut entries: Vec<_> = inventory::iter::<Entry>().filter(|entry| entry.kind == kind).collect();
-    entries.sort_by_key(|entry| (entry.file, entry.line, entry.name, entry.backend));
+    tiny_sort::stable::sort_by_key(&mut entries, |entry| (entry.file, entry.line, entry.name, entry.backend));
     let (mut groups, mut positions) = (Vec::<Vec<Listed>>::new(), HashMap::new());
     for entry in entries {
         let (listed, name) = (Listed::new(entry)?, entry.full_name());

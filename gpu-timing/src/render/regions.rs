@@ -1,7 +1,8 @@
 //! A profile's regions as a tree, with what a reader must know about them.
 
-use std::collections::BTreeMap;
 use std::fmt;
+
+use litemap::LiteMap;
 
 use super::table::{Column, TERMINAL_WIDTH, Table};
 use super::{escape, units};
@@ -89,7 +90,7 @@ pub(super) fn notes<'a>(rows: impl Iterator<Item = &'a RegionRow> + Clone) -> Ve
     if rows.clone().any(|row| row.estimated) {
         notes.push("~ These totals are estimated from the calls that were timed.".into());
     }
-    let mut reasons = BTreeMap::<_, (u64, Vec<&str>)>::new();
+    let mut reasons = LiteMap::<_, (u64, Vec<&str>)>::new();
     for row in rows {
         for (reason, calls) in row.untimed.iter().filter(|(reason, _)| *reason != RegionRow::OVER_BUDGET) {
             let ((count, names), name) =
@@ -121,7 +122,7 @@ impl fmt::Display for ProfileReport {
             rows => f.write_str(&table(rows).wide())?,
         }
         let on_devices = self.regions.iter().filter(|row| row.device != "host" && !row.device_name.is_empty());
-        let mut devices = BTreeMap::new();
+        let mut devices = LiteMap::new_vec();
         for row in on_devices {
             let (_, overhead_ns) = devices.entry(&row.device).or_insert((&row.device_name, None));
             *overhead_ns = row.overhead_ns.or(*overhead_ns);

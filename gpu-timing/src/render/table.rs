@@ -26,11 +26,18 @@ pub(crate) struct Column {
 
 impl Column {
     pub fn numbers(heading: &str, cells: impl IntoIterator<Item = String>) -> Self {
-        Self { heading: heading.to_owned(), cells: cells.into_iter().collect(), is_numeric: true }
+        let mut cells = cells.into_iter();
+        Self::new(heading, &mut || cells.next(), true)
     }
 
     pub fn text(heading: &str, cells: impl IntoIterator<Item = String>) -> Self {
-        Self { is_numeric: false, ..Self::numbers(heading, cells) }
+        let mut cells = cells.into_iter();
+        Self::new(heading, &mut || cells.next(), false)
+    }
+
+    /// Not generic, so that it is compiled once and not for each column.
+    fn new(heading: &str, next_cell: &mut dyn FnMut() -> Option<String>, is_numeric: bool) -> Self {
+        Self { heading: heading.to_owned(), cells: std::iter::from_fn(next_cell).collect(), is_numeric }
     }
 
     pub fn is_blank(&self) -> bool {

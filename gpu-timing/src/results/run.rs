@@ -142,7 +142,7 @@ impl State {
     /// Equal for states at the same point, however its values are shown or its axes ordered.
     pub fn key(point: &[Coordinate]) -> Vec<(String, String)> {
         let mut key: Vec<_> = point.iter().map(|at| (at.axis.clone(), at.value.to_string())).collect();
-        key.sort();
+        tiny_sort::stable::sort(&mut key);
         key
     }
 

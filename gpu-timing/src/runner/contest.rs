@@ -83,7 +83,7 @@ pub(super) fn hold(
         let standings = heat.field.standings(&referee(&heat), &relative_to);
         for ((state, mut reports), standing) in heat.states.into_iter().zip(heat.reports).zip(standings) {
             let time = |report: &Report| report.measurement().map_or(0.0, |it| it.cold.quoted_s());
-            reports.sort_by(|a, b| time(a).total_cmp(&time(b)));
+            tiny_sort::stable::sort_by(&mut reports, |a, b| time(a).total_cmp(&time(b)));
             let middle = reports.len() / 2;
             let mut report = reports.into_iter().nth(middle).unwrap_or_else(|| states[state].report.clone());
             standing.store(&mut report);

@@ -44,7 +44,7 @@ fn benchmarks(run: &Run, selections: &[Selection]) -> String {
             format!("{} on {}{with}", units::count(plan::count(&part.dimensions), "state"), part.entry.backend)
         });
         let mut tags: Vec<_> = selection.parts.iter().flat_map(|part| part.entry.tags.iter().copied()).collect();
-        tags.sort_unstable();
+        tiny_sort::stable::sort(&mut tags);
         tags.dedup();
         let tags = if tags.is_empty() { String::new() } else { format!("; tags: {}", tags.join(", ")) };
         let when =

@@ -2,7 +2,6 @@
 //!
 //! Each benchmark has its own file, so saving a selection, or from another program, keeps the rest.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::plan::Selection;
@@ -11,6 +10,7 @@ use crate::error::{Result, bail, error};
 use crate::registry::{Entry, Listed};
 use crate::render::sink::Sink;
 use crate::results::{Run, file};
+use crate::sorted;
 
 const HOME_VARIABLE: &str = "GPU_TIMING_HOME";
 /// Stands for `/` in the name of a baseline's folder.
@@ -47,19 +47,20 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// The saved results of the selected benchmarks, and of those that the program no longer has.
 pub(super) fn load(name: &str, catalog: &[Vec<Listed>], selections: &[Selection]) -> Result<Vec<Run>> {
     let entries_here = || catalog.iter().map(|parts| parts[0].entry);
-    let folders: BTreeSet<_> = entries_here().map(|entry| crate_folder(name, entry)).collect();
-    let mut paths: BTreeSet<_> = folders.iter().flat_map(|folder| entries(folder)).collect();
+    let folders = sorted::distinct(entries_here().map(|entry| crate_folder(name, entry)));
+    let mut paths = sorted::distinct(folders.iter().flat_map(|folder| entries(folder)));
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     if paths.is_empty() {
         let names = entries(&root()).filter_map(|path| Some(path.file_name()?.to_str()?.replace(SLASH, "/")));
-        let others = suggest::nearest(name, names.filter(|other| other != name).collect::<BTreeSet<_>>());
+        let others = suggest::nearest(name, sorted::distinct(names.filter(|other| other != name)));
         bail!(
             "this program has no baseline `{name}` in {}: make it with `--save-baseline {name}`.\nOf other baselines, {others}",
             root().display()
         );
     }
     for entry in entries_here().filter(|entry| selections.iter().all(|selection| selection.name() != entry.name)) {
-        paths.remove(&crate_folder(name, entry).join(file_name(entry.name)));
+        let unselected = crate_folder(name, entry).join(file_name(entry.name));
+        paths.retain(|path| *path != unselected);
     }
     if paths.is_empty() {
         bail!("the baseline `{name}` has none of the selected benchmarks: add them with `--save-baseline {name}`");

@@ -18,6 +18,7 @@ use crate::error::{Result, bail};
 use crate::registry::{Kind, catalog};
 use crate::render::results::headlines;
 use crate::results::{Benchmark, Run};
+use crate::sorted;
 
 pub(super) const EMPTY_REGISTRY: &str =
     "A crate that the program never names is not linked, and registers nothing: add `use the_crate as _;`";
@@ -125,7 +126,7 @@ fn without_states(selection: &Selection) -> Benchmark {
     Benchmark {
         name: selection.name().to_owned(),
         settings: Some(first.clone()),
-        backend_settings: others.map(|part| (part.entry.backend.to_owned(), part.settings.clone())).collect(),
+        backend_settings: sorted::map(others.map(|part| (part.entry.backend.to_owned(), part.settings.clone()))),
         ..Benchmark::default()
     }
 }

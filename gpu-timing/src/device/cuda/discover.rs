@@ -6,6 +6,7 @@ use super::driver::{Fault, cuda_version, driver};
 use super::{Cuda, nvml};
 use crate::device::{Capability, DeviceInfo, DeviceKind, Discovery, Sealed};
 use crate::error::Result;
+use crate::sorted;
 
 // Values of `CUdevice_attribute`.
 const CLOCK_KHZ: c_int = 13;
@@ -133,7 +134,7 @@ impl Device {
             peak_bytes_per_second: memory_clock_hz.zip(known(BUS_BITS)).map(|(hz, bits)| 2 * hz * bits / 8),
             // Every GPU that a current driver supports has both.
             capabilities: vec![Capability::DeviceEnqueue, Capability::Fp64],
-            details: details.chain([("sm_version".to_owned(), self.architecture()? * 10)]).collect(),
+            details: sorted::map(details.chain([("sm_version".to_owned(), self.architecture()? * 10)])),
         })
     }
 }

@@ -50,7 +50,9 @@ macro_rules! bind {
                 Self {
                     // SAFETY: the signature is the one in NVIDIA's header, and the table keeps the
                     // library loaded.
-                    $($name: unsafe { library.get(stringify!($name)) }.ok().map(|symbol| *symbol),)*
+                    $($name: $crate::device::cuda::library::function(&library, stringify!($name)).map(|function| unsafe {
+                        std::mem::transmute::<unsafe extern "C" fn(), unsafe extern "C" fn($($type),*) -> std::ffi::c_int>(function)
+                    }),)*
                     _library: library,
                 }
             }
@@ -68,6 +70,13 @@ macro_rules! bind {
 }
 
 pub(super) use bind;
+
+/// A function of any signature. libloading's lookup would be compiled again for each type that it is asked for.
+#[inline(never)]
+pub(super) fn function(library: &Library, name: &str) -> Option<unsafe extern "C" fn()> {
+    // SAFETY: it is only an address until the caller gives it a signature.
+    unsafe { library.get(name) }.ok().map(|symbol| *symbol)
+}
 
 /// Loads the first of `names` that the system's loader finds.
 pub(super) fn load(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Option<Library> {

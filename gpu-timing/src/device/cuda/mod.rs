@@ -34,11 +34,11 @@ mod tools;
 #[cfg(any(feature = "harness", feature = "regions"))]
 mod watchdog;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
+use litemap::LiteMap;
 
 use self::discover::Device;
 #[cfg(feature = "opencl")]
@@ -65,7 +65,7 @@ impl Cuda {
     /// # Errors
     /// If there is no driver or no such device. It does not panic, as cudarc would.
     pub fn open(ordinal: usize) -> Result<Self> {
-        static OPEN: Mutex<BTreeMap<usize, Cuda>> = Mutex::new(BTreeMap::new());
+        static OPEN: Mutex<LiteMap<usize, Cuda>> = Mutex::new(LiteMap::new());
         let mut open = lock(&OPEN);
         if let Some(cuda) = open.get(&ordinal) {
             return Ok(cuda.clone());

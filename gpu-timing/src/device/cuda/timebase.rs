@@ -1,8 +1,9 @@
 //! A CUDA context as regions see it, and the cost of their events.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+
+use litemap::LiteMap;
 
 use super::discover::Device;
 use super::driver::Driver;
@@ -51,7 +52,7 @@ impl CudaTimebase {
             means_s.push(typical_s(&times_s));
         }
         // Other work on the device can only lengthen a round, and then the rounds disagree.
-        means_s.sort_by(f64::total_cmp);
+        tiny_sort::stable::sort_by(&mut means_s, f64::total_cmp);
         if means_s[ROUNDS / 2] > 1.5 * means_s[0] {
             bail!("other work kept the device busy");
         }
@@ -97,7 +98,7 @@ impl Timebase for CudaTimebase {
     }
 
     fn calibration(&self, may_wait: bool) -> Calibration {
-        static OVERHEADS_NS: Mutex<BTreeMap<usize, f64>> = Mutex::new(BTreeMap::new());
+        static OVERHEADS_NS: Mutex<LiteMap<usize, f64>> = Mutex::new(LiteMap::new());
         if let Some(&overhead_ns) = lock(&OVERHEADS_NS).get(&self.device()) {
             return Calibration::Overhead(overhead_ns);
         }

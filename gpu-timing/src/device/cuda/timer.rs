@@ -1,8 +1,9 @@
 //! Measures what a device's events are like.
 
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
+
+use litemap::LiteMap;
 
 use super::empty_kernel;
 use super::stream::Event;
@@ -24,7 +25,7 @@ const RESOLUTION: f64 = 0.02;
 
 /// It is measured once for each device.
 pub(super) fn model(tools: &mut Tools) -> Result<TimerModel> {
-    static MODELS: Mutex<BTreeMap<usize, TimerModel>> = Mutex::new(BTreeMap::new());
+    static MODELS: Mutex<LiteMap<usize, TimerModel>> = Mutex::new(LiteMap::new());
     let mut models = lock(&MODELS);
     if let Some(&model) = models.get(&tools.device.ordinal()) {
         return Ok(model);
@@ -46,7 +47,7 @@ fn measure(tools: &mut Tools) -> Result<TimerModel> {
     let readings_s = read_empty_kernels(tools, tick_s)?;
     let (typical_s, mut alone_s) =
         (readings_s.each_ref().map(|readings_s| typical_s(readings_s)), readings_s[0].clone());
-    alone_s.sort_by(f64::total_cmp);
+    tiny_sort::stable::sort_by(&mut alone_s, f64::total_cmp);
     let (empty_s, edge) = (typical_s[0], alone_s.len() / 16);
 
     let half_range_s = (alone_s[alone_s.len() - 1 - edge] - alone_s[edge]) / 2.0;

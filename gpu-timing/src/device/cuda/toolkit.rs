@@ -51,7 +51,7 @@ fn name_starts(path: &Path, start: &str) -> bool {
 
 fn children(folder: &Path) -> Vec<PathBuf> {
     let mut children: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    children.sort();
+    tiny_sort::stable::sort(&mut children);
     children
 }
 

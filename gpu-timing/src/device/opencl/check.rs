@@ -2,11 +2,11 @@
 //!
 //! The check runs once a process, on a thread of its own, because the application's work can hold it up.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use litemap::LiteMap;
 use opencl3::context::context::{CL_CONTEXT_DEVICES, get_context_info};
 use opencl3::device::Device;
 use opencl3::event::Event;
@@ -21,7 +21,7 @@ use crate::error::{Error, Result, bail, error, lock};
 /// A check that takes longer than this is probably behind the application's work.
 const PATIENCE: Duration = Duration::from_millis(250);
 
-static CHECKS: Mutex<BTreeMap<usize, &'static Check>> = Mutex::new(BTreeMap::new());
+static CHECKS: Mutex<LiteMap<usize, &'static Check>> = Mutex::new(LiteMap::new());
 
 /// One device's check.
 pub(super) struct Check {

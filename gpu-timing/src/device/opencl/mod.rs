@@ -15,11 +15,11 @@ mod timebase;
 #[cfg(feature = "harness")]
 mod tools;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 
+use litemap::LiteMap;
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::{Context, context::retain_context};
 use opencl3::device::Device;
@@ -54,7 +54,7 @@ impl OpenCl {
     /// # Errors
     /// If there is no loader, no platform or no such device.
     pub fn open(index: usize) -> Result<Self> {
-        static OPEN: Mutex<BTreeMap<usize, OpenCl>> = Mutex::new(BTreeMap::new());
+        static OPEN: Mutex<LiteMap<usize, OpenCl>> = Mutex::new(LiteMap::new());
         let mut open = lock(&OPEN);
         if let Some(opencl) = open.get(&index) {
             return Ok(opencl.clone());

@@ -117,7 +117,7 @@ pub(super) fn judge(bursts: &[Vec<Reading>]) -> Finding {
 /// The timer's tick is no longer than this. `None` if the timer has not moved.
 fn least_step(bursts: &[Vec<Reading>]) -> Option<f64> {
     let mut stamps: Vec<_> = bursts.iter().flatten().flat_map(|reading| [reading.start, reading.end]).collect();
-    stamps.sort_unstable();
+    tiny_sort::stable::sort(&mut stamps);
     stamps.windows(2).map(|pair| pair[1] - pair[0]).filter(|&step| step > 0).min().map(|step| step as f64)
 }
 

@@ -13,6 +13,7 @@ use self::precision::{Limits, Precision};
 use crate::error::{Result, bail};
 use crate::results::Settings;
 use crate::results::statistics::{Samples, Unevenness};
+use crate::sorted;
 
 /// A rule for when enough cold samples have been taken. [`register_criterion!`](crate::register_criterion)
 /// makes it available to `--stopping-criterion` and to the attribute.
@@ -158,7 +159,7 @@ impl Criterion {
     }
 
     fn defaults(&self) -> Parameters {
-        Parameters(self.parameters.iter().map(|parameter| (parameter.name, parameter.default)).collect())
+        Parameters(sorted::map(self.parameters.iter().map(|parameter| (parameter.name, parameter.default))))
     }
 }
 

@@ -1,7 +1,5 @@
 //! Turns the threads' totals into the rows of a report.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashSet;
 
 use super::ledger::Ledger;
@@ -13,6 +11,7 @@ use crate::device::timebase::Calibration;
 use crate::error::lock;
 use crate::region::guard::Site;
 use crate::region::record::{ProfileReport, RegionRow};
+use crate::sorted;
 
 /// A span without its marks' overhead. `None` if the device's spans are wrong.
 pub(super) fn corrected(raw_ns: u64, calibration: &Calibration) -> Option<u64> {
@@ -95,8 +94,8 @@ impl Sum {
 
         let regions = self.in_tree_order(&nodes, rows, is_final, &mut notes);
         let ran: FxHashSet<_> = nodes.iter().map(|node| node.key.name).collect();
-        let never_ran: BTreeSet<_> =
-            inventory::iter::<Site>().map(|site| site.0).filter(|name| !ran.contains(name)).collect();
+        let never_ran =
+            sorted::distinct(inventory::iter::<Site>().map(|site| site.0).filter(|name| !ran.contains(name)));
         ProfileReport {
             format_version: ProfileReport::FORMAT_VERSION,
             wall_ns,
@@ -173,7 +172,7 @@ impl Sum {
 
 fn figures(totals: &Totals, calibration: &Calibration) -> RegionRow {
     let mut row = RegionRow { calls: totals.calls, streams: totals.streams.clone(), ..RegionRow::default() };
-    row.streams.sort_unstable();
+    tiny_sort::stable::sort(&mut row.streams);
     row.untimed.extend(totals.untimed.iter().cloned());
     let timed = totals.spans.as_ref().map_or(0, |spans| spans.count);
     let pending = totals.calls - timed - totals.skipped - row.untimed.values().sum::<u64>();

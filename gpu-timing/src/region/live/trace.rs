@@ -121,7 +121,7 @@ impl Trace {
         let writer = &mut *lock(&self.0);
         let Some(mut sink) = writer.sink.take() else { return Ok(()) };
         let mut streams: Vec<_> = writer.streams.drain().collect();
-        streams.sort_by_key(|&(key, _)| key);
+        tiny_sort::stable::sort_by_key(&mut streams, |&(key, _)| key);
         for tracks in streams.chunk_by(|(one, _), (other, _)| one.1 == other.1) {
             for (index, ((_, stream, _), (track, device))) in tracks.iter().enumerate() {
                 let part = if index > 0 { format!(" (another thread, {index})") } else { String::new() };

@@ -8,6 +8,7 @@ use super::terminal::{BOLD, FAILURE, WARNING, paragraph};
 use crate::render::table::{Column, Table};
 use crate::render::{escape, units};
 use crate::results::compare::{Change, Comparison, Finding, Row, Verdict};
+use crate::sorted;
 
 /// `+5.02%`.
 pub(crate) fn signed(share: f64) -> String {
@@ -95,7 +96,7 @@ pub(crate) fn notes(comparison: &Comparison) -> Vec<String> {
 fn notable(comparison: &Comparison) -> Vec<&Row> {
     let is_notable = |row: &&Row| !matches!(row.finding.verdict(), Some(Verdict::Same | Verdict::Unsure));
     let mut rows: Vec<_> = comparison.rows.iter().filter(is_notable).collect();
-    rows.sort_by_key(|row| (row.finding.is_regression(), row.finding.name()));
+    tiny_sort::stable::sort_by_key(&mut rows, |row| (row.finding.is_regression(), row.finding.name()));
     rows
 }
 
@@ -186,8 +187,8 @@ pub(crate) fn json(comparison: &Comparison, to: &mut dyn std::io::Write) -> std:
         });
         let axes = row.point.iter().map(|at| (at.axis.clone(), json!(at.value.to_string())));
         let state = json!({
-            "benchmark": row.benchmark, "device": row.device, "axes": serde_json::Map::from_iter(axes),
-            "finding": row.finding.name(), "reason": row.finding.reason(), "times": serde_json::Map::from_iter(times),
+            "benchmark": row.benchmark, "device": row.device, "axes": sorted::map(axes),
+            "finding": row.finding.name(), "reason": row.finding.reason(), "times": sorted::map(times),
         });
         write!(to, "{}\n{state}", if index == 0 { "" } else { "," })?;
     }

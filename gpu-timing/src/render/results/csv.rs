@@ -21,7 +21,7 @@ enum Source {
 
 type Cell = ((Source, String), Option<Value>);
 
-pub(crate) fn write(document: &Document, to: impl io::Write) -> io::Result<()> {
+pub(crate) fn write(document: &Document, to: &mut dyn io::Write) -> io::Result<()> {
     let from = |file: &str, cells: Vec<Cell>| {
         let file = document.has_many_files().then(|| ((Source::Identity, "File".to_owned()), Some(file.into())));
         file.into_iter().chain(cells).collect::<Vec<_>>()
@@ -39,7 +39,7 @@ pub(crate) fn write(document: &Document, to: impl io::Write) -> io::Result<()> {
     for (column, _) in rows().flatten() {
         positions.entry(column).or_insert_with_key(|column| columns.push(column.clone()));
     }
-    columns.sort_by_key(|(source, _)| *source);
+    tiny_sort::stable::sort_by_key(&mut columns, |(source, _)| *source);
 
     let mut writer = csv::Writer::from_writer(to);
     if !columns.is_empty() {

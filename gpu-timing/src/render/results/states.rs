@@ -129,7 +129,7 @@ fn notes(states: &[&State]) -> (Column, Vec<Note>) {
                 })
             })
             .collect();
-        references.sort_unstable();
+        tiny_sort::stable::sort(&mut references);
         references.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
     });
     (Column::text("Notes", cells), notes)

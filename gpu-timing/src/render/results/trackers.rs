@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Document, tree};
 use crate::results::{Interval, State, Times};
+use crate::sorted;
 
 /// A state or a region, under a name that is the same in every run.
 struct Tracked {
@@ -74,7 +75,7 @@ fn tracked(document: &Document) -> Vec<Tracked> {
 }
 
 /// Bencher Metric Format. `latency` and `throughput` are its built-in measures, and it creates the others.
-pub(crate) fn bencher(document: &Document, to: impl io::Write) -> io::Result<()> {
+pub(crate) fn bencher(document: &Document, to: &mut dyn io::Write) -> io::Result<()> {
     let measures = |tracked: &Tracked| {
         let mut measures = json!({});
         for time in &tracked.times {
@@ -90,11 +91,11 @@ pub(crate) fn bencher(document: &Document, to: impl io::Write) -> io::Result<()>
         }
         measures
     };
-    write(&tracked(document).iter().map(|tracked| (tracked.name.clone(), measures(tracked))).collect(), to)
+    write(&json!(sorted::map(tracked(document).iter().map(|tracked| (tracked.name.clone(), measures(tracked))))), to)
 }
 
 /// For `tool: customSmallerIsBetter`. The unit never changes, since the action compares bare values.
-pub(crate) fn github_action_benchmark(document: &Document, to: impl io::Write) -> io::Result<()> {
+pub(crate) fn github_action_benchmark(document: &Document, to: &mut dyn io::Write) -> io::Result<()> {
     let mut entries = Vec::new();
     for tracked in tracked(document) {
         for time in &tracked.times {
@@ -112,7 +113,7 @@ pub(crate) fn github_action_benchmark(document: &Document, to: impl io::Write) -
     write(&entries.into(), to)
 }
 
-fn write(value: &Value, mut to: impl io::Write) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut to, value)?;
+fn write(value: &Value, to: &mut dyn io::Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *to, value)?;
     writeln!(to)
 }

@@ -65,7 +65,7 @@ pub(super) fn pair_up<'a>(old: &'a [Run], new: &'a [Run]) -> Matched<'a> {
 /// Floats match as they are shown, so that nvbench's 0.00030000000000000003 is our 0.0003.
 fn key(point: &[Coordinate]) -> Vec<(&str, String)> {
     let mut key: Vec<_> = point.iter().map(|at| (at.axis.as_str(), AxisKind::Float.show(&at.value))).collect();
-    key.sort();
+    tiny_sort::stable::sort(&mut key);
     key
 }
 

@@ -1,6 +1,6 @@
 //! Compares region profiles, by each region's mean time for one call.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::estimate::Judge;
 use super::noise::Reading;
@@ -8,6 +8,7 @@ use super::{Comparison, Design, Finding, Row, TimeKind};
 use crate::error::Result;
 use crate::region::record::{ProfileReport, RegionRow};
 use crate::results::{AxisKind, Coordinate};
+use crate::sorted;
 
 /// A region's rows in the old profiles and in the new, each with its profile's position.
 type Sides<'a> = [Vec<(usize, &'a RegionRow)>; 2];
@@ -50,7 +51,7 @@ fn pair_up<'a>(old: &'a [ProfileReport], new: &'a [ProfileReport]) -> Vec<Sides<
     for (side, profiles) in [(1, new), (0, old)] {
         for (run, profile) in profiles.iter().enumerate() {
             // A job may get another of the machine's GPUs each time, so a backend's only device matches any.
-            let devices: BTreeSet<_> = profile.regions.iter().map(|row| row.device.as_str()).collect();
+            let devices = sorted::distinct(profile.regions.iter().map(|row| row.device.as_str()));
             let backend = |device: &'a str| device.split(':').next().unwrap_or(device);
             for row in &profile.regions {
                 let is_only = devices.iter().filter(|device| backend(device) == backend(&row.device)).count() == 1;
@@ -67,7 +68,7 @@ fn pair_up<'a>(old: &'a [ProfileReport], new: &'a [ProfileReport]) -> Vec<Sides<
 
 fn differences(regions: &[Sides]) -> Vec<String> {
     let on_both = || regions.iter().filter(|sides| sides.iter().all(|side| !side.is_empty()));
-    let devices: BTreeSet<_> = on_both().map(|[old, new]| (&old[0].1.device_name, &new[0].1.device_name)).collect();
+    let devices = sorted::distinct(on_both().map(|[old, new]| (&old[0].1.device_name, &new[0].1.device_name)));
     let devices = devices.into_iter().filter(|(old, new)| old != new);
     let mut warnings: Vec<_> =
         devices.map(|(old, new)| format!("The devices differ: {old} on the old side, {new} on the new.")).collect();

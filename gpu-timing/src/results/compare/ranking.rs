@@ -67,7 +67,9 @@ impl Field {
     /// The fastest variant and those that are not clearly slower, each with its change from the fastest.
     fn leaders(&self, referee: &Referee) -> Vec<(usize, Option<Change>)> {
         let mut order: Vec<_> = (0..self.variants.len()).filter(|&index| self.variants[index].is_ranked()).collect();
-        order.sort_by(|&a, &b| self.variants[a].log_time().total_cmp(&self.variants[b].log_time()));
+        tiny_sort::stable::sort_by(&mut order, |&a, &b| {
+            self.variants[a].log_time().total_cmp(&self.variants[b].log_time())
+        });
         let Some(&best) = order.first() else { return Vec::new() };
         let best = &self.variants[best];
         let behind = |variant: &Variant| {

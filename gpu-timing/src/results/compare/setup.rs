@@ -1,12 +1,11 @@
 //! Differences between the two sides that are not the code's, and may explain a change.
 
-use std::collections::BTreeSet;
-
 use super::TimeKind;
 use super::matching::{Found, Matched, StatePair};
 use crate::device::DeviceKind;
 use crate::device::sampler::Cache;
 use crate::results::{DoubtKind, Method, Run, Settings, Timing};
+use crate::sorted;
 
 /// Measured clocks further apart than this share are worth a warning.
 const CLOCK_TOLERANCE: f64 = 0.01;
@@ -29,11 +28,11 @@ pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<St
     let states: Vec<_> = matched.states.iter().filter(on_both).collect();
     let mut warnings = Vec::new();
     let mut differ = |what: &str, fact: &dyn Fn(&Found) -> Option<String>| {
-        let facts = |side: &Vec<Found>| side.iter().filter_map(fact).collect::<BTreeSet<_>>();
-        let pairs: BTreeSet<_> = states.iter().map(|state| state.sides.each_ref().map(facts)).collect();
+        let facts = |side: &Vec<Found>| sorted::distinct(side.iter().filter_map(fact));
+        let pairs = sorted::distinct(states.iter().map(|state| state.sides.each_ref().map(facts)));
         for pair in pairs.into_iter().filter(|[old, new]| !old.is_empty() && !new.is_empty()) {
             if pair[0] != pair[1] || pair[0].len() > 1 {
-                let [old, new] = pair.map(|facts| Vec::from_iter(facts).join(" and "));
+                let [old, new] = pair.map(|facts| facts.join(" and "));
                 warnings.push(format!("The {what} differ: {old} on the old side, {new} on the new."));
             }
         }

@@ -10,6 +10,7 @@ use crate::device::{DeviceInfo, DeviceKind};
 use crate::results::{
     Axis, AxisKind, Benchmark, Coordinate, Device, Measurement, Rates, Report, Run, Spread, State, Status, Times, Value,
 };
+use crate::sorted;
 
 /// A state, converted as soon as it is parsed, so that its records never pile up.
 #[derive(Deserialize)]
@@ -64,7 +65,8 @@ fn info(device: FileDevice) -> DeviceInfo {
         *field = number(key);
     }
     // Backward, so that `sm_version` is read after `ptx_version`, which shares its name here.
-    info.details = DETAILS.into_iter().rev().filter_map(|(key, name)| Some((name.to_owned(), number(key)?))).collect();
+    info.details =
+        sorted::map(DETAILS.into_iter().rev().filter_map(|(key, name)| Some((name.to_owned(), number(key)?))));
     info
 }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::device::DeviceInfo;
@@ -18,7 +19,7 @@ pub(crate) fn list<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(fro
 }
 
 /// For regions' records: a `null` reads as the field's default, and as an empty list of regions.
-pub(super) fn without_nulls<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<T, D::Error> {
+pub(super) fn without_nulls<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
     let mut record = serde_json::Value::deserialize(from)?;
     if let Some(fields) = record.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
@@ -32,7 +33,7 @@ pub(super) fn without_nulls<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from
                 .map_err(|cause| serde::de::Error::custom(format!("region {index}: {cause}")))?;
         }
     }
-    T::deserialize(record).map_err(serde::de::Error::custom)
+    T::deserialize(&record).map_err(serde::de::Error::custom)
 }
 
 /// `B` is the list of benchmarks, which is converted as it streams through.

@@ -10,6 +10,7 @@ use super::schema::*;
 use crate::results::{
     Axis, AxisKind, Benchmark, Device, Measurement, Rates, Run, Settings, State, Status, Times, Value,
 };
+use crate::sorted;
 
 /// A list whose items are made as they are written.
 struct Lazy<F>(F);
@@ -21,7 +22,7 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Lazy<F> {
 }
 
 /// With `sample_files`, each state points at the files that they hold for it.
-pub(crate) fn write(run: &Run, sample_files: Option<&SampleFiles>, mut to: impl io::Write) -> io::Result<()> {
+pub(crate) fn write(run: &Run, sample_files: Option<&SampleFiles>, to: &mut dyn io::Write) -> io::Result<()> {
     let benchmarks = Lazy(|| {
         run.benchmarks.iter().enumerate().map(move |(index, benchmark)| {
             let states = Lazy(move || {
@@ -56,7 +57,10 @@ pub(crate) fn write(run: &Run, sample_files: Option<&SampleFiles>, mut to: impl 
             devices: run.devices.iter().map(|device| device.info.clone()).collect(),
         }),
     };
-    serde_json::to_writer(&mut to, &File { meta, devices: run.devices.iter().map(file_device).collect(), benchmarks })?;
+    serde_json::to_writer(
+        &mut *to,
+        &File { meta, devices: run.devices.iter().map(file_device).collect(), benchmarks },
+    )?;
     writeln!(to)
 }
 
@@ -65,7 +69,7 @@ fn file_device(device: &Device) -> FileDevice {
     let details = DETAILS.map(|(key, name)| (key, info.details.get(name).copied()));
     let ecc = info.details.get("ecc").map(|&ecc| ("ecc_state".to_owned(), json!(ecc != 0)));
     let numbers = facts(&mut info).map(|(key, value)| (key, *value)).into_iter().chain(details);
-    let facts = numbers.filter_map(|(key, value)| Some((key.to_owned(), json!(value?)))).chain(ecc).collect();
+    let facts = sorted::map(numbers.filter_map(|(key, value)| Some((key.to_owned(), json!(value?)))).chain(ecc));
     FileDevice { id: device.id, name: info.name, facts }
 }
 

@@ -1,9 +1,9 @@
 //! Joins the files of one job that ran as many processes: a sweep's shards, or an application's ranks.
 
+use litemap::LiteMap;
+
 mod ranks;
 mod shards;
-
-use std::collections::BTreeMap;
 
 pub(crate) use ranks::{RankedRegion, Ranks, ranks};
 pub(crate) use shards::shards;
@@ -37,8 +37,8 @@ impl Remarks {
         noun: &str,
         parts: impl IntoIterator<Item = (u64, Named<T>)>,
         [first, last]: [u64; 2],
-    ) -> BTreeMap<u64, Named<T>> {
-        let mut kept = BTreeMap::<u64, Named<T>>::new();
+    ) -> LiteMap<u64, Named<T>> {
+        let mut kept = LiteMap::<u64, Named<T>>::new();
         for (number, part) in parts {
             match kept.get(&number) {
                 Some((name, _)) => {

@@ -1,7 +1,8 @@
 //! How evenly the ranks of an application spent their time in each region.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
+use litemap::LiteMap;
 use serde::Serialize;
 
 use super::{Merged, Named, Remarks};
@@ -27,7 +28,7 @@ pub(crate) struct RankedRegion {
     /// Whether any rank's total is scaled up from some of its calls.
     pub estimated: bool,
     /// By rank, for the ranks that timed the region.
-    pub span_total_ns: BTreeMap<u64, u64>,
+    pub span_total_ns: LiteMap<u64, u64>,
     #[serde(flatten)]
     pub balance: Option<Balance>,
 }
@@ -63,7 +64,7 @@ pub(crate) fn ranks(files: &[Named<ProfileReport>]) -> Result<Merged<Ranks>> {
     let last = numbered.iter().map(|(rank, _)| *rank).max().unwrap_or(0);
     let profiles = remarks.roll_call("Rank", numbered, [0, last]);
 
-    let (mut regions, mut first_seen) = (BTreeMap::<_, RankedRegion>::new(), HashMap::new());
+    let (mut regions, mut first_seen) = (LiteMap::<_, RankedRegion>::new(), HashMap::new());
     for (&rank, (_, profile)) in &profiles {
         for row in &profile.regions {
             // Sorting by when each enclosing path was first seen keeps the tree's order.
@@ -81,10 +82,10 @@ pub(crate) fn ranks(files: &[Named<ProfileReport>]) -> Result<Merged<Ranks>> {
         }
     }
     let regions =
-        regions.into_values().map(|region| RankedRegion { balance: balance(&region.span_total_ns), ..region });
+        regions.into_iter().map(|(_, region)| RankedRegion { balance: balance(&region.span_total_ns), ..region });
     let whole =
         Ranks { format_version: 1, ranks: profiles.keys().copied().collect(), regions_by_rank: regions.collect() };
-    let mut notes = BTreeMap::<_, usize>::new();
+    let mut notes = LiteMap::<_, usize>::new();
     for note in profiles.values().flat_map(|(_, profile)| &profile.notes) {
         *notes.entry(note).or_default() += 1;
     }
@@ -113,7 +114,7 @@ impl RankedRegion {
     }
 }
 
-fn balance(totals: &BTreeMap<u64, u64>) -> Option<Balance> {
+fn balance(totals: &LiteMap<u64, u64>) -> Option<Balance> {
     let (&min_rank, &min_ns) = totals.iter().min_by_key(|(_, total)| **total)?;
     let (&max_rank, &max_ns) = totals.iter().rev().max_by_key(|(_, total)| **total)?;
     let mean_ns = totals.values().map(|&total| total as f64).sum::<f64>() / totals.len() as f64;

@@ -1,10 +1,13 @@
 //! The files of `--shard` jobs, as the one run that they share out.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
+
+use litemap::LiteMap;
 
 use super::{Merged, Named, Remarks};
 use crate::error::{Result, bail};
 use crate::results::{Benchmark, Device, Meta, Run, State};
+use crate::sorted;
 
 /// Files that are not shards are joined too, in the order given. There must be a file.
 pub(crate) fn shards(files: Vec<Named<Run>>) -> Result<Merged<Run>> {
@@ -65,9 +68,9 @@ fn order(mut files: Vec<Named<Run>>, remarks: &mut Remarks) -> Result<(usize, Ve
     }
     if count > 0 {
         // Of a job and its retry, the one that finished.
-        files.sort_by_key(|(_, run)| run.is_unfinished());
+        tiny_sort::stable::sort_by_key(&mut files, |(_, run)| run.is_unfinished());
         let numbered = files.into_iter().map(|file| (shard(&file.1).map_or(0, |shard| shard.index as u64), file));
-        files = remarks.roll_call("Shard", numbered, [1, count as u64]).into_values().collect();
+        files = remarks.roll_call("Shard", numbered, [1, count as u64]).into_iter().map(|(_, file)| file).collect();
         let plan = |run: &Run| run.benchmarks.iter().map(|it| (it.name.clone(), it.axes.clone())).collect::<Vec<_>>();
         let planned = plan(&files[0].1);
         for (name, _) in files.iter().filter(|(_, run)| plan(run) != planned) {
@@ -86,26 +89,25 @@ fn order(mut files: Vec<Named<Run>>, remarks: &mut Remarks) -> Result<(usize, Ve
 fn joint_meta(parts: &[Named<Run>], remarks: &mut Remarks) -> Meta {
     type Fact = fn(&Device) -> String;
     let metas = || parts.iter().filter_map(|(_, run)| run.meta.as_ref());
-    let mut differ = |what: &str, values: BTreeSet<String>| {
+    let mut differ = |what: &str, values: Vec<String>| {
+        let values = sorted::distinct(values);
         if values.len() > 1 {
-            remarks
-                .differences
-                .push(format!("The files have different {what}: {}.", Vec::from_iter(values).join("; ")));
+            remarks.differences.push(format!("The files have different {what}: {}.", values.join("; ")));
         }
     };
     differ("commits", metas().filter_map(|meta| meta.git_commit.clone()).collect());
     differ("releases of gpu-timing", metas().map(|meta| meta.version.clone()).collect());
     let (model, driver): (Fact, Fact) = (|device| device.info.name.clone(), |device| device.info.driver.clone());
     for (what, fact) in [("models", model), ("drivers", driver)] {
-        let mut by_id = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut by_id = LiteMap::<_, Vec<_>>::new();
         for device in parts.iter().flat_map(|(_, run)| run.used_devices()) {
-            by_id.entry(device.id).or_default().insert(fact(device));
+            by_id.entry(device.id).or_default().push(fact(device));
         }
         by_id.into_iter().for_each(|(id, values)| differ(&format!("{what} for device {id}"), values));
     }
-    let hosts: BTreeSet<_> = metas().map(|meta| meta.host.as_str()).collect();
+    let hosts = sorted::distinct(metas().map(|meta| meta.host.as_str()));
     let earliest = metas().min_by_key(|meta| &meta.time).cloned().unwrap_or_default();
-    Meta { host: Vec::from_iter(hosts).join(", "), shard: None, ..earliest }
+    Meta { host: hosts.join(", "), shard: None, ..earliest }
 }
 
 fn without_shard(argv: &[String]) -> Vec<String> {
@@ -162,8 +164,10 @@ impl Entries {
             );
         }
         for (known, axis) in known.axes.iter_mut().zip(benchmark.axes).filter(|(known, axis)| **known != *axis) {
-            let listed: BTreeSet<_> = known.values.iter().map(ToString::to_string).collect();
-            known.values.extend(axis.values.into_iter().filter(|value| !listed.contains(&value.to_string())));
+            let listed = sorted::distinct(known.values.iter().map(ToString::to_string));
+            known
+                .values
+                .extend(axis.values.into_iter().filter(|value| listed.binary_search(&value.to_string()).is_err()));
         }
         Ok(entry)
     }
@@ -171,7 +175,7 @@ impl Entries {
 
 impl Entry {
     fn finish(mut self) -> Benchmark {
-        self.states.sort_by_key(|(ordinal, _)| *ordinal);
+        tiny_sort::stable::sort_by_key(&mut self.states, |(ordinal, _)| *ordinal);
         Benchmark { states: self.states.into_iter().map(|(_, state)| state).collect(), ..self.benchmark }
     }
 }

@@ -154,6 +154,6 @@ impl Duel {
 }
 
 fn middle(mut turns: Vec<Turn>, by: impl Fn(&Turn) -> f64) -> Turn {
-    turns.sort_by(|a, b| by(a).total_cmp(&by(b)));
+    tiny_sort::stable::sort_by(&mut turns, |a, b| by(a).total_cmp(&by(b)));
     turns.swap_remove(turns.len() / 2)
 }

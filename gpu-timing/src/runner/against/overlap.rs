@@ -1,15 +1,16 @@
 //! Which states two builds share.
 
-use std::collections::{BTreeMap, BTreeSet};
+use litemap::LiteMap;
 
 use crate::registry::Listed;
 use crate::results::Coordinate;
 use crate::results::compare::{Finding, Row};
 use crate::runner::plan::Selection;
 use crate::runner::worker::Outline;
+use crate::sorted;
 
 /// A build's benchmarks by name and backend, with each axis's declared values by their text.
-type Declared = BTreeMap<(String, String), BTreeMap<String, BTreeMap<String, Coordinate>>>;
+type Declared = LiteMap<(String, String), LiteMap<String, LiteMap<String, Coordinate>>>;
 
 pub(super) struct Overlap {
     old: Declared,
@@ -48,14 +49,14 @@ impl Overlap {
     }
 
     /// A sentence for each selected benchmark whose axes differ.
-    pub fn mismatches(&self, selections: &[Selection]) -> BTreeSet<String> {
+    pub fn mismatches(&self, selections: &[Selection]) -> Vec<String> {
         let mismatch = |listed: &Listed| {
             let (old, new) = self.old.get(&key(listed)).zip(self.new.get(&key(listed)))?;
             let [old, new] = [old, new].map(|axes| axes.keys().cloned().collect::<Vec<_>>().join(", "));
             let name = listed.entry.name;
             (old != new).then(|| format!("`{name}` is not compared, as its axes were ({old}) and are now ({new})."))
         };
-        selections.iter().flat_map(|selection| &selection.parts).filter_map(mismatch).collect()
+        sorted::distinct(selections.iter().flat_map(|selection| &selection.parts).filter_map(mismatch))
     }
 
     /// The benchmarks that only the other build has, and such values of the selected benchmarks' axes.

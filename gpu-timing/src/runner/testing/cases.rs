@@ -77,7 +77,7 @@ fn absent(reason: String, is_required: bool) -> Option<Verdict> {
 pub(super) fn cases(
     functions: Vec<Listed>,
     flag: Option<Choice>,
-    discover: impl FnMut(&'static str) -> Result<Discovery>,
+    discover: &mut dyn FnMut(&'static str) -> Result<Discovery>,
 ) -> Result<Vec<Case>> {
     let required = Required::from_environment()?;
     deviations::check()?;

@@ -25,7 +25,7 @@ pub(super) fn check() -> Result<()> {
 pub(super) fn of(entry: &Entry, device: &Device) -> Vec<&'static Deviation> {
     let applies = |known: &&Deviation| known.test == entry.full_name() && is_of(known.driver, &device.info.driver);
     let mut found: Vec<_> = inventory::iter::<Deviation>().filter(applies).collect();
-    found.sort_by_key(|known| (known.file, known.line));
+    tiny_sort::stable::sort_by_key(&mut found, |known| (known.file, known.line));
     found
 }
 

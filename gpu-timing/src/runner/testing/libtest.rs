@@ -36,12 +36,13 @@ fn run(functions: Result<Vec<Listed>>) {
     // libtest runs tests on many threads, and they would share each device's one queue.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = lock(&TURN);
-    let cases = functions.and_then(|functions| cases(functions, None, |backend| Ok(crate::device::discover(backend))));
+    let cases =
+        functions.and_then(|functions| cases(functions, None, &mut |backend| Ok(crate::device::discover(backend))));
     let (mut executor, mut failures) = (Executor::default(), Vec::new());
     for case in cases.unwrap_or_else(|error| panic!("{error}")) {
         // libtest hides what a passing test prints with macros, and cannot be told that it was skipped.
         let tell = |label, text: &str| console::note(&format!("{label} {}: {}\n", case.name(), escape::terminal(text)));
-        match case.run(|job| executor.run(job).0) {
+        match case.run(&mut |job| executor.run(job).0) {
             Verdict::Passed(pass) => {
                 println!("{} took {pass}", case.name());
                 pass.skipped.iter().for_each(|skipped| tell("PARTLY SKIPPED", skipped));

@@ -1,6 +1,6 @@
 //! Tests by devices, as Markdown for a driver's bug report.
 
-use std::collections::BTreeMap;
+use litemap::LiteMap;
 
 use super::cases::Case;
 use super::verdict::Verdict;
@@ -24,7 +24,7 @@ impl Distinct {
 pub(super) fn markdown(judged: &[(Case, Verdict)]) -> String {
     let (mut tests, mut notes) = (Distinct::default(), Distinct::default());
     // A backend with no device has a column too, after those of the devices.
-    let mut columns = BTreeMap::<(usize, String), BTreeMap<usize, String>>::new();
+    let mut columns = LiteMap::<(usize, String), LiteMap<usize, String>>::new();
     for (case, verdict) in judged {
         let (word, note) = match verdict {
             Verdict::Passed(pass) => (format!("ok, {pass}"), pass.skipped.clone()),
@@ -37,7 +37,7 @@ pub(super) fn markdown(judged: &[(Case, Verdict)]) -> String {
         let key = case.device.as_ref().map_or((usize::MAX, backend.into()), |device| (device.id, label(device)));
         columns.entry(key).or_default().insert(tests.position(case.function()), word + &mark);
     }
-    let column = |((_, heading), cells): (&(usize, String), &BTreeMap<usize, String>)| {
+    let column = |((_, heading), cells): (&(usize, String), &LiteMap<usize, String>)| {
         Column::text(heading, (0..tests.0.len()).map(|row| cells.get(&row).cloned().unwrap_or_default()))
     };
     let table =
@@ -52,8 +52,10 @@ fn label(device: &Device) -> String {
 }
 
 fn devices(judged: &[(Case, Verdict)]) -> String {
-    let devices = judged.iter().filter_map(|(case, _)| case.device.as_ref());
-    let devices: BTreeMap<_, _> = devices.map(|device| (device.id, device)).collect();
+    let mut devices = LiteMap::<_, _>::new();
+    for device in judged.iter().filter_map(|(case, _)| case.device.as_ref()) {
+        devices.insert(device.id, device);
+    }
     let column = |heading, cell: fn(&Device) -> String| Column::text(heading, devices.values().copied().map(cell));
     let values = vec![
         column("Name", |device| device.info.name.clone()),

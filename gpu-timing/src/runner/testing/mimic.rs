@@ -45,8 +45,8 @@ pub(in crate::runner) fn run(arguments: Vec<OsString>, matrix_by_default: bool) 
     let all_settings = functions.iter_mut().map(|listed| &mut listed.settings);
     all_settings.chain([&mut settings]).try_for_each(|settings| options.apply(settings))?;
     let mut supervisor = Supervisor::new(options.isolate);
-    let discover = |backend| supervisor.discover(backend, settings.hang_timeout);
-    let cases = cases(functions, options.devices.clone(), discover)?;
+    let mut discover = |backend| supervisor.discover(backend, settings.hang_timeout);
+    let cases = cases(functions, options.devices.clone(), &mut discover)?;
 
     let session = Arc::new(Session { options, supervisor: Mutex::new(supervisor), judged: Mutex::default() });
     let options = &session.options;
@@ -72,7 +72,7 @@ fn trial(case: Case, session: Arc<Session>) -> Trial {
 
 impl Session {
     fn run(&self, case: Case) -> Result<Completion, Failed> {
-        let verdict = case.run(|job| match lock(&self.supervisor).run(job, &mut || ControlFlow::Continue(())) {
+        let verdict = case.run(&mut |job| match lock(&self.supervisor).run(job, &mut || ControlFlow::Continue(())) {
             Ok(finished) => finished.expect("nothing gives up on a test"),
             Err(error) => Status::Failed(error.to_string()).into(),
         });

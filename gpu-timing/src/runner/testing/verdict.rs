@@ -35,7 +35,7 @@ impl fmt::Display for Pass {
 
 impl Case {
     /// Runs each point once, up to the first that fails in a way that is not known.
-    pub fn run(&self, mut run: impl FnMut(Job) -> Finished) -> Verdict {
+    pub fn run(&self, run: &mut dyn FnMut(Job) -> Finished) -> Verdict {
         let device = match (&self.obstacle, &self.device) {
             (None, Some(device)) => device,
             (obstacle, _) => return obstacle.clone().expect("a case with no device has an obstacle"),

@@ -94,7 +94,7 @@ pub(super) enum Reply {
 
 pub(super) fn send(to: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
     let mut line = PREFIX.as_bytes().to_vec();
-    serde_json::to_writer(&mut line, message)?;
+    serde_json::to_writer(&mut line as &mut dyn Write, message)?;
     line.push(b'\n');
     to.write_all(&line)
 }

@@ -1,8 +1,9 @@
 //! Reads CUPTI's records, and sorts them into samples.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
+
+use litemap::LiteMap;
 
 use crate::device::sampler::Activity;
 use crate::error::{Result, bail};
@@ -97,13 +98,13 @@ fn direction(copy_kind: u8) -> &'static str {
 
 /// The most contexts that ran work on any one device.
 pub(super) fn contexts(records: &[Record]) -> usize {
-    let mut by_device = BTreeMap::<u32, BTreeSet<u32>>::new();
+    let mut by_device = LiteMap::<u32, LiteMap<u32, ()>>::new();
     for record in records {
         if let Record::Work(work) = record {
-            by_device.entry(work.device).or_default().insert(work.context);
+            by_device.entry(work.device).or_default().insert(work.context, ());
         }
     }
-    by_device.values().map(BTreeSet::len).max().unwrap_or(0)
+    by_device.values().map(LiteMap::len).max().unwrap_or(0)
 }
 
 /// The work of each of `samples`. Flushes and probes are between samples, and belong to none.
@@ -129,7 +130,7 @@ pub(super) fn by_sample(records: Vec<Record>, samples: Range<u64>) -> Vec<Vec<Wo
 }
 
 pub(super) fn span(mut work: Vec<Work>) -> Result<(f64, Vec<Activity>)> {
-    work.sort_by_key(|each| each.start_ns);
+    tiny_sort::stable::sort_by_key(&mut work, |each| each.start_ns);
     let Some((first, last)) = work.first().map(|first| first.start_ns).zip(work.iter().map(|each| each.end_ns).max())
     else {
         bail!("CUPTI saw no kernel, copy or memset in the work");

@@ -1,11 +1,11 @@
 //! Chooses among the installed NVRTCs, by the GPUs that each can compile for.
 
-use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use libloading::Library;
+use litemap::LiteMap;
 
 use super::Nvrtc;
 use crate::device::cuda::driver::cuda_version;
@@ -28,7 +28,7 @@ pub(in crate::device::cuda) struct Compiler {
 impl Compiler {
     /// The compiler for an architecture, which is 90 for compute capability 9.0.
     pub fn get(architecture: u64) -> Result<Arc<Self>> {
-        static CHOSEN: Mutex<BTreeMap<u64, Result<Arc<Compiler>>>> = Mutex::new(BTreeMap::new());
+        static CHOSEN: Mutex<LiteMap<u64, Result<Arc<Compiler>>>> = Mutex::new(LiteMap::new());
         let find = || Self::find(architecture, cuda_version()?.0, &Prefixes::installed()).map(Arc::new);
         lock(&CHOSEN).entry(architecture).or_insert_with(find).clone()
     }

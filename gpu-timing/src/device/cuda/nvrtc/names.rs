@@ -1,6 +1,6 @@
 //! The names of a program's kernels, as its source spells them.
 
-use std::collections::BTreeSet;
+use crate::sorted;
 
 /// A kernel that a compiled program holds.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,7 +19,7 @@ pub(super) fn kernels_in(ptx: &str) -> Vec<Kernel> {
     };
     let kernel = |symbol: String| Kernel { name: demangled(&symbol).unwrap_or_else(|| symbol.clone()), symbol };
     // A kernel that another launches is declared before it is defined.
-    ptx.lines().filter_map(symbol_in).collect::<BTreeSet<_>>().into_iter().map(kernel).collect()
+    sorted::distinct(ptx.lines().filter_map(symbol_in)).into_iter().map(kernel).collect()
 }
 
 /// Reads only as far as the name, in which each part follows its length: `_ZN2my5twiceEPf` is `my::twice`.
@@ -51,7 +51,7 @@ fn templates_in(source: &str) -> impl Iterator<Item = String> {
 /// Says which names there are to choose from.
 pub(in crate::device::cuda) fn choices(kernels: &[Kernel], source: &str) -> String {
     let mut names: Vec<_> = kernels.iter().map(|kernel| kernel.name.clone()).chain(templates_in(source)).collect();
-    names.sort();
+    tiny_sort::stable::sort(&mut names);
     names.dedup();
     if names.is_empty() { "it has no `__global__` function".into() } else { format!("it has `{}`", names.join("`, `")) }
 }

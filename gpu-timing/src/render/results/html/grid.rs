@@ -37,8 +37,10 @@ impl From<Table> for Grid {
             cells: columns.iter().map(|column| escape::terminal(&column.cells[row])).collect(),
             ..Row::default()
         });
-        let heading =
-            |column: &Column| Heading { text: escape::terminal(&column.heading), class: (!column.is_numeric).then_some("text") };
+        let heading = |column: &Column| Heading {
+            text: escape::terminal(&column.heading),
+            class: (!column.is_numeric).then_some("text"),
+        };
         Self { columns: columns.iter().map(heading).collect(), rows: rows.collect() }
     }
 }
@@ -70,7 +72,9 @@ impl Grid {
             "slower" | "now fails" => "bad",
             _ => "doubtful",
         };
-        lines.sort_by_key(|line| ["bad", "good", "doubtful", ""].iter().position(|known| *known == tone(line)));
+        tiny_sort::stable::sort_by_key(&mut lines, |line| {
+            ["bad", "good", "doubtful", ""].iter().position(|known| *known == tone(line))
+        });
         let text =
             |heading, cell: fn(&Compared) -> String| Column::text(heading, lines.iter().map(|(row, _)| cell(row)));
         let numbers = |heading, cell: fn(&Change) -> String| {

@@ -17,7 +17,9 @@ use super::Document;
 
 pub(crate) fn write(document: &Document, to: &mut dyn io::Write) -> io::Result<()> {
     let groups = sections::groups(document);
-    let plots = serde_json::to_string(&plots::plots(document, &groups))?;
-    let page = markup::document(&sections::page(document, &groups), &plots).into_string();
+    let mut plots = Vec::new();
+    // The result file's type of writer, so that serde_json is compiled once.
+    serde_json::to_writer(&mut plots as &mut dyn io::Write, &plots::plots(document, &groups))?;
+    let page = markup::document(&sections::page(document, &groups), &String::from_utf8_lossy(&plots)).into_string();
     to.write_all(page.map_err(io::Error::other)?.as_bytes())
 }

@@ -1,6 +1,6 @@
 //! The page's text and tables.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::grid::Grid;
 use crate::device::DeviceKind;
@@ -9,6 +9,7 @@ use crate::render::results::{Document, activities, breakdown, comparison, headli
 use crate::render::{escape, units};
 use crate::results::compare::ranking::Standing;
 use crate::results::{Benchmark, Device, Run, State, Status};
+use crate::sorted;
 
 /// One benchmark's states on one device in one file.
 pub(super) struct Part<'a> {
@@ -33,7 +34,7 @@ pub(super) fn groups<'a>(document: &Document<'a>) -> Vec<Vec<Part<'a>>> {
         for benchmark in run.benchmarks.iter().filter(|benchmark| !benchmark.states.is_empty()) {
             // `-b` can select a benchmark twice, with other settings.
             let occurrence = *occurrences.entry(&benchmark.name).and_modify(|count| *count += 1).or_insert(0);
-            let axes: BTreeSet<_> = benchmark.axes.iter().map(|axis| &axis.name).collect();
+            let axes = sorted::distinct(benchmark.axes.iter().map(|axis| &axis.name));
             let position = *positions.entry((&benchmark.name, axes, occurrence)).or_insert(groups.len());
             groups.resize_with(groups.len().max(position + 1), Vec::new);
             let devices = benchmark.device_ids().into_iter().filter_map(|id| run.device(id));
@@ -97,9 +98,9 @@ impl Sheet {
 pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
     let infos = || groups.iter().flatten().map(|part| &part.device.info);
     let has_gpu = infos().any(|info| info.kind == DeviceKind::Gpu);
-    let devices: BTreeSet<_> =
-        infos().filter(|info| info.kind == DeviceKind::Gpu || !has_gpu).map(|info| &*info.name).collect();
-    let title = match Vec::from_iter(devices) {
+    let devices =
+        sorted::distinct(infos().filter(|info| info.kind == DeviceKind::Gpu || !has_gpu).map(|info| &*info.name));
+    let title = match devices {
         devices if devices.is_empty() && document.runs.is_empty() => "Profile".into(),
         devices if devices.is_empty() || devices.len() > 2 => "Benchmarks".into(),
         devices => format!("Benchmarks on {}", devices.join(" and ")),
@@ -165,8 +166,7 @@ fn profile_file(name: &str, profile: &ProfileReport) -> File {
         ("Wall time", (profile.wall_ns > 0).then(|| units::time(profile.wall_ns as f64 / 1e9))),
         ("Budget", profile.budget.map(units::percent)),
     ]);
-    let devices: BTreeSet<_> =
-        profile.regions.iter().map(|row| (row.device.clone(), row.device_name.clone())).collect();
+    let devices = sorted::distinct(profile.regions.iter().map(|row| (row.device.clone(), row.device_name.clone())));
     facts.extend(devices.into_iter().filter(|(_, name)| !name.is_empty()));
     File { name: name.to_owned(), summary: units::count(profile.regions.len(), "region"), facts }
 }
@@ -198,7 +198,7 @@ fn warnings(document: &Document, groups: &[Vec<Part>]) -> Vec<Warning> {
             }
         }
     }
-    warnings.sort_by_key(|warning| !warning.is_failure);
+    tiny_sort::stable::sort_by_key(&mut warnings, |warning| !warning.is_failure);
     warnings
 }
 
