@@ -1,8 +1,6 @@
 //! The page's text and tables.
 
-use std::collections::{BTreeSet, HashMap};
-
-use serde::Serialize;
+use std::collections::HashMap;
 
 use super::grid::Grid;
 use crate::device::DeviceKind;
@@ -11,6 +9,7 @@ use crate::render::results::{Document, activities, breakdown, comparison, headli
 use crate::render::{escape, units};
 use crate::results::compare::ranking::Standing;
 use crate::results::{Benchmark, Device, Run, State, Status};
+use crate::sorted;
 
 /// One benchmark's states on one device in one file.
 pub(super) struct Part<'a> {
@@ -35,7 +34,7 @@ pub(super) fn groups<'a>(document: &Document<'a>) -> Vec<Vec<Part<'a>>> {
         for benchmark in run.benchmarks.iter().filter(|benchmark| !benchmark.states.is_empty()) {
             // `-b` can select a benchmark twice, with other settings.
             let occurrence = *occurrences.entry(&benchmark.name).and_modify(|count| *count += 1).or_insert(0);
-            let axes: BTreeSet<_> = benchmark.axes.iter().map(|axis| &axis.name).collect();
+            let axes = sorted::distinct(benchmark.axes.iter().map(|axis| &axis.name));
             let position = *positions.entry((&benchmark.name, axes, occurrence)).or_insert(groups.len());
             groups.resize_with(groups.len().max(position + 1), Vec::new);
             let devices = benchmark.device_ids().into_iter().filter_map(|id| run.device(id));
@@ -46,54 +45,48 @@ pub(super) fn groups<'a>(document: &Document<'a>) -> Vec<Vec<Part<'a>>> {
     groups
 }
 
-#[derive(Serialize)]
 pub(super) struct Page {
-    title: String,
-    files: Vec<File>,
-    comparison: Option<Compared>,
-    summaries: Vec<Sheet>,
-    warnings: Vec<Warning>,
-    benchmarks: Vec<Section>,
-    trees: Vec<Sheet>,
+    pub title: String,
+    pub files: Vec<File>,
+    pub comparison: Option<Compared>,
+    pub summaries: Vec<Sheet>,
+    pub warnings: Vec<Warning>,
+    pub benchmarks: Vec<Section>,
+    pub trees: Vec<Sheet>,
 }
 
-#[derive(Serialize)]
-struct File {
-    name: String,
-    summary: String,
-    facts: Vec<(String, String)>,
+pub(super) struct File {
+    pub name: String,
+    pub summary: String,
+    pub facts: Vec<(String, String)>,
 }
 
-#[derive(Serialize)]
-struct Compared {
-    summary: String,
-    has_regression: bool,
-    warnings: Vec<String>,
-    notes: Vec<String>,
-    grid: Grid,
+pub(super) struct Compared {
+    pub summary: String,
+    pub has_regression: bool,
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+    pub grid: Grid,
 }
 
-#[derive(Serialize)]
-struct Warning {
-    text: String,
-    is_failure: bool,
+pub(super) struct Warning {
+    pub text: String,
+    pub is_failure: bool,
     /// The positions of the benchmarks that have it, each with a count of states.
-    places: Vec<(usize, usize)>,
+    pub places: Vec<(usize, usize)>,
 }
 
-#[derive(Serialize)]
-struct Section {
-    name: String,
-    sheets: Vec<Sheet>,
+pub(super) struct Section {
+    pub name: String,
+    pub sheets: Vec<Sheet>,
 }
 
-#[derive(Serialize)]
-struct Sheet {
-    title: String,
-    grid: Grid,
-    notes: Vec<String>,
+pub(super) struct Sheet {
+    pub title: String,
+    pub grid: Grid,
+    pub notes: Vec<String>,
     /// What the states' times are made of.
-    breakdowns: Vec<Sheet>,
+    pub breakdowns: Vec<Sheet>,
 }
 
 impl Sheet {
@@ -105,9 +98,9 @@ impl Sheet {
 pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
     let infos = || groups.iter().flatten().map(|part| &part.device.info);
     let has_gpu = infos().any(|info| info.kind == DeviceKind::Gpu);
-    let devices: BTreeSet<_> =
-        infos().filter(|info| info.kind == DeviceKind::Gpu || !has_gpu).map(|info| &*info.name).collect();
-    let title = match Vec::from_iter(devices) {
+    let devices =
+        sorted::distinct(infos().filter(|info| info.kind == DeviceKind::Gpu || !has_gpu).map(|info| &*info.name));
+    let title = match devices {
         devices if devices.is_empty() && document.runs.is_empty() => "Profile".into(),
         devices if devices.is_empty() || devices.len() > 2 => "Benchmarks".into(),
         devices => format!("Benchmarks on {}", devices.join(" and ")),
@@ -173,8 +166,7 @@ fn profile_file(name: &str, profile: &ProfileReport) -> File {
         ("Wall time", (profile.wall_ns > 0).then(|| units::time(profile.wall_ns as f64 / 1e9))),
         ("Budget", profile.budget.map(units::percent)),
     ]);
-    let devices: BTreeSet<_> =
-        profile.regions.iter().map(|row| (row.device.clone(), row.device_name.clone())).collect();
+    let devices = sorted::distinct(profile.regions.iter().map(|row| (row.device.clone(), row.device_name.clone())));
     facts.extend(devices.into_iter().filter(|(_, name)| !name.is_empty()));
     File { name: name.to_owned(), summary: units::count(profile.regions.len(), "region"), facts }
 }
@@ -206,7 +198,7 @@ fn warnings(document: &Document, groups: &[Vec<Part>]) -> Vec<Warning> {
             }
         }
     }
-    warnings.sort_by_key(|warning| !warning.is_failure);
+    tiny_sort::stable::sort_by_key(&mut warnings, |warning| !warning.is_failure);
     warnings
 }
 
