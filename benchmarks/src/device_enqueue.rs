@@ -135,7 +135,7 @@ fn on_opencl(bench: &mut Bench<OpenCl>, level: u32, queue_kib: usize, threads: u
 fn on_cuda(bench: &mut Bench<Cuda>, level: u32, queue_kib: usize, threads: usize) -> Outcome {
     let (gpu, chains) = (bench.device(), Chains::new(threads, queue_kib, level)?);
     let kernel = match gpu.compile_with(include_str!("kernels/device_enqueue.cu"), "-rdc=true") {
-        Err(error) if error.to_string().starts_with("the device runtime library was not found") => {
+        Err(error) if error.kind() == gpu_timing::ErrorKind::MissingLibrary => {
             return bench.skip(error);
         }
         module => module?.load_function("parent")?,

@@ -145,6 +145,31 @@ fn a_graph_is_timed_where_it_can_be_captured(gpu: &Cuda) {
 }
 
 #[gpu_test]
+fn a_graph_in_an_application_leaves_event_tracking_on(gpu: &Cuda) {
+    let said = end_to_end::run(program!("own-suite").args(["graph", &gpu.ordinal().to_string()]), 0).stdout;
+    assert!(said.starts_with("graph: true") || said.contains("`disable_event_tracking`"), "{said}");
+}
+
+#[gpu_test]
+fn the_fastest_candidate_is_one_that_works(gpu: &Cuda) -> gpu_timing::Outcome {
+    let (spin, other) = (end_to_end::spin::Spin::new(gpu)?, gpu.context().new_stream()?);
+    let race = gpu_timing::Measurer::new(gpu)?.fastest([30, 0, 10, 1, 2, 20], |&micros| match micros {
+        0 => Err("it cannot launch".into()),
+        1 => Ok(()),
+        2 => spin.launch(&other, 100_000),
+        _ => spin.launch(gpu.stream(), micros * 1000),
+    })?;
+    assert_eq!((*race.best(), race.ties().count()), (10, 0));
+    assert_eq!(Vec::from_iter(race.failures().map(|(&micros, _)| micros)), [0, 1, 2]);
+    for (&micros, times) in race.times() {
+        let bounds = Bounds::spin(micros as f64);
+        // Four samples do not visit every slot of the device's launch queue.
+        Bounds { slack: bounds.slack + 0.5, ..bounds }.check(gpu, "a candidate", times.median_s);
+    }
+    Ok(())
+}
+
+#[gpu_test]
 fn a_failure_costs_one_state(gpu: &Cuda) {
     let [error, fine, panic, trap, fine_again, syntax, memory] = &measure(&mut scenario(gpu, "broken"), 1)[..] else {
         panic!("a state is missing");

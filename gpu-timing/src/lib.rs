@@ -16,6 +16,8 @@
 //! - [`gpu_benchmark`] measures work over a sweep of parameters, and [`main!`] runs the benchmarks.
 //! - [`gpu_test`] runs a test on every device that can support it.
 //! - [`gpu_region`] and [`region!`] time parts of a running application, while a [`Profile`] runs.
+//! - [`Measurer`] measures one piece of work, or finds the fastest of several, with a plain call.
+//! - [`Suite`] runs benchmarks that are made at run time. It gives a [`Run`], which [`compare`](fn@compare) judges.
 //! - [`Timer`] is a plain stopwatch on a stream or queue.
 //!
 //! # Features
@@ -48,6 +50,8 @@ mod results;
 #[cfg(feature = "harness")]
 mod runner;
 mod sorted;
+#[cfg(feature = "harness")]
+mod suite;
 mod timer;
 
 #[cfg(feature = "cuda")]
@@ -62,7 +66,7 @@ pub use self::device::Cuda;
 pub use self::device::{Backend, Capability, DeviceInfo, DeviceKind, Host, Target};
 #[cfg(feature = "opencl")]
 pub use self::device::{Command, OpenCl, Trackable};
-pub use self::error::{Error, Outcome};
+pub use self::error::{Error, ErrorKind, Outcome};
 pub use self::profile::{Profile, ProfileBuilder};
 pub use self::region::record::{Breakdown, ProfileReport, RegionRow};
 pub use self::region::{Region, gpu_region};
@@ -74,11 +78,15 @@ pub use {
     self::attributes::{gpu_benchmark, gpu_test},
     self::device::{WorkOutput, sampler::Cache},
     self::measure::stopping::{Parameter, Parameters, StoppingCriterion},
-    self::measure::{Bench, measure, measure_with},
-    self::results::{
-        ActivityTime, AxisValue, Doubt, DoubtKind, Figure, Interval, Measurement, Method, Settings, Spread, Times,
-        Timing, Value,
+    self::measure::{Bench, Measurer, Race, measure, measure_with},
+    self::results::compare::{
+        Change, Comparison, Finding, Row as ComparedState, TimeKind, Verdict, compare, compare_with, ranking::Rank,
     },
+    self::results::{
+        ActivityTime, AxisValue, Doubt, DoubtKind, Figure, Interval, Measurement, Method, Run, Settings, Spread,
+        StateId, StateResult, Times, Timing, Value,
+    },
+    self::suite::{BenchmarkBuilder, Observer, Suite, devices::devices},
     gpu_timing_macros::AxisValue,
 };
 
@@ -96,9 +104,10 @@ pub mod __private {
     pub use crate::{
         cli::main as cli,
         measure::{is_optimised, stopping::Criterion},
-        registry::{Deviation, Dimension, Entry, Kind, Returned, Subject, Typed},
+        registry::{Deviation, Entry, Subject, Typed, returned},
         results::settings::{Assign, sustained},
         runner::{main, run_benchmarks_in_libtest, run_in_libtest},
+        suite::{Dimension, Kind},
     };
 
     /// The names that an attribute's settings may use without an import.

@@ -33,6 +33,12 @@ pub fn brief() -> Settings {
     settings
 }
 
+/// A target that shares no tools with another.
+fn borrowed(gpu: &Cuda) -> Target {
+    // SAFETY: an open device's stream lasts as long as the process.
+    unsafe { Target::from_raw_cuda_stream(gpu.stream().cu_stream()) }.unwrap()
+}
+
 #[gpu_test]
 fn timers_give_back_their_events(gpu: &Cuda) -> Outcome {
     // With no context current, each call has one to push and to pop.
@@ -61,7 +67,7 @@ fn a_measurement_gives_back_its_tools_however_it_ends(gpu: &Cuda) -> Outcome {
         assert_leaves_nothing(|| {
             let mut calls = 0..last_call;
             let work = || calls.next().map_or(Err("no more calls".into()), |_| spin.launch(stream, 20_000));
-            assert_eq!(measure_with(stream, &brief(), work).is_ok(), last_call == usize::MAX);
+            assert_eq!(measure_with(borrowed(gpu), &brief(), work).is_ok(), last_call == usize::MAX);
             Ok(())
         });
     }
@@ -72,7 +78,7 @@ fn a_measurement_gives_back_its_tools_however_it_ends(gpu: &Cuda) -> Outcome {
 fn a_target_keeps_one_set_of_tools_until_it_is_dropped(gpu: &Cuda) -> Outcome {
     let spin = Spin::new(gpu)?;
     assert_leaves_nothing(|| {
-        let (target, modules) = (Target::from(gpu.stream()), holdings()?["modules"]);
+        let (target, modules) = (borrowed(gpu), holdings()?["modules"]);
         for _ in 0..3 {
             measure_with(&target, &brief(), || spin.launch(gpu.stream(), 20_000))?;
             assert_eq!(holdings()?["modules"], modules + 1);
@@ -124,7 +130,7 @@ fn a_deliberate_leak_is_reported(gpu: &Cuda) -> Outcome {
     };
     assert_eq!(changes(leak_a_timer)?, ["events +2"]);
 
-    let (spin, target) = (Spin::new(gpu)?, Target::from(gpu.stream()));
+    let (spin, target) = (Spin::new(gpu)?, borrowed(gpu));
     let kept = changes(|| Ok(measure_with(&target, &brief(), || spin.launch(gpu.stream(), 20_000)).map(drop)?))?;
     for kind in ["device allocations +", "events +", "modules +", "pinned allocations +", "streams +"] {
         assert!(kept.iter().any(|change| change.starts_with(kind)), "{kind} is not in {kept:?}");

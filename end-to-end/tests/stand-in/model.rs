@@ -89,3 +89,16 @@ fn a_wait_lasts_as_long_as_the_work(gpu: &Cuda) -> Outcome {
     assert!(began.elapsed().as_millis() >= 20);
     Ok(())
 }
+
+#[gpu_test]
+fn plain_measurements_in_a_primary_context_share_their_tools(gpu: &Cuda) -> gpu_timing::Outcome {
+    let spin = end_to_end::spin::Spin::new(gpu)?;
+    let measure = || {
+        let stream = gpu.context().new_stream()?;
+        gpu_timing::measure_with(&stream, &crate::leaks::brief(), || spin.launch(&stream, 20_000))?;
+        end_to_end::stand_in::holdings().map(|held| held["modules"])
+    };
+    let before = end_to_end::stand_in::holdings()?["modules"];
+    assert_eq!([measure()?, measure()?], [before + 1; 2]);
+    Ok(())
+}

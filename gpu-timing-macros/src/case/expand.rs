@@ -171,7 +171,10 @@ fn run(case: &Case, function: &Function) -> TokenStream {
         let pattern = if variant + 1 == count { quote!(_) } else { quote!(#variant) };
         let body = quote! {
             let #result = #ident::<#(#generics),*>(#lent, #(#variables),*);
-            #private::Returned::into_outcome(#result)
+            #[allow(unused_imports)]
+            use #private::returned::{KindOfBoxed as _, KindOfKnown as _, KindOfOther as _};
+            let __gpu_timing_kind = (&&#private::returned::Probe(&#result)).error_kind();
+            #private::returned::Returned::into_outcome(#result, __gpu_timing_kind)
         };
         quote_spanned! {at(&subject)=>
             #pattern => <#subject as ::gpu_timing::__private::Subject>::drive(#call, #arguments, |#lent, (#(#variables,)*)| { #body }),

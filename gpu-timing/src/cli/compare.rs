@@ -9,7 +9,7 @@ use crate::error::{Result, bail, error};
 use crate::region::record::ProfileReport;
 use crate::render::results::comparison;
 use crate::results::Run;
-use crate::results::compare::{compare, compare_profiles};
+use crate::results::compare::{compare_profiles, compare_with};
 use crate::results::file::{self, Contents};
 use crate::runner::verdict::{self, Files};
 
@@ -61,7 +61,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
 
     let (old, new, threshold) = (Side::load(&old)?, Side::load(&new)?, verdict::threshold(matches));
     let compared = match (old.profiles.len() + new.profiles.len(), old.runs.len() + new.runs.len()) {
-        (0, _) => compare(&old.runs, &new.runs, threshold)?,
+        (0, _) => compare_with(&old.runs, &new.runs, threshold)?,
         (_, 0) => compare_profiles(&old.profiles, &new.profiles, threshold)?,
         _ => {
             let name = |path: Option<PathBuf>| path.unwrap_or_default().display().to_string();

@@ -4,8 +4,8 @@ use clap::{ArgMatches, Command};
 
 use crate::device::{BACKENDS, discover};
 use crate::error::Result;
-use crate::runner::devices::Inventory;
 use crate::runner::listing;
+use crate::suite::devices::Inventory;
 
 pub(super) fn command() -> Command {
     Command::new("devices").about("List the devices and their capabilities, and say why a backend has none")

@@ -9,7 +9,7 @@ use crate::error::{Result, bail};
 use crate::region::record::ProfileReport;
 use crate::render::results::Document;
 use crate::render::units;
-use crate::results::compare::{Comparison, compare, compare_profiles};
+use crate::results::compare::{Comparison, compare_profiles, compare_with};
 use crate::results::{Run, merge};
 use crate::runner::{console, verdict};
 
@@ -80,7 +80,7 @@ fn are_parts(numbers: impl Iterator<Item = Option<usize>>) -> bool {
 /// Of two runs, or else of two profiles.
 fn comparison(runs: &[Run], profiles: &[ProfileReport], threshold: f64) -> Option<Result<Comparison>> {
     match (runs.len(), profiles.len()) {
-        (2, _) => Some(compare(&runs[..1], &runs[1..], threshold)),
+        (2, _) => Some(compare_with(&runs[..1], &runs[1..], threshold)),
         (_, 2) => Some(compare_profiles(&profiles[..1], &profiles[1..], threshold)),
         _ => None,
     }

@@ -71,11 +71,11 @@ impl<P> Programs<P> {
     ) -> Result<Arc<P>> {
         // OpenCL takes a length of zero to mean "up to the NUL", and would read past the string.
         if source.is_empty() {
-            bail!("the kernel's source is empty: check where it is read from");
+            bail!(InvalidInput, "the kernel's source is empty: check where it is read from");
         }
         let key = (source.to_owned(), options.words(), kernel.map(String::from));
         if key.1.iter().chain([&key.0]).chain(&key.2).any(|text| text.contains('\0')) {
-            bail!("the kernel's source, name or options hold a NUL character: remove it");
+            bail!(InvalidInput, "the kernel's source, name or options hold a NUL character: remove it");
         }
         let mut programs = lock(&self.0);
         if let Some(program) = programs.get(&key) {

@@ -18,10 +18,13 @@ mod host;
 mod info;
 #[cfg(feature = "opencl")]
 mod opencl;
+#[cfg(feature = "harness")]
+pub(crate) mod process;
 #[cfg(any(feature = "harness", feature = "regions"))]
 pub(crate) mod sampler;
 #[cfg(all(test, feature = "harness"))]
 pub(crate) mod simulated;
+pub(crate) mod status;
 mod target;
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "harness"))]
 mod tick;

@@ -22,6 +22,7 @@ pub struct Bench<B: Backend> {
     target: Option<Target>,
     mode: Mode,
     settings: Settings,
+    siblings: usize,
     workload: Workload,
     columns: Vec<(String, Value)>,
     ending: Option<Ending>,
@@ -55,7 +56,7 @@ impl From<Status> for Finished {
 }
 
 impl<B: Backend> Bench<B> {
-    pub(crate) fn new(device: B, mode: Mode, settings: Settings) -> Result<Self> {
+    pub(crate) fn new(device: B, mode: Mode, settings: Settings, siblings: usize) -> Result<Self> {
         // Whatever this state's timer is: a later state's may be events, and needs a reading from before any set-up.
         if mode == Mode::Measure && !settings.profile {
             device.prepare_timer()?;
@@ -65,6 +66,7 @@ impl<B: Backend> Bench<B> {
             target: None,
             mode,
             settings,
+            siblings,
             workload: Workload::default(),
             columns: Vec::new(),
             ending: None,
@@ -213,7 +215,7 @@ impl<B: Backend> Bench<B> {
             return called
                 .map(|()| Ending::Status(Status::Skipped("it ran once for a profiler, and was not timed".into())));
         }
-        method::measure(sampler, work, &self.settings, &device).map(Ending::Status)
+        method::measure(sampler, work, &self.settings, &device, self.siblings).map(Ending::Status)
     }
 
     /// Where the work is timed, and on what.
@@ -264,7 +266,13 @@ impl<B: Backend> Bench<B> {
             ];
             doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| Doubt::of(kind)));
         }
-        Finished::Report(Box::new(Report { status, workload: self.workload, rates, columns: self.columns }))
+        Finished::Report(Box::new(Report {
+            status,
+            workload: self.workload,
+            rates,
+            columns: self.columns,
+            standing: None,
+        }))
     }
 }
 

@@ -7,6 +7,7 @@ use super::work::Plain;
 use crate::device::sampler::{Clock, Sampler};
 use crate::error::Outcome;
 use crate::results::statistics::{Samples, quantile, sorted};
+use crate::results::{Interval, Times};
 
 const ENOUGH_SAMPLES: usize = 256;
 const ENOUGH_TIME: Duration = Duration::from_millis(20);
@@ -25,6 +26,24 @@ pub(super) struct Reading {
     pub error_s: f64,
     /// How far apart the readings lie, but for a few strays.
     pub range_s: f64,
+}
+
+impl Reading {
+    /// Completes `times`, from whose samples of `calls` calls this overhead was taken. Its error widens their intervals.
+    pub fn describe(&self, times: Times, calls: usize) -> Times {
+        let error_s = self.error_s / calls as f64;
+        let widen = |time_s: f64, interval: Interval| Interval {
+            low_s: (time_s - (time_s - interval.low_s).hypot(error_s)).max(0.0),
+            high_s: time_s + (interval.high_s - time_s).hypot(error_s),
+        };
+        Times {
+            interval: times.interval.map(|interval| widen(times.median_s, interval)),
+            mean_interval: times.mean_interval.map(|interval| widen(times.mean_s, interval)),
+            calls_per_sample: calls,
+            overhead_s: self.median_s,
+            ..times
+        }
+    }
 }
 
 /// Takes the `fewest` samples, and more until the error is within `tolerance_s`. `None` if even this work cannot be queued behind a gate, as

@@ -1,6 +1,7 @@
 //! The measurement method, written once against [`Sampler`](crate::device::sampler::Sampler).
 
 mod activities;
+mod any_backend;
 mod bench;
 #[cfg(feature = "regions")]
 mod breakdown;
@@ -9,9 +10,11 @@ mod call;
 mod contention;
 mod evidence;
 mod laps;
+mod measurer;
 mod method;
 mod optimised;
 mod pacer;
+mod race;
 mod round;
 mod route;
 mod series;
@@ -23,9 +26,9 @@ mod work;
 pub use bench::Bench;
 pub(crate) use bench::{Finished, Mode};
 pub use call::{measure, measure_with};
-pub(crate) use method::SIBLINGS;
+pub use measurer::Measurer;
 pub use optimised::is_optimised;
-pub(crate) use round::ROUNDS_TAKEN;
+pub use race::Race;
 
 #[cfg(test)]
 mod tests;

@@ -1,15 +1,11 @@
 //! Queues one round of samples and waits for it.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::work::{self, Work};
 use crate::device::abilities::Launches;
 use crate::device::sampler::{Cache, Direction, Round, Sampler};
 use crate::error::{Outcome, Result, error};
-
-/// Counts every round in the process, so that a supervisor can tell slow from hung.
-pub(crate) static ROUNDS_TAKEN: AtomicU64 = AtomicU64::new(0);
 
 /// How a round's samples are queued. The timer's overhead depends on all of it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -84,7 +80,7 @@ pub(super) fn guarded<T>(sampler: &mut dyn Sampler, round: impl FnOnce(&mut dyn 
     let mut guard = Unfinished(sampler, true);
     let outcome = round(guard.0)?;
     guard.1 = false;
-    ROUNDS_TAKEN.fetch_add(1, Ordering::Relaxed);
+    crate::device::process::count_round();
     Ok(outcome)
 }
 

@@ -12,7 +12,7 @@ use crate::device::sampler::{Clock, Sampler};
 use crate::device::timer_model::TimerModel;
 use crate::error::{Outcome, Result};
 use crate::results::statistics::{Samples, mean_of_all, median, picoseconds};
-use crate::results::{Interval, Method, Settings, Times};
+use crate::results::{Method, Settings, Times};
 
 pub(super) struct Series<'a> {
     pub sampler: &'a mut dyn Sampler,
@@ -133,23 +133,15 @@ impl Series<'_> {
         (self.raw_median_s, self.timer_range_s) = (median(&raw), overhead.range_s);
 
         let times = if rule.is_by_mean() { samples.into_times_by_mean(grain_s) } else { samples.into_times(grain_s) };
-        let widen = |time_s: f64, interval: Interval| Interval {
-            low_s: (time_s - (time_s - interval.low_s).hypot(overhead.error_s / calls)).max(0.0),
-            high_s: time_s + (interval.high_s - time_s).hypot(overhead.error_s / calls),
-        };
         Ok(Sampled::Times(Times {
-            interval: times.interval.map(|interval| widen(times.median_s, interval)),
-            mean_interval: times.mean_interval.map(|interval| widen(times.mean_s, interval)),
-            calls_per_sample: shape.calls,
             clock_hz: mean_of_all(clocks.iter().copied()),
             sample_clocks_hz: clocks
                 .iter()
                 .map(|&clock| Some(clock? as f32))
                 .collect::<Option<_>>()
                 .unwrap_or_default(),
-            overhead_s: overhead.median_s,
             converged,
-            ..times
+            ..overhead.describe(times, shape.calls)
         }))
     }
 }

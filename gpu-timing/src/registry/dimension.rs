@@ -1,33 +1,8 @@
-//! Axes as a function declares them.
+//! Makes axes from what an attribute declares.
 
-use super::Call;
 use crate::error::{Result, error};
 use crate::results::{AxisKind, AxisValue, Value};
-
-/// The most states that a plan may have.
-pub(crate) const MAX_STATES: usize = 1_000_000;
-
-#[derive(Debug, Clone)]
-pub struct AxisSpec {
-    /// The name in outputs and flags.
-    pub(crate) name: &'static str,
-    /// The name in the function, which flags accept too.
-    pub(crate) parameter: &'static str,
-    pub(crate) kind: AxisKind,
-    pub(crate) type_name: &'static str,
-    /// Every value, if the type has only a few.
-    pub(crate) choices: &'static [&'static str],
-    /// Whether the parameter can take a value.
-    pub(crate) fits: fn(&Value) -> bool,
-}
-
-/// One axis, or several that are zipped and so move together.
-#[derive(Debug, Clone)]
-pub struct Dimension {
-    pub(crate) axes: Vec<AxisSpec>,
-    /// Each has a value for each axis. Past the limit on states, the rest are not made.
-    pub(crate) rows: Vec<Vec<Value>>,
-}
+use crate::suite::{AxisSpec, Call, Dimension, MAX_STATES};
 
 impl Dimension {
     pub fn new<I: IntoIterator, const N: usize>(
@@ -47,6 +22,7 @@ impl Dimension {
 
     /// An axis of constants that the function is compiled for.
     pub fn constants(name: &'static str, parameter: &'static str, labels: &[&dyn ToString]) -> Self {
+        let (name, parameter) = (name.into(), parameter.into());
         let axis = AxisSpec { name, parameter, kind: AxisKind::Type, type_name: "", choices: &[], fits: |_| true };
         Self::new([axis], labels, |label| [Value::Text(label.to_string())])
     }
@@ -61,10 +37,6 @@ impl Dimension {
             if is_ambiguous { full } else { label }
         });
         Self::constants(name, parameter, &labels.collect::<Vec<_>>())
-    }
-
-    pub(crate) fn is_compiled(&self) -> bool {
-        self.axes[0].kind == AxisKind::Type
     }
 }
 
@@ -84,7 +56,7 @@ fn type_label(type_name: &str) -> String {
 pub struct Typed<T> {
     name: &'static str,
     parameter: &'static str,
-    spec: fn(&'static str, &'static str) -> AxisSpec,
+    spec: fn(&str, &str) -> AxisSpec,
     to_value: fn(&T) -> Value,
     from_value: fn(&Value) -> Option<T>,
 }
@@ -95,15 +67,7 @@ impl<T> Typed<T> {
     where
         T: AxisValue,
     {
-        let spec = |name, parameter| AxisSpec {
-            name,
-            parameter,
-            kind: T::KIND,
-            type_name: std::any::type_name::<T>(),
-            choices: T::CHOICES,
-            fits: |value| T::from_value(value).is_some(),
-        };
-        Self { name, parameter, spec, to_value: T::to_value, from_value: T::from_value }
+        Self { name, parameter, spec: AxisSpec::of::<T>, to_value: T::to_value, from_value: T::from_value }
     }
 
     #[must_use]
@@ -120,7 +84,8 @@ impl<T> Typed<T> {
     /// # Errors
     /// If the state has no such value, as when it was planned by another build.
     pub fn read(&self, call: &Call) -> Result<T> {
-        let value = call.point.iter().find(|at| at.axis == self.name).and_then(|at| (self.from_value)(&at.value));
+        let value =
+            call.job.state.point.iter().find(|at| at.axis == self.name).and_then(|at| (self.from_value)(&at.value));
         value.ok_or_else(|| error!("the state has no value that fits the parameter `{}`", self.parameter))
     }
 }

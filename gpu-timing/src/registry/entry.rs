@@ -1,16 +1,11 @@
-//! One annotated function, and one call of it.
+//! One annotated function, and how it joins a suite.
 
-use super::Dimension;
+use std::cell::LazyCell;
+
 use crate::device::Capability;
 use crate::error::Result;
-use crate::measure::{Finished, Mode};
-use crate::results::{Coordinate, Settings};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub enum Kind {
-    Benchmark,
-    Test,
-}
+use crate::results::Settings;
+use crate::suite::{Call, Definition, Dimension, Function, Kind, Suite, missing_state};
 
 pub struct Entry {
     pub kind: Kind,
@@ -42,25 +37,46 @@ impl Entry {
             _ => self.name.to_owned(),
         }
     }
+
+    pub(crate) fn function<'a>(&'static self) -> Function<'a> {
+        let definition = Definition {
+            kind: self.kind,
+            crate_name: self.module.split("::").next().unwrap_or_default(),
+            tags: self.tags,
+            requires: self.requires,
+            on_request: self.on_request,
+            ..Definition::new(self.full_name(), self.backend, self.file, self.line)
+        };
+        let declare = |definition: &mut Definition| {
+            (self.configure)(&mut definition.settings);
+            definition.dimensions = (self.dimensions)();
+            let first = |it: Dimension| (it.axes[0].name.clone(), it.rows[0][0].clone());
+            definition.declared_baseline = (self.baseline)().into_iter().map(first).collect();
+        };
+        let compiled = LazyCell::new(|| Vec::from_iter((self.dimensions)().into_iter().filter(Dimension::is_compiled)));
+        let body = move |call: &mut Call| {
+            let variant = compiled.iter().try_fold(0, |variant, dimension| {
+                let at = call.job.state.point.iter().find(|at| at.axis == dimension.axes[0].name)?;
+                Some(variant * dimension.rows.len() + dimension.rows.iter().position(|row| row[0] == at.value)?)
+            });
+            call.variant = variant.ok_or_else(|| missing_state(&call.job))?;
+            call.is_optimised = (self.is_optimised)();
+            (self.run)(call)
+        };
+        Function { definition, declare: Some(Box::new(declare)), body: Box::new(body) }
+    }
 }
 
-/// One state, on its way through the generated code.
-pub struct Call {
-    pub(crate) device_index: usize,
-    pub(crate) point: Vec<Coordinate>,
-    pub(crate) variant: usize,
-    pub(crate) mode: Mode,
-    pub(crate) settings: Settings,
-    pub(crate) is_optimised: bool,
-    pub(crate) finished: Option<Finished>,
-    /// Whether the device can take no more work in this process.
-    pub(crate) poisoned: bool,
-}
-
-impl Call {
-    /// Which combination of the compiled axes to call. The last axis changes fastest.
+impl<'a> Suite<'a> {
+    /// A suite of the program's `#[gpu_benchmark]` functions, in the order of the source. More can be added.
+    ///
+    /// Those marked `on_request` are left out of its runs, unless it has no others.
     #[must_use]
-    pub fn variant(&self) -> usize {
-        self.variant
+    pub fn registered() -> Self {
+        let mut entries: Vec<_> = inventory::iter::<Entry>().collect();
+        tiny_sort::stable::sort_by_key(&mut entries, |entry| (entry.file, entry.line, entry.name, entry.backend));
+        let mut suite = Self::new();
+        suite.functions.extend(entries.into_iter().map(Entry::function));
+        suite
     }
 }

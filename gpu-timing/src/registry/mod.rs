@@ -1,18 +1,15 @@
-//! What the attributes submit, and what their generated code calls.
+//! What the attributes submit, and what their generated code calls. It is one way to fill a [`Suite`](crate::Suite).
 
 // Its `pub` items are for generated code, and hidden from users.
 #![allow(missing_docs)]
 
-mod baseline;
-mod catalog;
 mod deviation;
 mod dimension;
 mod entry;
+pub mod returned;
 mod subject;
 
-pub(crate) use catalog::{Listed, catalog};
 pub use deviation::Deviation;
-pub(crate) use dimension::{AxisSpec, MAX_STATES};
-pub use dimension::{Dimension, Typed};
-pub use entry::{Call, Entry, Kind};
-pub use subject::{Returned, Subject};
+pub use dimension::Typed;
+pub use entry::Entry;
+pub use subject::Subject;

@@ -4,6 +4,8 @@ pub(crate) mod escape;
 mod regions;
 #[cfg(feature = "harness")]
 pub(crate) mod results;
+#[cfg(feature = "harness")]
+mod run;
 pub(crate) mod sink;
 pub(crate) mod table;
 #[cfg(feature = "regions")]

@@ -20,7 +20,8 @@ pub(crate) enum Sink {
 impl Sink {
     /// Refuses a path that cannot be written, or that one of `others` has. It leaves a file that exists as it is.
     pub fn new<'a>(path: &Path, mut others: impl Iterator<Item = &'a Self>) -> Result<Self> {
-        let sink = Self::find(path).map_err(|cause| error!("{} cannot be written: {cause}", path.display()))?;
+        let sink = Self::find(path)
+            .map_err(|cause| error!("{} cannot be written: {cause}", path.display()).caused_by(cause))?;
         if matches!(sink, Self::File(_)) && others.any(|other| *other == sink) {
             bail!("{} is given for two outputs: give each its own file", path.display());
         }
@@ -73,6 +74,6 @@ impl Sink {
             ),
             Self::Special(path) => (&**path, std::fs::File::create(path).and_then(|mut file| buffered(&mut file))),
         };
-        written.map_err(|cause| error!("{} could not be written: {cause}", name.display()))
+        written.map_err(|cause| error!("{} could not be written: {cause}", name.display()).caused_by(cause))
     }
 }

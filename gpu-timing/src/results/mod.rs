@@ -8,12 +8,16 @@ pub(crate) mod merge;
 mod per_call;
 mod run;
 pub(crate) mod settings;
+mod state_id;
+mod state_result;
 pub(crate) mod statistics;
 
 pub(crate) use axis::{Axis, AxisKind, Coordinate};
 pub use axis::{AxisValue, Value};
 pub(crate) use measurement::Rates;
 pub use measurement::{ActivityTime, Doubt, DoubtKind, Interval, Measurement, Spread, Times};
-pub use run::Figure;
-pub(crate) use run::{Benchmark, Device, Headline, Meta, Report, Run, Shard, State, Status, Workload};
+pub(crate) use run::{Benchmark, Device, Headline, Meta, Report, Shard, State, Status, Workload};
+pub use run::{Figure, Run};
 pub use settings::{Method, Settings, Timing};
+pub use state_id::StateId;
+pub use state_result::StateResult;

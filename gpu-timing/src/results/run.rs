@@ -5,44 +5,47 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::compare::ranking::Standing;
 use super::{Axis, Coordinate, Measurement, Rates, Settings, Value};
 use crate::device::DeviceInfo;
 
+/// The results of a run of benchmarks: what [`Suite::run`](crate::Suite::run) gives, and what `--json` writes.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Run {
-    pub argv: Vec<String>,
+pub struct Run {
+    pub(crate) argv: Vec<String>,
     /// Absent from nvbench's own files.
-    pub meta: Option<Meta>,
-    pub devices: Vec<Device>,
-    pub benchmarks: Vec<Benchmark>,
+    pub(crate) meta: Option<Meta>,
+    pub(crate) devices: Vec<Device>,
+    pub(crate) benchmarks: Vec<Benchmark>,
 }
 
 impl Run {
-    pub fn device(&self, id: usize) -> Option<&Device> {
+    pub(crate) fn device(&self, id: usize) -> Option<&Device> {
         self.devices.iter().find(|device| device.id == id)
     }
 
-    /// Whether states are known to be missing.
+    /// Whether states are known to be missing, as when the run was cancelled.
+    #[must_use]
     pub fn is_unfinished(&self) -> bool {
         self.meta.as_ref().is_some_and(|meta| !meta.complete)
     }
 
-    pub fn states(&self) -> impl Iterator<Item = &State> {
+    pub(crate) fn all_states(&self) -> impl Iterator<Item = &State> {
         self.benchmarks.iter().flat_map(|benchmark| &benchmark.states)
     }
 
     /// The devices that have states.
-    pub fn used_devices(&self) -> impl Iterator<Item = &Device> {
-        self.devices.iter().filter(|device| self.states().any(|state| state.device == device.id))
+    pub(crate) fn used_devices(&self) -> impl Iterator<Item = &Device> {
+        self.devices.iter().filter(|device| self.all_states().any(|state| state.device == device.id))
     }
 
     /// How many states have the status of this name.
-    pub fn count(&self, status: &str) -> usize {
-        self.states().filter(|state| state.report.status.name() == status).count()
+    pub(crate) fn count(&self, status: &str) -> usize {
+        self.all_states().filter(|state| state.report.status.name() == status).count()
     }
 
     /// Frees the samples, which are most of a run's memory. Their statistics stay.
-    pub fn drop_samples(&mut self) {
+    pub(crate) fn drop_samples(&mut self) {
         self.benchmarks.iter_mut().flat_map(|benchmark| &mut benchmark.states).for_each(|it| it.report.drop_samples());
     }
 }
@@ -139,13 +142,6 @@ pub(crate) struct State {
 }
 
 impl State {
-    /// Equal for states at the same point, however its values are shown or its axes ordered.
-    pub fn key(point: &[Coordinate]) -> Vec<(String, String)> {
-        let mut key: Vec<_> = point.iter().map(|at| (at.axis.clone(), at.value.to_string())).collect();
-        tiny_sort::stable::sort(&mut key);
-        key
-    }
-
     /// The point as people read it: `T=F32 n=2^20`.
     pub fn label(point: &[Coordinate]) -> String {
         point.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
@@ -160,15 +156,27 @@ pub(crate) struct Report {
     pub rates: Rates,
     /// The user's own columns.
     pub columns: Vec<(String, Value)>,
+    /// Its place among the variants at its point. It is decided after the worker has replied.
+    #[serde(skip)]
+    pub standing: Option<Standing>,
 }
 
 impl From<Status> for Report {
     fn from(status: Status) -> Self {
-        Self { status, workload: Workload::default(), rates: Rates::default(), columns: Vec::new() }
+        Self { status, workload: Workload::default(), rates: Rates::default(), columns: Vec::new(), standing: None }
     }
 }
 
 impl Report {
+    /// The columns that files hold: the user's, and then the standing's, which replace any of the same names.
+    pub fn stored_columns(&self) -> Vec<(&str, Value)> {
+        let mut columns = self.columns.iter().map(|(name, value)| (name.as_str(), value.clone())).collect();
+        if let Some(standing) = &self.standing {
+            standing.put_in(&mut columns);
+        }
+        columns
+    }
+
     pub fn drop_samples(&mut self) {
         if let Status::Measured(measurement) = &mut self.status {
             let Measurement { cold, hot, graph, plain_loop, sustained, .. } = &mut **measurement;

@@ -1,26 +1,29 @@
 //! What a run does about comparing: everything is checked before it measures, and decided after.
 
-use super::against::{Duel, Terms};
+use std::path::Path;
+
 use super::console::Console;
 use super::flags::Options;
 use super::outputs::Outputs;
-use super::plan::{self, Leg, Selection};
 use super::saved::{self, Saving};
+use super::serve;
 use super::verdict::Files;
-use crate::error::{Result, bail};
-use crate::registry::Listed;
+use crate::error::{Result, bail, error};
 use crate::render::escape;
 use crate::render::results::comparison;
 use crate::render::results::terminal::paragraph;
 use crate::results::Run;
-use crate::results::compare::{Comparison, Finding, compare};
+use crate::results::compare::{Comparison, Finding, compare_with};
+use crate::suite::Definition;
+use crate::suite::against::{Coverage, PairedRun};
+use crate::suite::plan::{self, Selection, Sweep};
 
 pub(super) struct Judging<'a> {
     options: &'a Options,
     selections: &'a [Selection],
     baseline: Option<Vec<Run>>,
     saving: Option<Saving>,
-    pub duel: Option<Duel>,
+    pub paired: Option<PairedRun>,
     files: Files,
 }
 
@@ -28,25 +31,25 @@ impl<'a> Judging<'a> {
     /// `run` has the devices and the benchmarks.
     pub fn new(
         options: &'a Options,
-        catalog: &[Vec<Listed>],
+        catalog: &[Vec<Definition>],
         selections: &'a [Selection],
-        legs: &[Leg],
+        sweeps: &[Sweep],
         run: &Run,
         outputs: &Outputs,
     ) -> Result<Self> {
         let flags = &options.comparing;
         let needs_times = flags.against.is_some() || flags.baseline.is_some() || flags.save_baseline.is_some();
-        if needs_times && legs.iter().any(|leg| leg.listed.settings.profile) {
+        if needs_times && sweeps.iter().any(|sweep| sweep.definition.settings.profile) {
             bail!("--profile takes no times, so there is nothing to compare or keep: leave it out");
         }
-        let states = legs.iter().map(|leg| plan::count(&leg.listed.dimensions)).sum();
-        let terms = Terms { catalog, selections, states, workers: flags.workers, threshold: flags.threshold };
+        let states = sweeps.iter().map(|sweep| plan::count(&sweep.definition.dimensions)).sum();
+        let coverage = Coverage { catalog, selections, states, workers: flags.workers, threshold: flags.threshold };
         Ok(Self {
             options,
             selections,
             baseline: flags.baseline.as_ref().map(|name| saved::load(name, catalog, selections)).transpose()?,
             saving: flags.save_baseline.as_ref().map(|name| Saving::new(name, selections)).transpose()?,
-            duel: flags.against.as_ref().map(|program| Duel::new(program, run, &terms)).transpose()?,
+            paired: flags.against.as_ref().map(|program| against(program, run, &coverage)).transpose()?,
             files: Files::new(flags.markdown.as_deref(), flags.json.as_deref(), &Vec::from_iter(outputs.sinks()))?,
         })
     }
@@ -57,7 +60,7 @@ impl<'a> Judging<'a> {
 
     /// Part of a run must neither replace a baseline nor pass a gate.
     pub fn cut_short(self) -> Result<Option<Comparison>> {
-        if self.duel.is_some() || self.baseline.is_some() || self.saving.is_some() {
+        if self.paired.is_some() || self.baseline.is_some() || self.saving.is_some() {
             bail!("the run was cut short, so nothing was compared and no baseline was saved");
         }
         Ok(None)
@@ -88,9 +91,9 @@ impl<'a> Judging<'a> {
     }
 
     fn compare(&mut self, run: &Run) -> Result<Option<Comparison>> {
-        let mut compared = match (self.duel.take(), &self.baseline) {
-            (Some(duel), _) => duel.finish(self.selections)?,
-            (_, Some(old)) => compare(old, std::slice::from_ref(run), self.options.comparing.threshold)?,
+        let mut compared = match (self.paired.take(), &self.baseline) {
+            (Some(paired), _) => paired.finish(self.selections)?,
+            (_, Some(old)) => compare_with(old, std::slice::from_ref(run), self.options.comparing.threshold)?,
             _ => return Ok(None),
         };
         // A state that the flags left out has not been removed.
@@ -99,4 +102,12 @@ impl<'a> Judging<'a> {
         }
         Ok(Some(compared))
     }
+}
+
+fn against(program: &Path, run: &Run, coverage: &Coverage) -> Result<PairedRun> {
+    let name = program.display();
+    // A bare name would be looked up in PATH.
+    let program = program.canonicalize().map_err(|cause| error!("--against: {name} cannot be found: {cause}"))?;
+    PairedRun::new([serve::worker_of(program), serve::own_worker(true)], run, coverage)
+        .map_err(|cause| error!("--against: {name} {cause}"))
 }

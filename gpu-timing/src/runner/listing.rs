@@ -1,14 +1,14 @@
 //! `--list` and its JSON forms.
 
 use super::console::Console;
-use super::devices::Inventory;
 use super::flags::List;
-use super::plan::{self, Selection};
 use crate::error::Result;
 use crate::render::results::list;
 use crate::render::results::terminal::{BOLD, paragraph};
 use crate::render::{escape, units};
 use crate::results::{Run, file};
+use crate::suite::devices::Inventory;
+use crate::suite::plan::{self, Selection};
 
 /// `run` has the selected benchmarks, with no states.
 pub(super) fn print(
@@ -39,16 +39,15 @@ fn benchmarks(run: &Run, selections: &[Selection]) -> String {
     let mut text = String::from("\nBenchmarks:\n");
     for (benchmark, selection) in run.benchmarks.iter().zip(selections) {
         let parts = selection.parts.iter().map(|part| {
-            let requires: Vec<_> = part.entry.requires.iter().map(ToString::to_string).collect();
+            let requires: Vec<_> = part.requires.iter().map(ToString::to_string).collect();
             let with = if requires.is_empty() { String::new() } else { format!(" with {}", requires.join(" and ")) };
-            format!("{} on {}{with}", units::count(plan::count(&part.dimensions), "state"), part.entry.backend)
+            format!("{} on {}{with}", units::count(plan::count(&part.dimensions), "state"), part.backend)
         });
-        let mut tags: Vec<_> = selection.parts.iter().flat_map(|part| part.entry.tags.iter().copied()).collect();
+        let mut tags: Vec<_> = selection.parts.iter().flat_map(|part| part.tags.iter().copied()).collect();
         tiny_sort::stable::sort(&mut tags);
         tags.dedup();
         let tags = if tags.is_empty() { String::new() } else { format!("; tags: {}", tags.join(", ")) };
-        let when =
-            if selection.parts.iter().any(|part| part.entry.on_request) { "; runs only when selected" } else { "" };
+        let when = if selection.parts.iter().any(|part| part.on_request) { "; runs only when selected" } else { "" };
         let about = escape::terminal(&(parts.collect::<Vec<_>>().join(", ") + &tags + when));
         text += &format!(
             "  {BOLD}[{}] {}{BOLD:#}\n{}\n",

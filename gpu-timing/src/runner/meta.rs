@@ -1,26 +1,15 @@
-//! Where and when a run was made.
+//! What the command line adds to a run's description.
 
 use std::process::{Command, Stdio};
-use std::time::SystemTime;
 
 use super::flags::Options;
 use crate::error::Result;
-use crate::results::{Device, Meta, Settings};
+use crate::results::Meta;
 
 /// The commit is looked up only if there is a `package_folder`.
-pub(super) fn gather(options: &Options, devices: &[Device], package_folder: Option<&str>) -> Result<Meta> {
-    let mut settings = Settings::default();
-    options.global.apply(&mut settings)?;
-    Ok(Meta {
-        version: env!("CARGO_PKG_VERSION").into(),
-        time: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-        host: gethostname::gethostname().to_string_lossy().into_owned(),
-        drivers: devices.iter().map(|device| device.info.driver.clone()).collect(),
-        git_commit: package_folder.and_then(git_commit),
-        settings,
-        shard: options.shard,
-        complete: false,
-    })
+pub(super) fn complete(meta: &mut Meta, options: &Options, package_folder: Option<&str>) -> Result<()> {
+    (meta.git_commit, meta.shard) = (package_folder.and_then(git_commit), options.shard);
+    options.global.apply(&mut meta.settings)
 }
 
 /// The full hash, with `-dirty` after it if tracked files have changed.

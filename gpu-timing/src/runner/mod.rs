@@ -1,25 +1,21 @@
-//! What `main!()` does: flags, the plan of states, supervised workers, outputs, and test mode.
+//! What `main!()` does: flags, the console, signals, outputs and test mode, around a [`Suite`](crate::Suite).
 
-mod against;
 pub(crate) mod console;
-mod contest;
-pub(crate) mod devices;
 mod flags;
 mod interrupt;
 mod judging;
 pub(crate) mod listing;
 mod meta;
 mod outputs;
-mod plan;
 mod resume;
 mod saved;
-mod stepping;
-mod suggest;
+mod select;
+mod serve;
 mod summary;
 mod sweep;
 mod testing;
 pub(crate) mod verdict;
-mod worker;
+mod watch;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -37,9 +33,10 @@ const INTERRUPTED: u8 = 130;
 #[must_use]
 pub fn main(tests_by_default: bool, matrix_by_default: bool, package_folder: Option<&str>) -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
-    if arguments.get(1).is_some_and(|first| first == worker::FLAG) {
-        worker::serve();
+    if arguments.get(1).is_some_and(|first| first == serve::FLAG) {
+        crate::Suite::registered().serve();
     }
+    crate::device::process::claim();
     // `cargo bench -- --test` passes both.
     let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
     let ended = if has("--test") || (tests_by_default && !has("--bench")) {

@@ -4,13 +4,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::plan::Selection;
-use super::suggest;
 use crate::error::{Result, bail, error};
-use crate::registry::{Entry, Listed};
 use crate::render::sink::Sink;
 use crate::results::{Run, file};
 use crate::sorted;
+use crate::suite::Definition;
+use crate::suite::plan::Selection;
+use crate::suite::suggest;
 
 const HOME_VARIABLE: &str = "GPU_TIMING_HOME";
 /// Stands for `/` in the name of a baseline's folder.
@@ -29,8 +29,8 @@ fn root() -> PathBuf {
 }
 
 /// The folder for one crate's benchmarks. A program's own name will not do, as Cargo adds a hash to it.
-fn crate_folder(baseline: &str, entry: &Entry) -> PathBuf {
-    root().join(baseline.replace('/', SLASH)).join(entry.module.split("::").next().unwrap_or_default())
+fn crate_folder(baseline: &str, entry: &Definition) -> PathBuf {
+    root().join(baseline.replace('/', SLASH)).join(entry.crate_name)
 }
 
 /// Readable, and by its FNV-1a hash distinct for any name on any file system.
@@ -45,8 +45,8 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 /// The saved results of the selected benchmarks, and of those that the program no longer has.
-pub(super) fn load(name: &str, catalog: &[Vec<Listed>], selections: &[Selection]) -> Result<Vec<Run>> {
-    let entries_here = || catalog.iter().map(|parts| parts[0].entry);
+pub(super) fn load(name: &str, catalog: &[Vec<Definition>], selections: &[Selection]) -> Result<Vec<Run>> {
+    let entries_here = || catalog.iter().map(|parts| &parts[0]);
     let folders = sorted::distinct(entries_here().map(|entry| crate_folder(name, entry)));
     let mut paths = sorted::distinct(folders.iter().flat_map(|folder| entries(folder)));
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
@@ -59,7 +59,7 @@ pub(super) fn load(name: &str, catalog: &[Vec<Listed>], selections: &[Selection]
         );
     }
     for entry in entries_here().filter(|entry| selections.iter().all(|selection| selection.name() != entry.name)) {
-        let unselected = crate_folder(name, entry).join(file_name(entry.name));
+        let unselected = crate_folder(name, entry).join(file_name(&entry.name));
         paths.retain(|path| *path != unselected);
     }
     if paths.is_empty() {
@@ -74,16 +74,16 @@ pub(super) fn load(name: &str, catalog: &[Vec<Listed>], selections: &[Selection]
 }
 
 /// The files that a run will be saved to, each with its benchmark's name.
-pub(super) struct Saving(Vec<(&'static str, Sink)>);
+pub(super) struct Saving(Vec<(String, Sink)>);
 
 impl Saving {
     /// Refuses a folder that cannot be written, before anything is measured.
     pub fn new(name: &str, selections: &[Selection]) -> Result<Self> {
         let sink = |selection: &Selection| {
-            let path = crate_folder(name, selection.parts[0].entry).join(file_name(selection.name()));
+            let path = crate_folder(name, &selection.parts[0]).join(file_name(selection.name()));
             let sink =
                 Sink::new(&path, [].iter()).map_err(|cause| error!("{cause}; {HOME_VARIABLE} chooses another folder"));
-            Ok((selection.name(), sink?))
+            Ok((selection.name().to_owned(), sink?))
         };
         selections.iter().map(sink).collect::<Result<_>>().map(Self)
     }

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::devices::Inventory;
-use super::plan::Selection;
 use crate::device::BACKENDS;
 use crate::render::results::terminal::{FAILURE, paragraph};
 use crate::render::{escape, units};
 use crate::results::{Run, State, Status};
+use crate::suite::devices::Inventory;
+use crate::suite::plan::Selection;
 
 const NAMES_SHOWN: usize = 6;
 
@@ -16,7 +16,7 @@ pub(super) fn missing_devices(selections: &[Selection], inventory: &Inventory) -
     let mut text = String::new();
     for backend in BACKENDS {
         let wants = |selection: &&Selection| {
-            selection.devices.is_default() && selection.parts.iter().any(|part| part.entry.backend == backend)
+            selection.devices.is_default() && selection.parts.iter().any(|part| part.backend == backend)
         };
         let mut names: Vec<_> =
             selections.iter().filter(wants).map(|selection| escape::terminal(selection.name())).collect();

@@ -24,7 +24,7 @@ pub(crate) fn threshold(matches: &ArgMatches) -> f64 {
 }
 
 pub(crate) fn exit_status(comparison: &Comparison) -> u8 {
-    if comparison.has_regression() { FAILED } else { 0 }
+    if comparison.is_regression() { FAILED } else { 0 }
 }
 
 /// Where a comparison is written, as Markdown and as JSON.

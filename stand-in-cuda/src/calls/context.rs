@@ -62,6 +62,12 @@ extern "C" fn cuCtxGetCurrent(context: Out<Handle>) -> Result {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cuCtxGetId(context: Handle, id: Out<u64>) -> Result {
+    driver().contexts.get(context)?;
+    id.set(context as u64)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cuCtxSetCurrent(context: Handle) -> Result {
     let mut driver = driver();
     let context = (context != 0).then(|| driver.contexts.get(context).map(|_| context)).transpose()?;

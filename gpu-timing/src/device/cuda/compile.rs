@@ -33,8 +33,8 @@ impl Cuda {
     /// With `-rdc=true` the toolkit's device runtime library is linked in, so that kernels can launch kernels.
     ///
     /// # Errors
-    /// As for [`Cuda::compile`]. With `-rdc=true`, also if the link fails, or with a message that starts
-    /// "the device runtime library was not found".
+    /// As for [`Cuda::compile`]. With `-rdc=true`, also if the link fails, or with
+    /// [`ErrorKind::MissingLibrary`](crate::ErrorKind::MissingLibrary) if that library is not there.
     pub fn compile_with(&self, source: &str, options: impl CompilerOptions) -> Result<Arc<CudaModule>> {
         Ok(self.module(source, &options, None)?.loaded.clone())
     }
@@ -76,7 +76,7 @@ impl Cuda {
         };
         // If the source fails by itself, the name is not to blame.
         let choices = nvrtc::choices(&self.module(source, &options, None)?.kernels, source);
-        Err(error!("the source gave no kernel `{name}`: {choices}. With that name, {cause}"))
+        Err(error!(Compile, "the source gave no kernel `{name}`: {choices}. With that name, {cause}"))
     }
 
     fn module(&self, source: &str, options: &impl CompilerOptions, kernel: Option<&str>) -> Result<Arc<Module>> {

@@ -23,6 +23,7 @@ bind!(Driver, Fault {
     fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, device: c_int);
     fn cuDeviceTotalMem_v2(bytes: *mut usize, device: c_int);
     fn cuCtxGetCurrent(context: *mut Handle);
+    fn cuCtxGetId(context: Handle, id: *mut u64);
     fn cuCtxPushCurrent_v2(context: Handle);
     fn cuCtxPopCurrent_v2(context: *mut Handle);
     fn cuCtxGetDevice(device: *mut c_int);
@@ -97,15 +98,20 @@ static LOADED: LazyLock<Option<Driver>> =
 pub(super) fn driver() -> Result<&'static Driver> {
     static READY: LazyLock<Result<&Driver>> = LazyLock::new(|| {
         let driver = LOADED.as_ref().ok_or_else(|| {
-            error!("no NVIDIA driver was found (libcuda): install it, or start the container with `--gpus all`")
+            error!(
+                NoDevice,
+                "no NVIDIA driver was found (libcuda): install it, or start the container with `--gpus all`"
+            )
         })?;
         // SAFETY: the flags must be zero, and are.
         match unsafe { driver.cuInit(0) } {
             Ok(()) => Ok(driver),
             Err(fault) if fault.status == NO_DEVICE => {
-                Err(error!("the NVIDIA driver sees no GPU: check `nvidia-smi` and CUDA_VISIBLE_DEVICES"))
+                Err(error!(NoDevice, "the NVIDIA driver sees no GPU: check `nvidia-smi` and CUDA_VISIBLE_DEVICES"))
             }
-            Err(fault) => Err(error!("the NVIDIA driver did not start: {}; check `nvidia-smi`", Error::from(fault))),
+            Err(fault) => {
+                Err(error!(NoDevice, "the NVIDIA driver did not start: {}; check `nvidia-smi`", Error::from(fault)))
+            }
         }
     });
     READY.clone()
@@ -122,16 +128,16 @@ pub(super) fn cuda_version() -> Result<(c_int, c_int)> {
 impl From<Fault> for Error {
     fn from(Fault { call, status }: Fault) -> Self {
         let Some(driver) = LOADED.as_ref().filter(|_| status != MISSING) else {
-            return error!("the NVIDIA driver has no {call}: update it");
+            return error!(Driver, "the NVIDIA driver has no {call}: update it");
         };
         let (mut name, mut text) = (std::ptr::null(), std::ptr::null());
         // SAFETY: on success the driver points both at static strings.
         unsafe {
             if driver.cuGetErrorName(status, &mut name).and(driver.cuGetErrorString(status, &mut text)).is_err() {
-                return error!("{call} failed with status {status}");
+                return error!(Driver, "{call} failed with status {status}");
             }
             let [name, text] = [name, text].map(|string| CStr::from_ptr(string).to_string_lossy());
-            error!("{call} failed with {name} ({text})")
+            error!("{call} failed with {name} ({text})").of_kind(crate::device::status::of_cuda(status))
         }
     }
 }

@@ -40,6 +40,7 @@ fn places(headers: Option<&Headers>) -> Vec<PathBuf> {
 fn read_first(places: &[PathBuf]) -> Result<Vec<u8>> {
     let path = places.iter().find(|path| path.is_file()).ok_or_else(|| {
         error!(
+            MissingLibrary,
             "the device runtime library was not found ({ARCHIVE}), and `-rdc=true` needs it: install the CUDA \
              toolkit, and set CUDA_HOME to the folder above its `lib64` or `lib`"
         )
@@ -102,7 +103,7 @@ pub(super) fn with_device_runtime(image: &[u8], headers: Option<&Headers>) -> Re
     };
     link().map_err(|cause: Error| {
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        error!("the kernel compiled, but did not link: {cause}. The linker says:\n{}", log.trim())
+        error!(Compile, "the kernel compiled, but did not link: {cause}. The linker says:\n{}", log.trim())
     })
 }
 
@@ -122,6 +123,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let places = ["absent", "present"].map(|name| folder.path().join(name));
         let message = read_first(&places).unwrap_err().to_string();
+        assert_eq!(read_first(&places).unwrap_err().kind(), crate::ErrorKind::MissingLibrary);
         assert!(message.starts_with("the device runtime library was not found") && message.contains("CUDA_HOME"));
         std::fs::write(&places[1], "archive").unwrap();
         assert_eq!(read_first(&places).unwrap(), b"archive");

@@ -22,6 +22,8 @@ mod persisting;
 #[cfg(feature = "harness")]
 mod sampler;
 #[cfg(feature = "harness")]
+mod shelf;
+#[cfg(feature = "harness")]
 mod strays;
 mod stream;
 #[cfg(feature = "regions")]
@@ -45,7 +47,7 @@ use self::discover::Device;
 pub(super) use self::discover::info_by_uuid;
 use super::compile::Programs;
 use super::{Backend, DeviceInfo, Discovery, Sealed, Target};
-use crate::error::{Result, bail, error, lock};
+use crate::error::{Error, Result, bail, error, lock};
 
 /// A CUDA device, with its primary context and one stream. Clones are cheap and share them.
 #[derive(Clone)]
@@ -72,11 +74,13 @@ impl Cuda {
         }
         let devices = Device::all()?;
         let Some(&device) = devices.get(ordinal) else {
-            bail!("there is no CUDA device {ordinal}: the driver sees {}", devices.len());
+            bail!(NoDevice, "there is no CUDA device {ordinal}: the driver sees {}", devices.len());
         };
         let info = device.info()?;
         let stream = CudaContext::new(ordinal).and_then(|context| context.new_stream()).map_err(|error| {
             error!("{} could not be opened: {error}; see whether `nvidia-smi` shows it full or in use", info.name)
+                .of_kind(super::status::kind_of(&error))
+                .caused_by(error)
         })?;
         let target = Target::from(&stream);
         let cuda = Self(Arc::new(Shared { device, info, stream, target, modules: Programs::new() }));
@@ -137,7 +141,7 @@ impl Sealed for Cuda {
     fn open_at(index: usize) -> Result<Self> {
         let cuda = Self::open(index)?;
         // Libraries on the runtime API use whichever device is current.
-        cuda.context().bind_to_thread().map_err(|error| error!("{error}"))?;
+        cuda.context().bind_to_thread().map_err(Error::adopt)?;
         Ok(cuda)
     }
 
@@ -156,7 +160,7 @@ impl Sealed for Cuda {
     }
 
     fn settle(&self) -> Result<()> {
-        self.context().synchronize().map_err(|error| error!("{error}"))
+        self.context().synchronize().map_err(Error::adopt)
     }
 }
 

@@ -1,24 +1,24 @@
 //! Samples on a CUDA stream: event pairs queued behind a gate.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use super::cupti::Tracer;
 use super::flush::Flusher;
 use super::graph::Graph;
 use super::nvml::Card;
+use super::shelf::Shelf;
 use super::stream::{Context, Event, Stream};
 use super::tools::Tools;
 use super::{empty_kernel, persisting, strays, timer};
-use crate::device::Command;
 use crate::device::abilities::{
     Abilities, EnergyMeter, Graphs, Launches, Probe, Profiler, Replay, Sensors, StraySearch, Strays, Tracing,
 };
 use crate::device::sampler::{Cache, Caveat, Clock, Direction, HostClock, Round, Sampler, Traits};
 use crate::device::timer_model::TimerModel;
+use crate::device::{Command, process};
 use crate::error::{Error, Outcome, Result, lock};
 
-/// What is kept from one measurement on a target to the next.
+/// What is kept from one measurement in a context to the next.
 pub(super) struct Kit {
     tools: Tools,
     flusher: Flusher,
@@ -38,7 +38,7 @@ impl Kit {
 pub(super) struct CudaSampler<'a> {
     stream: &'a Stream,
     /// Where the kit goes back to, for the next measurement.
-    shelf: &'a Mutex<Option<Box<Kit>>>,
+    shelf: &'a Shelf,
     kit: Option<Box<Kit>>,
     /// How many of the tools' events belong to the current round.
     recorded: usize,
@@ -63,7 +63,7 @@ enum GateState {
 }
 
 impl<'a> CudaSampler<'a> {
-    pub fn new(stream: &'a Stream, shelf: &'a Mutex<Option<Box<Kit>>>) -> Result<Self> {
+    pub fn new(stream: &'a Stream, shelf: &'a Shelf) -> Result<Self> {
         let shelved = lock(shelf).take();
         let kit = match shelved {
             Some(kit) => kit,
@@ -281,10 +281,18 @@ impl Graphs for CudaSampler<'_> {
     fn capture(&mut self, work: &mut dyn FnMut() -> Outcome) -> Outcome<Replay> {
         self.finish()?;
         let stream = self.stream.clone();
-        let _untracked = stream.context.owner.clone().filter(|context| context.is_event_tracking()).map(Untracked::new);
+        let tracked = stream.context.owner.clone().filter(|context| context.is_event_tracking());
+        let untracked = tracked.clone().filter(|_| process::is_ours()).map(Untracked::new);
         let (graph, queued) = Graph::capture(&stream, work)?;
-        queued?;
-        let graph = graph?;
+        let graph =
+            queued.and_then(|()| Ok(graph?)).map_err(|cause| match tracked.filter(|_| untracked.is_none()) {
+                Some(context) => {
+                    // A failed capture leaves errors of its own making in cudarc.
+                    let _ = context.check_err();
+                    format!("{cause}. {TRACKING_REMEDY}").into()
+                }
+                None => cause,
+            })?;
         Ok(Box::new(move || graph.launch(&stream)))
     }
 }
@@ -338,13 +346,16 @@ fn needs_spacer(round: usize, sample: usize) -> bool {
     (if sample == 0 { round } else { sample }) % 2 == 1
 }
 
-/// Suspends cudarc's event tracking. It makes each launch wait for events from before the capture,
-/// which the driver refuses.
+const TRACKING_REMEDY: &str = "cudarc's event tracking may be why: measure in a worker process, or call the context's \
+    `disable_event_tracking` if no other thread uses its buffers";
+
+/// Suspends cudarc's event tracking. It makes each launch wait for events from before the capture, which the driver
+/// refuses. The switch is for the whole context, so this is only for a process that runs nothing but the benchmark.
 struct Untracked(std::sync::Arc<cudarc::driver::CudaContext>);
 
 impl Untracked {
     fn new(context: std::sync::Arc<cudarc::driver::CudaContext>) -> Self {
-        // SAFETY: the device is idle, and nothing that is captured runs until tracking is back.
+        // SAFETY: the process is ours, the device is idle, and nothing that is captured runs until tracking is back.
         unsafe { context.disable_event_tracking() };
         Self(context)
     }

@@ -172,9 +172,9 @@ impl Mark for Event {
 
 struct CudaQueue {
     stream: Stream,
-    /// Made for the first measurement, and kept for as long as the target lives.
+    /// Where the tools are kept between measurements. It is looked up for the first.
     #[cfg(feature = "harness")]
-    tools: std::sync::Mutex<Option<Box<super::sampler::Kit>>>,
+    tools: std::sync::OnceLock<Arc<super::shelf::Shelf>>,
 }
 
 impl From<Stream> for Target {
@@ -182,7 +182,7 @@ impl From<Stream> for Target {
         Self::new(CudaQueue {
             stream,
             #[cfg(feature = "harness")]
-            tools: std::sync::Mutex::default(),
+            tools: std::sync::OnceLock::new(),
         })
     }
 }
@@ -266,6 +266,7 @@ impl Queue for CudaQueue {
 
     #[cfg(feature = "harness")]
     fn sampler(&self) -> Result<Box<dyn crate::device::sampler::Sampler + '_>> {
-        Ok(Box::new(super::sampler::CudaSampler::new(&self.stream, &self.tools)?))
+        let shelf = self.tools.get_or_init(|| super::shelf::of(&self.stream.context));
+        Ok(Box::new(super::sampler::CudaSampler::new(&self.stream, shelf)?))
     }
 }

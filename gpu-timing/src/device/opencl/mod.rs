@@ -10,6 +10,8 @@ mod queue;
 #[cfg(feature = "harness")]
 mod sampler;
 mod scale;
+#[cfg(feature = "harness")]
+mod shelf;
 #[cfg(feature = "regions")]
 mod timebase;
 #[cfg(feature = "harness")]
@@ -62,12 +64,14 @@ impl OpenCl {
         let (devices, found) = &*discover::FOUND;
         let (Some(device), Some(info)) = (devices.get(index), found.devices.get(index)) else {
             match found.problems.first() {
-                Some(problem) if devices.is_empty() => bail!("{problem}"),
-                _ => bail!("there is no OpenCL device {index}: the platforms have {}", devices.len()),
+                Some(problem) if devices.is_empty() => bail!(NoDevice, "{problem}"),
+                _ => bail!(NoDevice, "there is no OpenCL device {index}: the platforms have {}", devices.len()),
             }
         };
         let context = Context::from_device(device).map_err(failed("clCreateContext"))?;
         let queue = profiling_queue(&context)?;
+        #[cfg(feature = "harness")]
+        shelf::share(context.get());
         let target = Target::from(&queue);
         let opencl = Self(Arc::new(Shared { info: info.clone(), queue, target, programs: Programs::new(), context }));
         open.insert(index, opencl.clone());
@@ -116,7 +120,7 @@ fn build(context: &Context, device: Device, source: &str, options: &str) -> Resu
     let mut program = Program::create_from_source(context, source).map_err(failed("clCreateProgramWithSource"))?;
     if let Err(error) = program.build(&[device.id()], options) {
         let log = program.get_build_log(device.id()).unwrap_or_default();
-        bail!("the kernel did not compile ({error}). The compiler says:\n{}", log.trim());
+        bail!(Compile, "the kernel did not compile ({error}). The compiler says:\n{}", log.trim());
     }
     Ok(program)
 }
@@ -151,7 +155,10 @@ unsafe fn retained_context(raw: cl_context, device: Device) -> Result<Context> {
 
 /// Names the call that gave an error.
 fn failed<E: Into<ClError>>(call: &'static str) -> impl Fn(E) -> Error {
-    move |error| error!("{call} failed with {}", error.into())
+    move |error| {
+        let error = error.into();
+        error!("{call} failed with {error}").of_kind(super::status::of_opencl(error.0)).caused_by(error)
+    }
 }
 
 impl fmt::Debug for OpenCl {

@@ -21,9 +21,9 @@ pub(super) struct OpenClQueue {
     /// Holds a reference of its own.
     pub queue: CommandQueue,
     words: OnceLock<Arc<Words>>,
-    /// Made for the first measurement, and kept for as long as the target lives.
+    /// Where the tools are kept between measurements. It is looked up for the first.
     #[cfg(feature = "harness")]
-    pub tools: std::sync::Mutex<Option<Box<super::tools::Tools>>>,
+    pub tools: OnceLock<Arc<super::shelf::Shelf>>,
 }
 
 impl OpenClQueue {
@@ -38,7 +38,7 @@ impl OpenClQueue {
             queue: CommandQueue::new(raw, DIMENSIONS),
             words: OnceLock::new(),
             #[cfg(feature = "harness")]
-            tools: std::sync::Mutex::default(),
+            tools: OnceLock::new(),
         })
     }
 

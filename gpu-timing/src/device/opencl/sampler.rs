@@ -22,6 +22,7 @@ enum Sample {
 
 pub(super) struct OpenClSampler<'a> {
     target: &'a OpenClQueue,
+    shelf: &'a super::shelf::Shelf,
     tools: Option<Box<Tools>>,
     kind: DeviceKind,
     out_of_order: bool,
@@ -37,13 +38,16 @@ pub(super) struct OpenClSampler<'a> {
 impl<'a> OpenClSampler<'a> {
     pub fn new(target: &'a OpenClQueue) -> Result<Self> {
         let (out_of_order, kind) = (target.is_out_of_order()?, target.device()?.kind);
-        let shelved = lock(&target.tools).take();
+        let context = target.queue.context().map_err(super::failed("clGetCommandQueueInfo"))?;
+        let shelf = target.tools.get_or_init(|| super::shelf::of(context));
+        let shelved = lock(shelf).take();
         let tools = match shelved {
             Some(tools) => tools,
             None => Box::new(Tools::new(target)?),
         };
         Ok(Self {
             target,
+            shelf,
             tools: Some(tools),
             kind,
             out_of_order,
@@ -71,7 +75,7 @@ impl<'a> OpenClSampler<'a> {
 
 impl Drop for OpenClSampler<'_> {
     fn drop(&mut self) {
-        *lock(&self.target.tools) = self.tools.take();
+        *lock(self.shelf) = self.tools.take();
     }
 }
 

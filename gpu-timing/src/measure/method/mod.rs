@@ -5,7 +5,6 @@ mod sustained;
 mod target;
 mod witness;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use self::witness::Claim;
@@ -23,9 +22,6 @@ use crate::error::{Outcome, Result};
 use crate::results::statistics::{drifts, has_two_modes};
 use crate::results::{Doubt, DoubtKind, Measurement, Method, Settings, Status, Times, Timing};
 
-/// How many other workers of this run have a context open. They are idle, so they share nothing.
-pub(crate) static SIBLINGS: AtomicUsize = AtomicUsize::new(0);
-
 /// Rounds are as deep as fits in this time, so long work gets few samples.
 const ROUND_TIME: Duration = Duration::from_millis(3);
 
@@ -37,38 +33,29 @@ pub(super) fn cache_for(settings: &Settings, device: &DeviceInfo) -> Cache {
     })
 }
 
-/// Gives a measurement, or a skip if the settings ask for one.
+/// Gives a measurement, or a skip if the settings ask for one. `siblings` is how many other workers of this run have a
+/// context open. They are idle, so they do not count as sharing the device.
 pub(super) fn measure(
     sampler: &mut dyn Sampler,
     work: &mut dyn Work,
     settings: &Settings,
     device: &DeviceInfo,
+    siblings: usize,
 ) -> Outcome<Status> {
     sampler.calibrate()?;
     trace(sampler, settings, true)?;
     let (began, traits, cache) = (sampler.now(), sampler.traits(), cache_for(settings, device));
     let is_ours = settings.method == Method::Corrected;
-    let (was_shared, pacer) = (is_shared(sampler), Pacer::new(sampler, device.clock_hz)?);
+    let (was_shared, pacer) = (is_shared(sampler, siblings), Pacer::new(sampler, device.clock_hz)?);
     let pace = warm_up(sampler, work, settings, cache, device.clock_hz, is_ours)?;
     if let Some(limit) = settings.skip_time.filter(|&limit| pace.sample_s / (pace.calls as f64) < limit) {
         return Ok(Status::Skipped(format!("its warm-up took less than the skip time of {limit} s")));
     }
 
     pacer.recover(sampler)?;
-    let shape = Shape {
-        depth: if is_ours && !work.has_reset() {
-            fitting(ROUND_TIME.div_duration_f64(pace.wall), traits.timer.round_depth)
-        } else {
-            1
-        },
-        calls: pace.calls,
-        cache,
-        flush_apart: !is_ours,
-        // One command's own timestamps cannot include the host.
-        gated: traits.clock != Clock::Host && pace.commands != 1,
-        has_commands: pace.commands > 0,
-        route: None,
-    };
+    let has_rounds = is_ours && !work.has_reset();
+    let depth = if has_rounds { fitting(ROUND_TIME.div_duration_f64(pace.wall), traits.timer.round_depth) } else { 1 };
+    let shape = Shape { depth, ..single_sample(pace, cache, traits.clock, settings) };
     let patience = Patience::new(pace.queuing, traits.gate_slack);
     let series = Series {
         sampler,
@@ -108,7 +95,7 @@ pub(super) fn measure(
     };
     let (sustained, watts) = session.long_loop(hot.as_ref().unwrap_or(&cold), plain_loop.as_ref())?.unzip();
 
-    if was_shared || is_shared(session.series.sampler) {
+    if was_shared || is_shared(session.series.sampler, siblings) {
         session.doubt(DoubtKind::SharedDevice);
     }
     if settings.timer == Timing::Cupti && traits.clock != Clock::Traced {
@@ -131,13 +118,27 @@ pub(super) fn measure(
     })))
 }
 
+/// The shape of a round with one cold sample of the work.
+pub(super) fn single_sample(pace: Pace, cache: Cache, clock: Clock, settings: &Settings) -> Shape {
+    Shape {
+        depth: 1,
+        calls: pace.calls,
+        cache,
+        flush_apart: settings.method != Method::Corrected,
+        // One command's own timestamps cannot include the host.
+        gated: clock != Clock::Host && pace.commands != 1,
+        has_commands: pace.commands > 0,
+        route: None,
+    }
+}
+
 /// Turns tracing on or off, if the settings ask for it and the backend has it.
-fn trace(sampler: &mut dyn Sampler, settings: &Settings, on: bool) -> Result<()> {
+pub(super) fn trace(sampler: &mut dyn Sampler, settings: &Settings, on: bool) -> Result<()> {
     sampler.tracing().filter(|_| settings.timer == Timing::Cupti).map_or(Ok(()), |tracing| tracing.trace(on))
 }
 
-fn is_shared(sampler: &mut dyn Sampler) -> bool {
-    sampler.sensors().is_some_and(|sensors| sensors.other_processes() > SIBLINGS.load(Ordering::Relaxed))
+fn is_shared(sampler: &mut dyn Sampler, siblings: usize) -> bool {
+    sampler.sensors().is_some_and(|sensors| sensors.other_processes() > siblings)
 }
 
 /// The largest power of two within `room` and `most`. Coarse steps keep the shape of rounds the same

@@ -31,7 +31,7 @@ pub(crate) fn summary(comparison: &Comparison) -> String {
         }
     }
     let counts: Vec<_> = counts.iter().map(|(name, count)| format!("{count} {name}")).collect();
-    let outcome = if comparison.has_regression() { "Regression" } else { "No regression" };
+    let outcome = if comparison.is_regression() { "Regression" } else { "No regression" };
     let threshold = (comparison.threshold * 1e8).round() / 1e6;
     format!("{outcome} at a threshold of {threshold}%: {}.", counts.join(", "))
 }
@@ -147,7 +147,7 @@ pub(crate) fn conclusion(comparison: &Comparison) -> String {
         let style = if row.finding.is_regression() { FAILURE } else { anstyle::Style::new() };
         text += &format!("{style}{}{style:#}\n", paragraph(&format!("{}: ", row.finding.name()), &describe(row)));
     }
-    let style = if comparison.has_regression() { FAILURE } else { BOLD };
+    let style = if comparison.is_regression() { FAILURE } else { BOLD };
     text + &format!("{style}{}{style:#}\n", paragraph("", &summary(comparison)))
 }
 
@@ -172,7 +172,7 @@ pub(crate) fn json(comparison: &Comparison, to: &mut dyn std::io::Write) -> std:
 
     let head = [
         ("format_version", json!(1)),
-        ("regression", json!(comparison.has_regression())),
+        ("regression", json!(comparison.is_regression())),
         ("threshold", json!(comparison.threshold)),
         ("warnings", json!(comparison.warnings)),
     ];

@@ -43,7 +43,7 @@ pub(crate) fn write(document: &Document, to: &mut dyn io::Write) -> io::Result<(
 
     let mut writer = csv::Writer::from_writer(to);
     if !columns.is_empty() {
-        writer.write_record(columns.iter().map(|(_, heading)| spreadsheet(heading))).map_err(with_its_kind)?;
+        writer.write_record(headings(&columns)).map_err(with_its_kind)?;
     }
     for row in rows() {
         let row: HashMap<_, _> = row.into_iter().collect();
@@ -56,6 +56,19 @@ pub(crate) fn write(document: &Document, to: &mut dyn io::Write) -> io::Result<(
             .map_err(with_its_kind)?;
     }
     writer.flush()
+}
+
+/// Ours keep their names, and an axis or a user's column with a name that is taken says which it is.
+fn headings(columns: &[(Source, String)]) -> Vec<String> {
+    let mut headings: Vec<_> = columns.iter().map(|(_, heading)| spreadsheet(heading)).collect();
+    for (source, suffix) in [(Source::User, " (column)"), (Source::Axis, " (axis)")] {
+        for at in (0..columns.len()).filter(|&at| columns[at].0 == source) {
+            while headings.iter().filter(|&other| *other == headings[at]).count() > 1 {
+                headings[at] += suffix;
+            }
+        }
+    }
+    headings
 }
 
 /// The crate's own conversion makes every error `Other`, which hides a closed pipe.
@@ -120,8 +133,8 @@ fn cells(run: &Run, benchmark: &Benchmark, state: &State) -> Vec<Cell> {
     add(Source::Result, "Backend", Some(state.backend.as_str().into()));
     add(Source::Result, "Status", Some(report.status.name().into()));
     add(Source::Result, "Notes", doubts.as_deref().or(report.status.reason()).map(Value::from));
-    for (name, value) in &report.columns {
-        add(Source::User, name, Some(value.clone()));
+    for (name, value) in report.stored_columns() {
+        add(Source::User, name, Some(value));
     }
     cells.extend(measurement.and_then(|times| times.breakdown.as_ref()).into_iter().flat_map(breakdown_cells));
     cells

@@ -23,7 +23,7 @@ pub(super) fn wide(run: &Run) -> Option<Table> {
 /// The table, and the devices that its columns are for.
 fn sheet(run: &Run) -> Option<(Table, Vec<String>)> {
     let found: Vec<_> = run
-        .states()
+        .all_states()
         .filter_map(|state| Some((state.device, state.report.workload.headline.as_ref()?, &state.report)))
         .collect();
     let mut labels = Vec::new();

@@ -79,7 +79,7 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
 }
 
 fn standings(states: &[&State]) -> [Column; 3] {
-    let standings: Vec<_> = states.iter().map(|state| Standing::of(&state.report)).collect();
+    let standings: Vec<_> = states.iter().map(|state| state.report.standing.clone()).collect();
     let cells = |cell: fn(&Standing) -> Option<String>| {
         standings.iter().map(move |it| it.as_ref().and_then(cell).unwrap_or_default())
     };
@@ -94,8 +94,7 @@ fn standings(states: &[&State]) -> [Column; 3] {
 fn user_columns(states: &[&State]) -> Vec<Column> {
     let mut columns: Vec<Column> = Vec::new();
     for (row, state) in states.iter().enumerate() {
-        let is_ranked = Standing::of(&state.report).is_some();
-        for (name, value) in state.report.columns.iter().filter(|(name, _)| !(is_ranked && Standing::is_column(name))) {
+        for (name, value) in &state.report.columns {
             let index = columns.iter().position(|column| column.heading == *name).unwrap_or_else(|| {
                 columns.push(Column::numbers(name, vec![String::new(); states.len()]));
                 columns.len() - 1

@@ -7,7 +7,7 @@ use super::estimate::Judge;
 use super::noise::Source;
 use super::{Finding, TimeKind};
 use crate::device::DeviceInfo;
-use crate::results::{AxisKind, Benchmark, Coordinate, Measurement, Run, Settings, Status};
+use crate::results::{Benchmark, Coordinate, Measurement, Run, Settings, StateId, Status};
 
 pub(super) struct Matched<'a> {
     pub devices: Vec<DevicePair<'a>>,
@@ -47,7 +47,7 @@ pub(super) fn pair_up<'a>(old: &'a [Run], new: &'a [Run]) -> Matched<'a> {
                 let Some(info) = run.device(state.device).map(|device| &device.info) else { continue };
                 let is_it = |pair: &DevicePair| pair.0[side].is_some_and(|own| identity(own) == identity(info));
                 let device = devices.iter().position(is_it).expect("every device in use is in a pair");
-                let key = (benchmark.name.as_str(), device, key(&state.point));
+                let key = (device, StateId::new(&benchmark.name, devices[device].either(), state.point.clone()));
                 let repeat = *repeats.entry(key.clone()).and_modify(|count| *count += 1).or_insert(0usize);
                 let position = *positions.entry((key, repeat)).or_insert_with(|| {
                     let sides = Default::default();
@@ -60,13 +60,6 @@ pub(super) fn pair_up<'a>(old: &'a [Run], new: &'a [Run]) -> Matched<'a> {
         }
     }
     Matched { devices, states }
-}
-
-/// Floats match as they are shown, so that nvbench's 0.00030000000000000003 is our 0.0003.
-fn key(point: &[Coordinate]) -> Vec<(&str, String)> {
-    let mut key: Vec<_> = point.iter().map(|at| (at.axis.as_str(), AxisKind::Float.show(&at.value))).collect();
-    tiny_sort::stable::sort(&mut key);
-    key
 }
 
 fn identity(device: &DeviceInfo) -> (&str, &str, usize) {
@@ -102,9 +95,16 @@ fn pair_devices<'a>(mut old: Vec<&'a DeviceInfo>, new: Vec<&'a DeviceInfo>) -> V
     pairs
 }
 
+impl DevicePair<'_> {
+    /// The new side's device, or else the old side's.
+    fn either(&self) -> &DeviceInfo {
+        self.0[1].or(self.0[0]).expect("a pair has a device")
+    }
+}
+
 impl fmt::Display for DevicePair<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let device = self.0[1].or(self.0[0]).expect("a pair has a device");
+        let device = self.either();
         if let Some(old) = self.0[0].filter(|old| old.name != device.name) {
             write!(f, "{} → ", old.name)?;
         }

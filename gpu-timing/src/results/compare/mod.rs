@@ -15,15 +15,18 @@ pub(crate) use profiles::compare_profiles;
 
 use self::estimate::Judge;
 use self::noise::{Reading, Source};
-use super::{Coordinate, Measurement, Run, Times};
+use super::{Coordinate, Measurement, Run, Times, Value};
 use crate::device::DeviceInfo;
-use crate::error::{Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail, error};
 
 /// The smallest change that matters, as a share of the old time, unless the user gives another.
 pub(crate) const DEFAULT_THRESHOLD: f64 = 0.02;
 
+/// What changed between two sets of runs. It prints as the tables of `gpu-timing compare`.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Comparison {
+#[non_exhaustive]
+pub struct Comparison {
+    /// The smallest change that matters, as a share of the old time.
     pub threshold: f64,
     /// In the new side's order, and then the states that only the old side has.
     pub rows: Vec<Row>,
@@ -31,25 +34,34 @@ pub(crate) struct Comparison {
     pub warnings: Vec<String>,
 }
 
-/// One state, or one region.
+/// One state of a [`Comparison`], or one region. It prints as `copy n=2^20 on NVIDIA H200 (cuda)`.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Row {
+#[non_exhaustive]
+pub struct Row {
+    /// The benchmark's name.
     pub benchmark: String,
     /// As people read it. It names both devices if they differ.
     pub device: String,
-    pub point: Vec<Coordinate>,
+    pub(crate) point: Vec<Coordinate>,
+    /// What became of it.
     pub finding: Finding,
 }
 
+/// What became of a state between the two sides of a [`Comparison`].
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Finding {
+#[non_exhaustive]
+pub enum Finding {
     /// Each time that both sides have. There is at least one.
     Compared(Vec<Change>),
+    /// Only the new side has it.
     Added,
+    /// Only the old side has it.
     Removed,
     /// It fails, with this cause, and the old side had no such failure.
     NowFails(String),
+    /// It fails on both sides.
     StillFails(String),
+    /// The new side skipped it, for this reason.
     NowSkipped(String),
     /// The old side skipped it or failed.
     NowMeasured,
@@ -59,22 +71,35 @@ pub(crate) enum Finding {
 
 /// How one time changed.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Change {
+#[non_exhaustive]
+pub struct Change {
+    /// Which time it is.
     pub kind: TimeKind,
+    /// The old time, in seconds.
     pub old_s: f64,
+    /// The new time, in seconds.
     pub new_s: f64,
-    /// The ends of the interval of [`Change::share`]. All of a comparison's intervals hold together.
+    /// The low end of the interval of [`Change::share`]. All of a comparison's intervals hold together.
     pub low: f64,
+    /// Its high end.
     pub high: f64,
+    /// What that interval means, given the threshold.
     pub verdict: Verdict,
 }
 
+/// Which time a [`Change`] is of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum TimeKind {
+#[non_exhaustive]
+pub enum TimeKind {
+    /// One call, after a flush of the cache.
     Cold,
+    /// A call among others, back to back.
     Hot,
+    /// A call in a CUDA graph.
     Graph,
+    /// A call in a loop of seconds.
     Sustained,
+    /// A call, by the host's clock.
     Host,
     /// A region's mean span.
     Span,
@@ -82,12 +107,17 @@ pub(crate) enum TimeKind {
     Busy,
 }
 
-/// In rising order of concern.
+/// Whether a time changed, in rising order of concern.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Verdict {
+#[non_exhaustive]
+pub enum Verdict {
+    /// Any change is within the threshold.
     Same,
+    /// The noise is too large to tell.
     Unsure,
+    /// It is faster by more than the threshold and the noise.
     Faster,
+    /// It is slower by more than the threshold and the noise.
     Slower,
 }
 
@@ -112,11 +142,25 @@ pub(crate) fn parse_threshold(text: &str) -> Result<f64, String> {
     }
 }
 
-/// Compares the states of `old` and `new`. Each side's runs may be repeats, shards or both.
+/// Compares the states of `old` and `new`, as `gpu-timing compare` does. Each side's runs may be repeats, shards or both.
 ///
-/// It is an error if the sides have no time in common and no new failure.
-pub(crate) fn compare(old: &[Run], new: &[Run], threshold: f64) -> Result<Comparison> {
-    compare_by(Design::Independent, old, new, threshold)
+/// # Errors
+/// If the sides have no time in common and no new failure.
+pub fn compare(old: &[Run], new: &[Run]) -> Result<Comparison, Error> {
+    compare_with(old, new, DEFAULT_THRESHOLD)
+}
+
+/// [`compare`](fn@compare), with the smallest change that matters as a share of the old time. The default is 0.02.
+///
+/// # Errors
+/// As for [`compare`](fn@compare), and if `threshold` is not from 0 to 10.
+pub fn compare_with(old: &[Run], new: &[Run], threshold: f64) -> Result<Comparison, Error> {
+    let compared = if (0.0..=10.0).contains(&threshold) {
+        compare_by(Design::Independent, old, new, threshold)
+    } else {
+        Err(error!("the threshold {threshold} is not a share from 0 to 10: write 0.05 for 5%"))
+    };
+    compared.map_err(|error| error.of_kind(ErrorKind::InvalidInput))
 }
 
 pub(crate) fn compare_by(design: Design, old: &[Run], new: &[Run], threshold: f64) -> Result<Comparison> {
@@ -136,13 +180,13 @@ pub(crate) fn compare_by(design: Design, old: &[Run], new: &[Run], threshold: f6
 }
 
 /// Compares measurements that are at hand, one from each process, as one of `tests` such comparisons.
-pub(crate) struct Referee<'a> {
+pub(crate) struct Comparer<'a> {
     pub device: &'a DeviceInfo,
     pub threshold: f64,
     pub tests: usize,
 }
 
-impl Referee<'_> {
+impl Comparer<'_> {
     /// Each time that both sides have.
     pub fn changes(&self, design: Design, old: &[&Measurement], new: &[&Measurement]) -> Vec<Change> {
         changes(&Judge::new(self.threshold, design, self.tests), &self.sources(old, new))
@@ -170,18 +214,19 @@ fn changes(judge: &Judge, sides: &[Vec<Source>; 2]) -> Vec<Change> {
 
 impl Comparison {
     /// Whether it should block a merge: a time is slower, or a state has begun to fail.
-    pub fn has_regression(&self) -> bool {
+    #[must_use]
+    pub fn is_regression(&self) -> bool {
         self.rows.iter().any(|row| row.finding.is_regression())
     }
 
     /// How many rows have this verdict.
-    pub fn count(&self, verdict: Verdict) -> usize {
+    pub(crate) fn count(&self, verdict: Verdict) -> usize {
         self.rows.iter().filter(|row| row.finding.verdict() == Some(verdict)).count()
     }
 
     /// Refuses a comparison that would pass only because it compared nothing.
     fn checked(self) -> Result<Self> {
-        if self.has_regression() || self.rows.iter().any(|row| row.finding.verdict().is_some()) {
+        if self.is_regression() || self.rows.iter().any(|row| row.finding.verdict().is_some()) {
             return Ok(self);
         }
         let example = |side: &str, finding: Finding| {
@@ -197,6 +242,13 @@ impl Comparison {
     }
 }
 
+impl Row {
+    /// Each axis's name and value.
+    pub fn axes(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.point.iter().map(|at| (at.axis.as_str(), &at.value))
+    }
+}
+
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.benchmark)?;
@@ -206,21 +258,26 @@ impl fmt::Display for Row {
 }
 
 impl Finding {
+    /// Each time that was compared.
+    #[must_use]
     pub fn changes(&self) -> &[Change] {
         if let Self::Compared(changes) = self { changes } else { &[] }
     }
 
     /// The verdict of most concern among its times.
+    #[must_use]
     pub fn verdict(&self) -> Option<Verdict> {
         self.changes().iter().map(|change| change.verdict).max()
     }
 
+    /// Whether a time is slower, or the state has begun to fail.
+    #[must_use]
     pub fn is_regression(&self) -> bool {
         matches!(self, Self::NowFails(_)) || self.verdict() == Some(Verdict::Slower)
     }
 
     /// A word or two: `slower`, `added`, `now fails`.
-    pub fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::Compared(_) => self.verdict().unwrap_or(Verdict::Unsure).name(),
             Self::Added => "added",
@@ -233,7 +290,7 @@ impl Finding {
         }
     }
 
-    pub fn reason(&self) -> Option<&str> {
+    pub(crate) fn reason(&self) -> Option<&str> {
         match self {
             Self::NowFails(why) | Self::StillFails(why) | Self::NowSkipped(why) | Self::Incomparable(why) => Some(why),
             _ => None,
@@ -243,6 +300,7 @@ impl Finding {
 
 impl Change {
     /// The change as a share of the old time. Above zero is slower.
+    #[must_use]
     pub fn share(&self) -> f64 {
         self.new_s / self.old_s - 1.0
     }
@@ -252,7 +310,7 @@ impl TimeKind {
     /// Not the plain loop's time, which is a witness by the host's clock, and moves with the host's load.
     const OF_STATES: [Self; 5] = [Self::Cold, Self::Host, Self::Hot, Self::Graph, Self::Sustained];
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Cold => "cold",
             Self::Hot => "hot",
@@ -283,7 +341,7 @@ impl TimeKind {
 }
 
 impl Verdict {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Same => "same",
             Self::Unsure => "unsure",

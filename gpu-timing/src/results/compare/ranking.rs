@@ -1,21 +1,25 @@
-//! Which variant is fastest at one point of the other axes, and how that is kept in a state's columns.
+//! Which variant is fastest at one point of the other axes, and how files hold that.
 
-use super::{Change, Design, Referee, Verdict};
-use crate::results::{DoubtKind, Measurement, Report, Value};
+use super::{Change, Comparer, Design, Verdict};
+use crate::results::{DoubtKind, Measurement, Value};
 
 /// The most variants at one point that are measured again. Any further ones can only tie.
 const MOST_FINALISTS: usize = 8;
 
-/// The names of the columns. As columns, a standing reaches every output.
+/// The names of the columns that hold a standing in files.
 const RELATIVE_TO: &str = "Relative to";
 const RATIO: [&str; 3] = ["Time ratio", "Time ratio low", "Time ratio high"];
 const RANK: &str = "Rank";
 
+/// A variant's place among the others at one point of the other axes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Rank {
+#[non_exhaustive]
+pub enum Rank {
+    /// Clearly faster than every other.
     Fastest,
     /// One of several that could not be told apart, or differ by less than the threshold.
     Tie,
+    /// Clearly slower than another.
     Slower,
     /// Its time is known to be too short.
     Unranked,
@@ -32,7 +36,7 @@ pub(crate) struct Standing {
 }
 
 /// The measured variants at one point.
-pub(crate) struct Field {
+pub(crate) struct Ranking {
     pub variants: Vec<Variant>,
     /// A position in `variants`.
     pub baseline: Option<usize>,
@@ -58,14 +62,14 @@ impl Variant {
         all.iter().map(|it| it.cold.quoted_s().ln()).sum::<f64>() / all.len() as f64
     }
 
-    fn relative_to(&self, other: &Self, referee: &Referee) -> Option<Change> {
-        referee.cold(Design::Paired, &other.measurements(), &self.measurements())
+    fn relative_to(&self, other: &Self, comparer: &Comparer) -> Option<Change> {
+        comparer.cold(Design::Paired, &other.measurements(), &self.measurements())
     }
 }
 
-impl Field {
+impl Ranking {
     /// The fastest variant and those that are not clearly slower, each with its change from the fastest.
-    fn leaders(&self, referee: &Referee) -> Vec<(usize, Option<Change>)> {
+    fn leaders(&self, comparer: &Comparer) -> Vec<(usize, Option<Change>)> {
         let mut order: Vec<_> = (0..self.variants.len()).filter(|&index| self.variants[index].is_ranked()).collect();
         tiny_sort::stable::sort_by(&mut order, |&a, &b| {
             self.variants[a].log_time().total_cmp(&self.variants[b].log_time())
@@ -73,9 +77,9 @@ impl Field {
         let Some(&best) = order.first() else { return Vec::new() };
         let best = &self.variants[best];
         let behind = |variant: &Variant| {
-            let change = variant.relative_to(best, referee);
+            let change = variant.relative_to(best, comparer);
             // One that lost clearly in the first round stays out, whatever the final's noise.
-            let at_first = || referee.cold(Design::Independent, &[&best.first], &[&variant.first]);
+            let at_first = || comparer.cold(Design::Independent, &[&best.first], &[&variant.first]);
             let is_slower = |change: Option<Change>| change.is_some_and(|it| it.verdict == Verdict::Slower);
             (!(is_slower(change) || (variant.again.is_empty() && is_slower(at_first())))).then_some(change)
         };
@@ -83,22 +87,22 @@ impl Field {
     }
 
     /// Those to measure again, or none if there is a clear winner.
-    pub fn finalists(&self, referee: &Referee) -> Vec<usize> {
-        let leaders: Vec<_> = self.leaders(referee).into_iter().map(|(index, _)| index).take(MOST_FINALISTS).collect();
+    pub fn finalists(&self, comparer: &Comparer) -> Vec<usize> {
+        let leaders: Vec<_> = self.leaders(comparer).into_iter().map(|(index, _)| index).take(MOST_FINALISTS).collect();
         if leaders.len() > 1 { leaders } else { Vec::new() }
     }
 
     /// Whether more rounds might still part the leaders.
-    pub fn is_open(&self, referee: &Referee) -> bool {
-        let mut changes = self.leaders(referee).into_iter().skip(1).filter_map(|(_, change)| change);
-        changes.any(|change| change.verdict == Verdict::Unsure || change.share() > referee.threshold)
+    pub fn is_open(&self, comparer: &Comparer) -> bool {
+        let mut changes = self.leaders(comparer).into_iter().skip(1).filter_map(|(_, change)| change);
+        changes.any(|change| change.verdict == Verdict::Unsure || change.share() > comparer.threshold)
     }
 
-    pub fn standings(&self, referee: &Referee, relative_to: &str) -> Vec<Standing> {
-        let leaders: Vec<_> = self.leaders(referee).into_iter().map(|(index, _)| index).collect();
+    pub fn standings(&self, comparer: &Comparer, relative_to: &str) -> Vec<Standing> {
+        let leaders: Vec<_> = self.leaders(comparer).into_iter().map(|(index, _)| index).collect();
         let standing = |(index, variant): (usize, &Variant)| {
             let baseline = self.baseline.filter(|&baseline| variant.is_ranked() && self.variants[baseline].is_ranked());
-            let change = baseline.and_then(|baseline| variant.relative_to(&self.variants[baseline], referee));
+            let change = baseline.and_then(|baseline| variant.relative_to(&self.variants[baseline], comparer));
             Standing {
                 rank: match (leaders.contains(&index), leaders.len()) {
                     _ if !variant.is_ranked() => Rank::Unranked,
@@ -116,7 +120,7 @@ impl Field {
 }
 
 impl Rank {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Fastest => "fastest",
             Self::Tie => "tie",
@@ -125,31 +129,32 @@ impl Rank {
         }
     }
 
-    pub fn leads(self) -> bool {
+    pub(crate) fn leads(self) -> bool {
         matches!(self, Self::Fastest | Self::Tie)
     }
 }
 
 impl Standing {
-    /// Whether a column of a report that has a standing belongs to it.
-    pub fn is_column(name: &str) -> bool {
+    fn is_column(name: &str) -> bool {
         [RELATIVE_TO, RANK].contains(&name) || RATIO.contains(&name)
     }
 
-    pub fn of(report: &Report) -> Option<Self> {
-        let column = |name: &str| report.columns.iter().find(|(known, _)| known == name).map(|(_, value)| value);
+    /// Takes a standing out of a file's columns, if they hold one.
+    pub fn take_from(columns: &mut Vec<(String, Value)>) -> Option<Self> {
+        let column = |name: &str| columns.iter().find(|(known, _)| known == name).map(|(_, value)| value);
         let relative_to = column(RELATIVE_TO)?.to_string();
         let rank = column(RANK)?.to_string();
         let rank = [Rank::Fastest, Rank::Tie, Rank::Slower, Rank::Unranked].into_iter().find(|it| it.name() == rank)?;
         let [ratio, low, high] = RATIO.map(|name| column(name)?.to_string().parse::<f64>().ok());
+        columns.retain(|(name, _)| !Self::is_column(name));
         Some(Self { rank, relative_to, ratio, interval: low.zip(high).map(Into::into) })
     }
 
-    pub fn store(&self, report: &mut Report) {
-        report.columns.retain(|(name, _)| !Self::is_column(name));
+    pub fn put_in(&self, columns: &mut Vec<(&str, Value)>) {
+        columns.retain(|(name, _)| !Self::is_column(name));
         let numbers = RATIO.into_iter().zip(self.ratio.into_iter().chain(self.interval.into_iter().flatten()));
-        report.columns.push((RELATIVE_TO.into(), self.relative_to.as_str().into()));
-        report.columns.extend(numbers.map(|(name, number)| (name.to_owned(), Value::from(number))));
-        report.columns.push((RANK.into(), self.rank.name().into()));
+        columns.push((RELATIVE_TO, self.relative_to.as_str().into()));
+        columns.extend(numbers.map(|(name, number)| (name, Value::from(number))));
+        columns.push((RANK, self.rank.name().into()));
     }
 }

@@ -44,7 +44,7 @@ fn runs(micros: &[f64]) -> Vec<Run> {
 }
 
 fn findings(old: &[Run], new: &[Run]) -> Vec<&'static str> {
-    compare(old, new, DEFAULT_THRESHOLD).unwrap().rows.iter().map(|row| row.finding.name()).collect()
+    compare_with(old, new, DEFAULT_THRESHOLD).unwrap().rows.iter().map(|row| row.finding.name()).collect()
 }
 
 fn verdict(old: &[f64], new: &[f64]) -> &'static str {
@@ -66,13 +66,13 @@ fn a_change_must_pass_both_the_threshold_and_the_noise() {
     ] {
         assert_eq!(verdict(&[old], &[new]), expected, "{old} to {new}");
     }
-    assert!(!compare(&runs(&[100.0]), &runs(&[103.0]), 0.05).unwrap().has_regression());
+    assert!(!compare_with(&runs(&[100.0]), &runs(&[103.0]), 0.05).unwrap().is_regression());
 }
 
 #[test]
 fn an_interval_holds_its_change_and_no_impossible_one() {
     for (old, new) in [(100.0, 1.0), (0.3, 0.26), (5.0, 5000.0)] {
-        let change = compare(&runs(&[old]), &runs(&[new]), 0.02).unwrap().rows[0].finding.changes()[0];
+        let change = compare_with(&runs(&[old]), &runs(&[new]), 0.02).unwrap().rows[0].finding.changes()[0];
         assert!(-1.0 < change.low && change.low < change.share() && change.share() < change.high, "{change:?}");
         assert!((change.share() - (new / old - 1.0)).abs() < 1e-6);
     }
@@ -126,7 +126,7 @@ fn false_alarms(states: usize, repeats: usize, process_noise: f64) -> f64 {
         (0..repeats).map(|_| run((0..states).map(&mut noisy))).collect()
     };
     let has_alarm = |_: &usize| {
-        let compared = compare(&side(), &side(), 0.0).unwrap();
+        let compared = compare_with(&side(), &side(), 0.0).unwrap();
         compared.count(Verdict::Slower) + compared.count(Verdict::Faster) > 0
     };
     (0..TRIALS).filter(has_alarm).count() as f64 / TRIALS as f64
@@ -156,17 +156,17 @@ fn states_that_come_go_or_fail_are_listed() {
     assert_eq!(findings(&one, &[one[0].clone(), run([fails()])]), ["now fails"], "one failure among the repeats");
     assert_eq!(findings(&[one[0].clone(), run([fails()])], &[run([fails()])]), ["now fails"]);
     for nothing in [run([]), run([skips()])] {
-        assert!(compare(&one, &[nothing], 0.02).unwrap_err().to_string().contains("nothing to compare"));
+        assert!(compare_with(&one, &[nothing], 0.02).unwrap_err().to_string().contains("nothing to compare"));
     }
 }
 
 #[test]
 fn each_kind_of_time_has_its_own_verdict() {
     let with_hot = |micros| [run([changed(cold(50.0), |it| it.hot = Some(times(micros, 0.1)))])];
-    let compared = compare(&with_hot(40.0), &with_hot(44.0), 0.02).unwrap();
+    let compared = compare_with(&with_hot(40.0), &with_hot(44.0), 0.02).unwrap();
     let verdicts: Vec<_> = compared.rows[0].finding.changes().iter().map(|it| (it.kind, it.verdict)).collect();
     assert_eq!(verdicts, [(TimeKind::Cold, Verdict::Same), (TimeKind::Hot, Verdict::Slower)]);
-    assert!(compared.has_regression());
+    assert!(compared.is_regression());
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn a_float_that_nvbench_reached_by_adding_matches_ours() {
         [run]
     };
     assert_eq!(findings(&at(0.1 + 0.1 + 0.1), &at(0.3)), ["same"]);
-    assert!(compare(&at(0.300_000_001), &at(0.3), 0.02).is_err());
+    assert!(compare_with(&at(0.300_000_001), &at(0.3), 0.02).is_err());
 }
 
 #[test]
@@ -208,7 +208,7 @@ fn devices_pair_by_name_and_shards_join() {
 
     let mut twice = whole;
     twice.benchmarks.extend(run([cold(500.0)]).benchmarks);
-    assert_eq!(compare(&[twice.clone()], &[twice], 0.02).unwrap().count(Verdict::Same), 3);
+    assert_eq!(compare_with(&[twice.clone()], &[twice], 0.02).unwrap().count(Verdict::Same), 3);
 }
 
 #[test]
@@ -223,7 +223,7 @@ fn differences_in_the_set_up_are_warned_of() {
     let warnings = |change: &dyn Fn(&mut Run)| {
         let mut new = old.clone();
         change(&mut new);
-        compare(std::slice::from_ref(&old), &[new], 0.02).unwrap().warnings.join("\n")
+        compare_with(std::slice::from_ref(&old), &[new], 0.02).unwrap().warnings.join("\n")
     };
     let warm_on =
         |backend: &str| [(backend.into(), Settings { cache: Some(crate::Cache::Warm), ..Settings::default() })].into();

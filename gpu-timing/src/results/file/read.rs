@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::samples::{Folder, Named};
 use super::schema::*;
 use crate::device::{DeviceInfo, DeviceKind};
+use crate::results::compare::ranking::Standing;
 use crate::results::{
     Axis, AxisKind, Benchmark, Coordinate, Device, Measurement, Rates, Report, Run, Spread, State, Status, Times, Value,
 };
@@ -38,7 +39,7 @@ pub(super) fn parse(text: &str, mut folder: Folder) -> serde_json::Result<Run> {
 
 /// Tables are by device, so a state on one that is not listed would be in none.
 fn check_devices(run: &Run) -> serde_json::Result<()> {
-    match run.states().find(|state| run.device(state.device).is_none()) {
+    match run.all_states().find(|state| run.device(state.device).is_none()) {
         Some(state) => Err(serde::de::Error::custom(format!("device {} is not in `devices`", state.device))),
         None => Ok(()),
     }
@@ -159,6 +160,8 @@ impl TryFrom<FileState<'_>> for ReadState {
             let name = summary.tag.strip_prefix(COLUMN).or(summary.name.as_deref().filter(|_| is_extra))?;
             Some((name.to_owned(), summary.data.first()?.to_value()))
         });
+        let mut columns = columns.collect();
+        let standing = Standing::take_from(&mut columns);
         let point = file.axis_values.iter().map(|record| {
             let value = record.to_value();
             let kind = match value {
@@ -177,7 +180,8 @@ impl TryFrom<FileState<'_>> for ReadState {
                 status,
                 workload: ours.map(|ours| ours.workload.clone()).unwrap_or_default(),
                 rates,
-                columns: columns.collect(),
+                columns,
+                standing,
             },
         };
         match summaries.unreadable.get() {

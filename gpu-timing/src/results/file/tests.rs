@@ -27,7 +27,7 @@ fn run_of(json: &Json) -> Run {
 }
 
 fn first(run: &Run) -> &Measurement {
-    run.states().next().unwrap().report.measurement().unwrap()
+    run.all_states().next().unwrap().report.measurement().unwrap()
 }
 
 fn summaries(json: &mut Json) -> &mut Vec<Json> {
@@ -52,9 +52,9 @@ fn each(json: &mut Json, change: &impl Fn(&mut Json)) {
 fn a_file_of_every_version_opens() {
     for version in 1..=FORMAT_VERSION {
         let run = read(&fixture(&format!("results-v{version}.json"))).unwrap();
-        let count = |status| run.states().filter(|state| state.report.status.name() == status).count();
+        let count = |status| run.all_states().filter(|state| state.report.status.name() == status).count();
         assert_eq!(["measured", "skipped", "failed"].map(count), [9, 1, 1]);
-        let (state, times) = (run.states().next().unwrap(), first(&run));
+        let (state, times) = (run.all_states().next().unwrap(), first(&run));
         assert_eq!((&*State::label(&state.point), &*run.devices[0].info.name), ("bytes=2^28", "NVIDIA H200"));
         assert!((times.cold.median_s - 123.2e-6).abs() < 0.05e-6 && times.cold.interval.is_some());
         assert!(times.cold.samples_s.len() == 96 && times.hot.is_some() && times.graph.is_some());
@@ -95,7 +95,7 @@ fn our_sample_files_bring_back_the_clocks() {
     let path = folder.path().join("run.json");
     let mut files = SampleFiles::beside(&path);
     files.update(&run).unwrap();
-    write(&run, Some(&files), std::fs::File::create(&path).unwrap()).unwrap();
+    write(&run, Some(&files), &mut std::fs::File::create(&path).unwrap()).unwrap();
     assert_eq!(read(&path).unwrap(), run);
 }
 
@@ -200,7 +200,7 @@ fn nvbench_files_open_with_their_samples() {
     let median: f64 = value(&mut json_of("nvbench.json"), "nv/cold/time/gpu/median").as_str().unwrap().parse().unwrap();
     assert_eq!((cold.median_s, cold.samples_s.len(), cold.sample_clocks_hz.len()), (median, 382, 382));
     assert!(run.meta.is_none() && first(&run).hot.is_some() && run.devices[0].info.peak_bytes_per_second.is_some());
-    assert!(run.states().all(|state| state.report.columns.is_empty()));
+    assert!(run.all_states().all(|state| state.report.columns.is_empty()));
 
     let mut without_samples = first(&run).clone();
     (without_samples.cold.samples_s, without_samples.cold.sample_clocks_hz) = Default::default();
@@ -238,13 +238,13 @@ fn nvbench_failures_host_states_and_columns_are_told_apart() {
         "is_skipped": true, "skip_reason": "Unexpected error: out of memory",
     });
     let run = run_of(&json);
-    let [on_host, failed] = Vec::from_iter(run.states())[..] else { panic!() };
+    let [on_host, failed] = Vec::from_iter(run.all_states())[..] else { panic!() };
     assert!(first(&run).on_host && run.device(on_host.device).unwrap().info.backend == "host");
     assert_eq!(on_host.report.columns, [("Rows".to_owned(), Value::Int(64))]);
     assert_eq!(failed.report.status, Status::Failed("out of memory".into()));
 
     (json["benchmarks"][1]["devices"], json["benchmarks"][1]["states"][0]["device"]) = (Json::Null, json!(32_767));
-    assert!(run_of(&json).states().all(|state| state.backend == "host" && state.device == on_host.device));
+    assert!(run_of(&json).all_states().all(|state| state.backend == "host" && state.device == on_host.device));
 }
 
 /// A result's folder, `run`, with the first state's samples both inside it and outside it.

@@ -130,8 +130,8 @@ fn file_state<'a>(run: &Run, benchmark: &Benchmark, state: &'a State) -> FileSta
         }
     }
     let mut summaries = Summaries(Vec::new());
-    for (name, value) in &report.columns {
-        summaries.push(format!("{COLUMN}{name}"), name, None, true, value);
+    for (name, value) in report.stored_columns() {
+        summaries.push(format!("{COLUMN}{name}"), name, None, true, &value);
     }
     if let Some(measurement) = measurement {
         summaries.measurement(

@@ -6,7 +6,7 @@ use litemap::LiteMap;
 
 use super::{Merged, Named, Remarks};
 use crate::error::{Result, bail};
-use crate::results::{Benchmark, Device, Meta, Run, State};
+use crate::results::{Benchmark, Device, Meta, Run, State, StateId};
 use crate::sorted;
 
 /// Files that are not shards are joined too, in the order given. There must be a file.
@@ -31,12 +31,12 @@ pub(crate) fn shards(files: Vec<Named<Run>>) -> Result<Merged<Run>> {
             let entry = entries.of(benchmark, occurrence, &name)?;
             for (mut state, ordinal) in states.into_iter().zip(&mut ordinals) {
                 state.device = ids[&state.device];
-                let first = *entry.files.entry((state.device, State::key(&state.point))).or_insert(part);
+                let id = StateId::new(&entry.benchmark.name, &whole.devices[state.device].info, state.point.clone());
+                let first = *entry.files.entry((state.device, id.clone())).or_insert(part);
                 if first == part {
                     entry.states.push((ordinal, state));
                 } else {
-                    let label = format!("{} {}", entry.benchmark.name, State::label(&state.point));
-                    repeats.push(format!("{} in {}", label.trim_end(), names[first]));
+                    repeats.push(format!("{id} in {}", names[first]));
                 }
             }
         }
@@ -140,7 +140,7 @@ struct Entry {
     first_file: String,
     states: Vec<(usize, State)>,
     /// The position of the file that each state came from.
-    files: HashMap<(usize, Vec<(String, String)>), usize>,
+    files: HashMap<(usize, StateId), usize>,
 }
 
 impl Entries {

@@ -46,7 +46,7 @@ fn missing_repeated_and_unfinished_shards_are_named() {
             "4.json is from a run that did not finish: `--resume` measures the rest.",
         ]
     );
-    assert!(merged.whole.is_unfinished() && merged.whole.states().count() == 3);
+    assert!(merged.whole.is_unfinished() && merged.whole.all_states().count() == 3);
 
     let mut one_of_many = shard(1, 2);
     meta(&mut one_of_many).shard = Some(Shard { index: 1, count: 1 << 30 });
@@ -84,11 +84,11 @@ fn shards_of_different_plans_are_a_fault() {
 fn another_model_of_gpu_keeps_its_own_tables() {
     let mut second = shard(2, 2);
     second.1.devices[0].info.name = "NVIDIA H100".into();
-    let on_cuda = second.1.states().filter(|state| state.device == 0).count();
+    let on_cuda = second.1.all_states().filter(|state| state.device == 0).count();
     let Merged { whole, remarks } = shards(vec![shard(1, 2), second]).unwrap();
     assert_eq!(remarks.differences, ["The files have different models for device 0: NVIDIA H100; NVIDIA H200."]);
-    let on_h100 = whole.states().filter(|state| whole.device(state.device).unwrap().info.name == "NVIDIA H100");
-    assert_eq!((on_h100.count(), on_cuda, whole.states().count()), (2, 2, 11));
+    let on_h100 = whole.all_states().filter(|state| whole.device(state.device).unwrap().info.name == "NVIDIA H100");
+    assert_eq!((on_h100.count(), on_cuda, whole.all_states().count()), (2, 2, 11));
 }
 
 #[test]

@@ -8,11 +8,11 @@ use std::path::PathBuf;
 
 use clap::ArgMatches;
 
-use super::devices::Choice;
 use super::outputs::{Format, Request};
 use crate::error::{Result, bail, error};
 use crate::results::settings::{FLAGS, not_negative};
 use crate::results::{Settings, Shard};
+use crate::suite::devices::Choice;
 
 pub(super) struct Options {
     /// The flags before the first `-b`.

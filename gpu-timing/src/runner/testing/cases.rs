@@ -6,15 +6,16 @@ use super::deviations;
 use super::verdict::Verdict;
 use crate::device::{BACKENDS, Capability, Discovery};
 use crate::error::{Result, bail, error};
-use crate::registry::{Deviation, Kind, Listed};
+use crate::registry::Deviation;
 use crate::render::escape;
 use crate::results::Device;
-use crate::runner::devices::{self, Choice, Inventory};
-use crate::runner::{plan, suggest};
+use crate::suite::devices::{self, Choice, Inventory};
+use crate::suite::{Definition, Kind};
+use crate::suite::{plan, suggest};
 
 /// One function on one device, or on a backend that has none.
 pub(super) struct Case {
-    pub listed: Listed,
+    pub definition: Definition,
     pub device: Option<Device>,
     /// Set if the case cannot run.
     pub obstacle: Option<Verdict>,
@@ -75,7 +76,7 @@ fn absent(reason: String, is_required: bool) -> Option<Verdict> {
 
 /// `flag` is what `--devices` was given, which comes before `GPU_TIMING_DEVICES`.
 pub(super) fn cases(
-    functions: Vec<Listed>,
+    functions: Vec<Definition>,
     flag: Option<Choice>,
     discover: &mut dyn FnMut(&'static str) -> Result<Discovery>,
 ) -> Result<Vec<Case>> {
@@ -86,21 +87,22 @@ pub(super) fn cases(
     let choice = flag.map(Ok).or_else(|| variable(source).map(|text| Choice::parse(&text)));
     let choice = choice.transpose().map_err(in_source)?.unwrap_or_default();
     let inventory =
-        Inventory::discover(choice.backends_needed(functions.iter().map(|listed| listed.entry.backend)), discover)?;
+        Inventory::discover(choice.backends_needed(functions.iter().map(|definition| definition.backend)), discover)?;
     let picked = inventory.pick(&choice).map_err(in_source)?;
 
-    let tests = functions.iter().filter(|listed| listed.entry.kind == Kind::Test);
-    let tests: HashSet<_> = tests.map(|listed| listed.entry.full_name()).collect();
+    let tests = functions.iter().filter(|definition| definition.kind == Kind::Test);
+    let tests: HashSet<_> = tests.map(|definition| definition.name.clone()).collect();
     let mut cases = Vec::new();
-    for listed in functions {
-        let (backend, requires) = (listed.entry.backend, listed.entry.requires);
-        let shares_name = listed.entry.kind == Kind::Benchmark && tests.contains(listed.entry.name);
+    for definition in functions {
+        let (backend, requires) = (definition.backend, definition.requires);
+        let shares_name = definition.kind == Kind::Benchmark && tests.contains(&definition.name);
         let mut add = |device: Option<&Device>, obstacle: Option<Verdict>| {
-            let deviations = device.filter(|_| obstacle.is_none()).map(|device| deviations::of(listed.entry, device));
-            let (listed, device, deviations) = (listed.clone(), device.cloned(), deviations.unwrap_or_default());
-            cases.push(Case { listed, device, obstacle, deviations, shares_name });
+            let deviations = device.filter(|_| obstacle.is_none()).map(|device| deviations::of(&definition, device));
+            let (definition, device, deviations) =
+                (definition.clone(), device.cloned(), deviations.unwrap_or_default());
+            cases.push(Case { definition, device, obstacle, deviations, shares_name });
         };
-        plan::check_size([plan::count(&listed.dimensions)].into_iter())?;
+        plan::check_size([plan::count(&definition.dimensions)].into_iter())?;
         let devices: Vec<_> = picked.iter().copied().filter(|device| device.info.backend == backend).collect();
         if devices.is_empty() {
             let reason = if choice.is_default() {
@@ -126,13 +128,13 @@ impl Case {
     /// The function's name, which no other on its backend has.
     pub fn function(&self) -> String {
         let suffix = if self.shares_name { "(benchmark)" } else { "" };
-        self.listed.entry.full_name() + suffix
+        self.definition.name.clone() + suffix
     }
 
     /// Such as `linked_list/opencl0`.
     pub fn name(&self) -> String {
         let index = self.device.as_ref().map(|device| device.info.index.to_string()).unwrap_or_default();
-        format!("{}/{}{index}", escape::terminal(&self.function()), self.listed.entry.backend)
+        format!("{}/{}{index}", escape::terminal(&self.function()), self.definition.backend)
     }
 
     /// Whether it is known, before it runs, that it cannot and need not.

@@ -3,7 +3,7 @@
 use crate::error::{Result, bail};
 use crate::registry::{Deviation, Entry};
 use crate::results::Device;
-use crate::runner::suggest;
+use crate::suite::{Definition, suggest};
 
 /// Refuses a deviation that could never apply, or that would excuse anything.
 pub(super) fn check() -> Result<()> {
@@ -22,8 +22,8 @@ pub(super) fn check() -> Result<()> {
 }
 
 /// Those listed for this function on this device, in the order of the source.
-pub(super) fn of(entry: &Entry, device: &Device) -> Vec<&'static Deviation> {
-    let applies = |known: &&Deviation| known.test == entry.full_name() && is_of(known.driver, &device.info.driver);
+pub(super) fn of(definition: &Definition, device: &Device) -> Vec<&'static Deviation> {
+    let applies = |known: &&Deviation| known.test == definition.name && is_of(known.driver, &device.info.driver);
     let mut found: Vec<_> = inventory::iter::<Deviation>().filter(applies).collect();
     tiny_sort::stable::sort_by_key(&mut found, |known| (known.file, known.line));
     found

@@ -10,7 +10,7 @@ use libtest_mimic::{Arguments, FormatSetting};
 use crate::error::{Result, error};
 use crate::results::Settings;
 use crate::results::settings::FLAGS;
-use crate::runner::devices::Choice;
+use crate::suite::devices::Choice;
 
 const HANG_TIMEOUT: &str = "hang_timeout";
 

@@ -5,10 +5,11 @@ use std::sync::Mutex;
 use super::cases::cases;
 use super::verdict::Verdict;
 use crate::error::{Result, lock};
-use crate::registry::{Entry, Kind, Listed, catalog};
+use crate::registry::Entry;
 use crate::render::escape;
 use crate::runner::console;
-use crate::runner::worker::Executor;
+use crate::suite::executor::Here;
+use crate::suite::{Definition, Kind, Suite};
 
 /// Runs the `#[gpu_test]` that was registered from this place, on every device.
 ///
@@ -16,7 +17,8 @@ use crate::runner::worker::Executor;
 /// If it fails on any.
 pub fn run_in_libtest(module: &str, name: &str, line: u32) {
     let is_it = |entry: &&Entry| (entry.kind, entry.module, entry.name, entry.line) == (Kind::Test, module, name, line);
-    let functions: Result<Vec<_>> = inventory::iter::<Entry>().filter(is_it).map(Listed::new).collect();
+    let functions: Result<Vec<_>> =
+        inventory::iter::<Entry>().filter(is_it).map(|entry| entry.function().define()).collect();
     assert!(
         !functions.as_ref().is_ok_and(Vec::is_empty),
         "`{name}` was not registered: inventory does not support this platform"
@@ -29,20 +31,20 @@ pub fn run_in_libtest(module: &str, name: &str, line: u32) {
 /// # Panics
 /// If any fails.
 pub fn run_benchmarks_in_libtest() {
-    run(catalog(Kind::Benchmark).map(|groups| groups.into_iter().flatten().collect()));
+    run(Suite::registered().catalog(Kind::Benchmark).map(|groups| groups.into_iter().flatten().collect()));
 }
 
-fn run(functions: Result<Vec<Listed>>) {
+fn run(functions: Result<Vec<Definition>>) {
     // libtest runs tests on many threads, and they would share each device's one queue.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = lock(&TURN);
     let cases =
         functions.and_then(|functions| cases(functions, None, &mut |backend| Ok(crate::device::discover(backend))));
-    let (mut executor, mut failures) = (Executor::default(), Vec::new());
+    let (mut suite, mut failures) = (Suite::registered(), Vec::new());
     for case in cases.unwrap_or_else(|error| panic!("{error}")) {
         // libtest hides what a passing test prints with macros, and cannot be told that it was skipped.
         let tell = |label, text: &str| console::note(&format!("{label} {}: {}\n", case.name(), escape::terminal(text)));
-        match case.run(&mut |job| executor.run(job).0) {
+        match case.run(&mut |job| Here(&mut suite.functions).call(job).0) {
             Verdict::Passed(pass) => {
                 println!("{} took {pass}", case.name());
                 pass.skipped.iter().for_each(|skipped| tell("PARTLY SKIPPED", skipped));

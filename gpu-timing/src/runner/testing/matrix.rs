@@ -33,7 +33,7 @@ pub(super) fn markdown(judged: &[(Case, Verdict)]) -> String {
             Verdict::Failed(cause) => ("FAILED".into(), Some(cause.clone())),
         };
         let mark = note.map(|note| format!(" ({})", notes.position(note) + 1)).unwrap_or_default();
-        let backend = case.listed.entry.backend;
+        let backend = case.definition.backend;
         let key = case.device.as_ref().map_or((usize::MAX, backend.into()), |device| (device.id, label(device)));
         columns.entry(key).or_default().insert(tests.position(case.function()), word + &mark);
     }

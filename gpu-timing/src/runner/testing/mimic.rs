@@ -12,12 +12,12 @@ use super::flags::Options;
 use super::matrix;
 use super::verdict::Verdict;
 use crate::error::{Result, bail, lock};
-use crate::registry::{Kind, catalog};
 use crate::render::escape;
 use crate::results::{Settings, Status};
 use crate::runner::sweep::EMPTY_REGISTRY;
-use crate::runner::worker::Supervisor;
-use crate::runner::{FAILED, console};
+use crate::runner::{FAILED, console, serve};
+use crate::suite::executor::{Executor, Supervisor};
+use crate::suite::{Kind, Suite};
 
 /// What the cases share.
 struct Session {
@@ -29,7 +29,8 @@ struct Session {
 /// Returns the exit status.
 pub(in crate::runner) fn run(arguments: Vec<OsString>, matrix_by_default: bool) -> Result<u8> {
     let options = Options::parse(arguments)?;
-    let (tests, benchmarks) = (catalog(Kind::Test)?, catalog(Kind::Benchmark)?);
+    let suite = Suite::registered();
+    let (tests, benchmarks) = (suite.catalog(Kind::Test)?, suite.catalog(Kind::Benchmark)?);
     if tests.is_empty() && benchmarks.is_empty() {
         bail!("this program has no `#[gpu_test]` or `#[gpu_benchmark]` function.\n{EMPTY_REGISTRY}");
     }
@@ -42,9 +43,9 @@ pub(in crate::runner) fn run(arguments: Vec<OsString>, matrix_by_default: bool) 
 
     let mut functions: Vec<_> = tests.into_iter().chain(benchmarks).flatten().collect();
     let mut settings = Settings::default();
-    let all_settings = functions.iter_mut().map(|listed| &mut listed.settings);
+    let all_settings = functions.iter_mut().map(|definition| &mut definition.settings);
     all_settings.chain([&mut settings]).try_for_each(|settings| options.apply(settings))?;
-    let mut supervisor = Supervisor::new(options.isolate);
+    let mut supervisor = Supervisor::new(serve::own_worker(options.isolate));
     let mut discover = |backend| supervisor.discover(backend, settings.hang_timeout);
     let cases = cases(functions, options.devices.clone(), &mut discover)?;
 

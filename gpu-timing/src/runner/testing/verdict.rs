@@ -7,8 +7,8 @@ use super::cases::Case;
 use crate::measure::{Finished, Mode};
 use crate::render::units;
 use crate::results::{State, Status};
-use crate::runner::plan;
-use crate::runner::worker::Job;
+use crate::suite::executor::Job;
+use crate::suite::plan;
 
 #[derive(Debug, Clone)]
 pub(super) enum Verdict {
@@ -41,9 +41,9 @@ impl Case {
             (obstacle, _) => return obstacle.clone().expect("a case with no device has an obstacle"),
         };
         let (mut total, mut skips, mut unseen) = (None, Vec::new(), self.deviations.clone());
-        for point in plan::points(&self.listed.dimensions) {
+        for point in plan::points(&self.definition.dimensions) {
             let at = if point.is_empty() { String::new() } else { format!(" at {}", State::label(&point)) };
-            match run(Job::new(&self.listed, device, point, Mode::Once)) {
+            match run(Job::new(&self.definition, device, point, Mode::Once)) {
                 Finished::Passed(time) => *total.get_or_insert_default() += time,
                 Finished::Report(report) => match report.status {
                     Status::Failed(cause) => {
@@ -57,7 +57,7 @@ impl Case {
                 },
             }
         }
-        let points = plan::count(&self.listed.dimensions);
+        let points = plan::count(&self.definition.dimensions);
         if skips.len() == points {
             return Verdict::Ignored(skips.swap_remove(0));
         }

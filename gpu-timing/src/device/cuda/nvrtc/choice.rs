@@ -54,14 +54,17 @@ impl Compiler {
         }
         match passed_over.first() {
             None => bail!(
+                MissingLibrary,
                 "NVRTC, CUDA's run-time compiler, was not found (libnvrtc): install the CUDA toolkit and set CUDA_HOME, \
                  `pip install nvidia-cuda-nvrtc` in the active environment, or put libnvrtc's folder on the library path"
             ),
             Some(Self { version: (major, minor), .. }) if *major > driver_major => bail!(
+                MissingLibrary,
                 "NVRTC {major}.{minor} is too new for a driver of CUDA {driver_major}: update the driver, or install \
                  CUDA {driver_major}'s toolkit and set CUDA_HOME"
             ),
             Some(Self { version: (major, minor), architectures, .. }) => bail!(
+                MissingLibrary,
                 "NVRTC {major}.{minor} cannot compile for sm_{architecture}, since it starts at sm_{}: install an older \
                  toolkit and set CUDA_HOME, or `pip install nvidia-cuda-nvrtc-cu12` in the active environment",
                 architectures.iter().min().unwrap_or(&0)

@@ -127,7 +127,7 @@ impl Compiler {
         };
         let log = program.text(Nvrtc::nvrtcGetProgramLogSize, Nvrtc::nvrtcGetProgramLog)?;
         if status.is_err() {
-            bail!("the kernel did not compile. NVRTC says:\n{log}");
+            bail!(Compile, "the kernel did not compile. NVRTC says:\n{log}");
         }
         let cubin = program.output(Nvrtc::nvrtcGetCUBINSize, Nvrtc::nvrtcGetCUBIN)?;
         let ptx = program.output(Nvrtc::nvrtcGetPTXSize, Nvrtc::nvrtcGetPTX);

@@ -103,7 +103,7 @@ fn comparison(compared: &Compared) -> impl RenderOnce {
     owned_html! {
         section(id = "comparison") {
             h2 : "Comparison";
-            p(class = if compared.has_regression { "outcome bad" } else { "outcome good" }) : &compared.summary;
+            p(class = if compared.is_regression { "outcome bad" } else { "outcome good" }) : &compared.summary;
             : list(&compared.warnings, "notes doubtful");
             div(class = "changes");
             : table(&compared.grid, "Comparison");

@@ -7,7 +7,6 @@ use crate::device::DeviceKind;
 use crate::region::record::{ProfileReport, RegionRow};
 use crate::render::results::{Document, activities, breakdown, comparison, headlines, list, states, tree};
 use crate::render::{escape, units};
-use crate::results::compare::ranking::Standing;
 use crate::results::{Benchmark, Device, Run, State, Status};
 use crate::sorted;
 
@@ -63,7 +62,7 @@ pub(super) struct File {
 
 pub(super) struct Compared {
     pub summary: String,
-    pub has_regression: bool,
+    pub is_regression: bool,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
     pub grid: Grid,
@@ -121,7 +120,7 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
         files: runs.chain(document.profiles.iter().map(|(name, profile)| profile_file(name, profile))).collect(),
         comparison: document.comparison.map(|compared| Compared {
             summary: comparison::summary(compared),
-            has_regression: compared.has_regression(),
+            is_regression: compared.is_regression(),
             warnings: compared.warnings.clone(),
             notes: comparison::notes(compared),
             grid: Grid::comparison(compared),
@@ -210,7 +209,7 @@ fn section(document: &Document, parts: &[Part]) -> Section {
         for ((row, state), position) in grid.rows.iter_mut().zip(part.states()).zip(&mut positions) {
             row.state = Some(position);
             row.tone = match state.report.status {
-                Status::Measured(_) if Standing::of(&state.report).is_some_and(|it| it.rank.leads()) => "good",
+                Status::Measured(_) if state.report.standing.as_ref().is_some_and(|it| it.rank.leads()) => "good",
                 Status::Measured(_) => "",
                 Status::Skipped(_) => "faint",
                 Status::Failed(_) => "bad",

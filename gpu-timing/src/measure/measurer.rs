@@ -1,0 +1,123 @@
+//! Measures work on one target, with no attribute and no `main!()`.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+use super::any_backend::AnyBackend;
+use super::race::{self, Race};
+use super::stopping::Criterion;
+use super::work::{Closures, Work};
+use super::{is_optimised, method};
+use crate::device::{DeviceInfo, Target};
+use crate::error::{Error, ErrorKind, Outcome, Result, bail};
+use crate::results::{Doubt, DoubtKind, Measurement, Settings, Status};
+
+/// Measures work on one stream or queue, or on the host. It keeps its kernels, its flush buffer and what it has learned
+/// of the device's timer from one measurement to the next.
+///
+/// The work runs in this process, so nothing contains a crash or ends a hang.
+///
+/// ```
+/// use gpu_timing::{Host, Measurer};
+///
+/// let values = vec![1.0f32; 4096];
+/// let sum = |chunk: usize| values.chunks(chunk).map(|part| part.iter().sum::<f32>()).sum::<f32>();
+/// let mut measurer = Measurer::new(Host)?;
+/// let race = measurer.fastest([1, 8, 64], |&chunk| Ok(sum(chunk)))?;
+/// let times = measurer.measure(|| Ok(sum(*race.best())))?;
+/// println!("chunks of {} take {} s", race.best(), times.cold.quoted_s());
+/// # Ok::<(), gpu_timing::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Measurer {
+    target: Target,
+    device: DeviceInfo,
+    settings: Settings,
+}
+
+impl Measurer {
+    /// A measurer with the default settings.
+    ///
+    /// # Errors
+    /// If the target's device cannot be used.
+    pub fn new(target: impl Into<Target>) -> Result<Self, Error> {
+        Self::with_settings(target, Settings::default())
+    }
+
+    /// A measurer with settings of your own.
+    ///
+    /// # Errors
+    /// As for [`new`](Measurer::new), and if a setting is out of range or asks for no time (`profile`).
+    pub fn with_settings(target: impl Into<Target>, settings: Settings) -> Result<Self, Error> {
+        check(&settings).map_err(|error| error.of_kind(ErrorKind::InvalidInput))?;
+        let target = target.into();
+        Ok(Self { device: target.queue().device()?, target, settings })
+    }
+
+    /// Measures `work` as [`Bench::run`](crate::Bench::run) does.
+    ///
+    /// `work` queues one repetition and does not wait for it. It is called an unspecified number of times. On OpenCL it
+    /// should return its command's `Event`, or a `Vec<Event>`.
+    ///
+    /// # Errors
+    /// If the work or the driver fails, the work does not reach the target, or it is quicker than a `skip_time`.
+    pub fn measure<W: 'static>(&mut self, work: impl FnMut() -> Outcome<W>) -> Result<Measurement, Error> {
+        let is_optimised = is_optimised(&work);
+        with_work(work, &mut |work| self.measure_by(&self.settings, work, is_optimised))
+    }
+
+    /// Finds the candidate whose `work` has the shortest cold time. It is for autotuners, and much quicker than
+    /// measuring each one.
+    ///
+    /// It samples the candidates in turns, drops those that are clearly slower, and spends about a quarter of a second
+    /// on the rest. The winner then gets the checks of a full measurement. A candidate that returns an error, or whose
+    /// work the timer does not see, is among the [`failures`](Race::failures) and cannot win.
+    ///
+    /// # Errors
+    /// If there is no candidate, all of them fail, or one leaves the device unusable.
+    pub fn fastest<C, W: 'static>(
+        &mut self,
+        candidates: impl IntoIterator<Item = C>,
+        mut work: impl FnMut(&C) -> Outcome<W>,
+    ) -> Result<Race<C>, Error> {
+        let candidates: Vec<C> = candidates.into_iter().take(race::MOST_CANDIDATES + 1).collect();
+        let (current, is_optimised) = (Cell::new(0), is_optimised(&work));
+        let decided = with_work(|| work(&candidates[current.get()]), &mut |work| {
+            let verify = &|settings: &Settings, work: &mut dyn Work| self.measure_by(settings, work, is_optimised);
+            let entrants = race::Entrants { count: candidates.len(), current: &current, work };
+            race::hold(&|| self.target.queue().sampler(), &self.device, &self.settings, entrants, verify)
+        })?;
+        Ok(Race::new(candidates, decided))
+    }
+
+    fn measure_by(&self, settings: &Settings, work: &mut dyn Work, is_optimised: bool) -> Result<Measurement> {
+        let mut sampler = self.target.queue().sampler()?;
+        match method::measure(&mut *sampler, work, settings, &self.device, 0).map_err(Error::adopt)? {
+            Status::Measured(mut measurement) => {
+                if measurement.on_host && !is_optimised {
+                    measurement.doubts.push(Doubt::of(DoubtKind::Unoptimised));
+                }
+                if settings.hang_timeout != Settings::default().hang_timeout {
+                    let cause = "`hang_timeout` needs a benchmark's worker, and this work runs in the caller's process";
+                    measurement.doubts.push(Doubt::because(DoubtKind::IgnoredSetting, cause));
+                }
+                Ok(*measurement)
+            }
+            Status::Skipped(cause) | Status::Failed(cause) => bail!("the work was not measured: {cause}"),
+        }
+    }
+}
+
+fn check(settings: &Settings) -> Result<()> {
+    settings.check().map_err(Error::new)?;
+    Criterion::chosen(settings)?;
+    if settings.profile {
+        bail!("`profile` takes no times: to run the work once under a profiler, call it yourself");
+    }
+    Ok(())
+}
+
+fn with_work<W: 'static, T>(mut work: impl FnMut() -> Outcome<W>, user: &mut dyn FnMut(&mut dyn Work) -> T) -> T {
+    let (reset, backend) = (None::<fn(&mut ()) -> Outcome>, PhantomData::<AnyBackend>);
+    user(&mut Closures { data: &mut (), reset, work: move |(): &mut ()| work(), backend })
+}

@@ -1,0 +1,73 @@
+//! Follows a run for the person at the terminal: it saves, shows progress, prints tables and listens for Ctrl-C.
+
+use std::ops::ControlFlow;
+
+use super::console::{self, Console};
+use super::interrupt;
+use super::outputs::Outputs;
+use crate::error::Result;
+use crate::render::escape;
+use crate::render::results::terminal::{self, paragraph};
+use crate::results::{Run, State, StateId};
+use crate::suite::plan::Sweep;
+use crate::suite::stepping::Stepper;
+use crate::suite::{Observer, contest};
+
+pub(super) struct Watch<'a> {
+    outputs: &'a mut Outputs,
+    console: &'a mut Console,
+    prints_tables: bool,
+    save_failed: bool,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(outputs: &'a mut Outputs, console: &'a mut Console, prints_tables: bool) -> Self {
+        Self { outputs, console, prints_tables, save_failed: false }
+    }
+
+    /// `Break` if the run was cut short.
+    pub fn follow(mut self, mut stepper: Stepper, sweeps: &[Sweep]) -> Result<ControlFlow<()>> {
+        self.console.start_progress(stepper.total());
+        for sweep in sweeps {
+            let flow = stepper.measure(sweep, &mut self)?;
+            let benchmark = &stepper.run.benchmarks[sweep.selection];
+            if self.prints_tables && benchmark.states.iter().any(|state| state.device == sweep.device.id) {
+                let table = terminal::benchmark(benchmark, sweep.device);
+                self.console.print(&format!("{}\n{}\n", table.trim_end(), winners(sweep, &benchmark.states)))?;
+            }
+            if flow.is_break() {
+                return Ok(flow);
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+impl Observer for Watch<'_> {
+    fn starting(&mut self, state: &StateId, done: usize, _: usize) {
+        self.console.show_progress(done, || state.to_string());
+    }
+
+    fn poll(&mut self, so_far: &Run) -> ControlFlow<()> {
+        self.console.tick();
+        // The results are still in memory, and the disk may have room by the end.
+        if let Err(error) = self.outputs.save_if_due(so_far)
+            && !std::mem::replace(&mut self.save_failed, true)
+        {
+            console::error(&error);
+        }
+        if interrupt::has_come() || self.console.is_closed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
+/// A line for each point that names its fastest variant, or those that tie.
+fn winners(sweep: &Sweep, states: &[State]) -> String {
+    let mut text = String::new();
+    for (point, variants) in contest::winners(sweep, states) {
+        let place = if point.is_empty() { String::new() } else { format!(" at {}", State::label(&point)) };
+        let names: Vec<_> = variants.iter().map(|variant| State::label(variant)).collect();
+        let line = format!("{}{place}: {}", if names.len() == 1 { "Fastest" } else { "Tie" }, names.join(", "));
+        text += &(paragraph("  ", &escape::terminal(&line)) + "\n");
+    }
+    text
+}

@@ -1,0 +1,77 @@
+//! Runs a benchmark's function for one state, and leaves the device fit for the next.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::executor::Job;
+use crate::device::{Backend, DeviceInfo};
+use crate::error::{Error, ErrorKind, Outcome, Result, error};
+use crate::measure::{Bench, Finished};
+
+/// One state, on its way through a benchmark's function.
+pub struct Call {
+    pub(crate) job: Job,
+    pub(crate) variant: usize,
+    pub(crate) is_optimised: bool,
+    pub(super) finished: Option<Finished>,
+    /// Whether the device can take no more work in this process.
+    pub(super) poisoned: bool,
+}
+
+impl Call {
+    pub(super) fn new(job: Job) -> Self {
+        Self { job, variant: 0, is_optimised: true, finished: None, poisoned: false }
+    }
+
+    /// Which combination of the compiled axes to call. The last axis changes fastest.
+    #[must_use]
+    pub fn variant(&self) -> usize {
+        self.variant
+    }
+
+    pub(crate) fn with_bench<B: Backend>(&mut self, body: impl FnOnce(&mut Bench<B>) -> Outcome) -> Result<()> {
+        let Job { state, mode, settings, siblings, .. } = &self.job;
+        let device = B::open_at(state.device_index)?;
+        let mut bench = Bench::new(device.clone(), *mode, settings.clone(), *siblings)?;
+        let saved = device.save_settings();
+        let returned = match catch_unwind(AssertUnwindSafe(|| body(&mut bench))) {
+            Ok(returned) => returned.map_err(Error::adopt),
+            Err(panic) => {
+                let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                Err(error!("panicked: {}", text.unwrap_or("with a value that is not text")))
+            }
+        };
+        // A kernel's fault shows only at the next wait. It belongs to this state, not the next. An error
+        // that a second wait gives too is one that the context never recovers from.
+        let settled = device.settle();
+        self.poisoned = settled.is_err() && device.settle().is_err();
+        drop(saved);
+        let failure = match (returned, settled) {
+            (Err(error), Err(later)) => Err(error.of_kind(later.kind())),
+            (Ok(()), Err(later)) => {
+                Err(error!("the device failed after the work was queued: {later}").of_kind(later.kind()))
+            }
+            (returned, Ok(())) => returned,
+        };
+        self.finished =
+            Some(bench.finish(failure.map_err(|error| with_remedy(&error, device.info())), self.is_optimised));
+        Ok(())
+    }
+}
+
+/// Adds what to do to errors that reach us as a driver's bare status.
+fn with_remedy(error: &Error, device: &DeviceInfo) -> String {
+    let mebibytes =
+        |bytes: Option<u64>| bytes.map_or("an unknown amount".into(), |bytes| format!("{} MiB", bytes >> 20));
+    match error.kind() {
+        ErrorKind::OutOfMemory => format!(
+            "{error}. A buffer is empty, or the device has too little memory ({}, and {} for one buffer): choose other \
+             sizes with `-a`",
+            mebibytes(device.memory_bytes),
+            mebibytes(device.max_allocation_bytes)
+        ),
+        ErrorKind::KernelFault => {
+            format!("{error}. A kernel faulted: run this state under compute-sanitizer, with `--profile`")
+        }
+        _ => error.to_string(),
+    }
+}

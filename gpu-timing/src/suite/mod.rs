@@ -1,0 +1,30 @@
+//! Benchmarks as values: the plan of their states, where each runs, and the ranking of variants.
+//!
+//! Nothing here reads the command line, prints or handles a signal.
+
+pub(crate) mod against;
+mod baseline;
+mod call;
+pub(crate) mod contest;
+mod definition;
+pub(crate) mod devices;
+mod dimension;
+pub(crate) mod executor;
+mod function;
+mod observer;
+pub(crate) mod plan;
+mod points;
+mod public;
+pub(crate) mod stepping;
+pub(crate) mod suggest;
+
+pub use call::Call;
+pub(crate) use definition::Definition;
+pub use definition::Kind;
+pub(crate) use dimension::MAX_STATES;
+pub use dimension::{AxisSpec, Dimension};
+pub(crate) use executor::missing_state;
+pub use function::BenchmarkBuilder;
+pub(crate) use function::Function;
+pub use observer::Observer;
+pub use public::Suite;

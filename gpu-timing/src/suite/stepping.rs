@@ -1,0 +1,99 @@
+//! Steps through a plan's states, and adds each one's report to a run.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use super::against::PairedRun;
+use super::contest::{self, Remeasurer};
+use super::executor::{Executor, Job};
+use super::plan::{self, Sweep};
+use super::{Observer, devices};
+use crate::error::Result;
+use crate::measure::Mode;
+use crate::results::{Coordinate, Run, Shard, State, Status};
+
+pub(crate) struct Stepper<'a> {
+    /// Its first benchmarks are the selections', in order. The states that it has already are not measured again.
+    pub run: &'a mut Run,
+    /// With this, every state is measured in two builds.
+    pub paired: Option<&'a mut PairedRun>,
+    executor: &'a mut dyn Executor,
+    shard: Shard,
+    threshold: f64,
+    /// How many states the plan has in all shards, and how many of them have been passed.
+    planned: usize,
+    passed: usize,
+}
+
+impl<'a> Stepper<'a> {
+    /// `threshold` is the smallest difference between variants that matters.
+    pub fn new(run: &'a mut Run, sweeps: &[Sweep], executor: &'a mut dyn Executor, threshold: f64) -> Self {
+        let shard = run.meta.as_ref().and_then(|meta| meta.shard).unwrap_or(Shard { index: 1, count: 1 });
+        let planned = sweeps.iter().map(|sweep| plan::count(&sweep.definition.dimensions)).sum();
+        Self { run, paired: None, executor, shard, threshold, planned, passed: 0 }
+    }
+
+    /// How many states this shard has.
+    pub fn total(&self) -> usize {
+        self.planned.saturating_sub(self.shard.index - 1).div_ceil(self.shard.count)
+    }
+
+    /// Takes the plan's next sweep. `Break` if the run was cancelled.
+    pub fn measure(&mut self, sweep: &Sweep, observer: &mut dyn Observer) -> Result<ControlFlow<()>> {
+        let Shard { index, count } = self.shard;
+        let earlier =
+            self.run.benchmarks[sweep.selection].states.iter().filter(|state| state.device == sweep.device.id);
+        let done: HashSet<_> = earlier.map(|state| sweep.id(state.point.clone())).collect();
+        for point in plan::points(&sweep.definition.dimensions) {
+            let (id, ordinal) = (sweep.id(point), self.passed);
+            self.passed += 1;
+            if ordinal % count == index - 1 && !done.contains(&id) {
+                observer.starting(&id, ordinal / count, self.total());
+                if self.state(sweep, id.point, observer)?.is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+        }
+        // A shard has only some of the variants at a point, and would name the wrong one the fastest.
+        if sweep.definition.baseline.is_empty() || count > 1 {
+            Ok(ControlFlow::Continue(()))
+        } else {
+            self.rank(sweep, observer)
+        }
+    }
+
+    fn state(&mut self, sweep: &Sweep, point: Vec<Coordinate>, observer: &mut dyn Observer) -> Result<ControlFlow<()>> {
+        let poll = &mut || observer.poll(self.run);
+        if poll().is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+        let report = match (devices::lacking(sweep.device, sweep.definition.requires), &mut self.paired) {
+            (Some((_, reason)), _) => Some(Status::Skipped(reason).into()),
+            (None, Some(paired)) => {
+                self.executor.restart();
+                paired.measure(sweep, &point, poll)?
+            }
+            (None, None) => {
+                self.executor.measure(Job::new(sweep.definition, sweep.device, point.clone(), Mode::Measure), poll)?
+            }
+        };
+        let Some(report) = report else { return Ok(ControlFlow::Break(())) };
+        let state = State { device: sweep.device.id, backend: sweep.device.info.backend.clone(), point, report };
+        self.run.benchmarks[sweep.selection].states.push(state);
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn rank(&mut self, sweep: &Sweep, observer: &mut dyn Observer) -> Result<ControlFlow<()>> {
+        let siblings = self.paired.as_ref().map_or(0, |paired| paired.contexts());
+        let poll = &mut || observer.poll(self.run);
+        let again = &mut Remeasurer { sweep, siblings, executor: self.executor, poll };
+        let states = &self.run.benchmarks[sweep.selection].states;
+        let Some(decided) = contest::hold(sweep, states, self.threshold, again)? else {
+            return Ok(ControlFlow::Break(()));
+        };
+        for (position, report) in decided {
+            self.run.benchmarks[sweep.selection].states[position].report = report;
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
