@@ -11,8 +11,12 @@ mod manual {
     mod benchmarks {}
     #[doc = include_str!("../../docs/comparing.md")]
     mod comparing {}
+    #[doc = include_str!("../../docs/other-libraries.md")]
+    mod other_libraries {}
     #[doc = include_str!("../../docs/regions.md")]
     mod regions {}
     #[doc = include_str!("../../docs/tests.md")]
     mod tests {}
+    #[doc = include_str!("../../docs/tutorial.md")]
+    mod tutorial {}
 }
