@@ -1,4 +1,4 @@
-//! Measures the timer itself, by sampling known work just as the real work is sampled.
+//! Measures the timer's overhead, by sampling an empty kernel, or no work at all, just as the real work is sampled.
 
 use std::time::Duration;
 
@@ -10,9 +10,10 @@ use crate::results::statistics::{Samples, quantile, sorted};
 
 const ENOUGH_SAMPLES: usize = 256;
 const ENOUGH_TIME: Duration = Duration::from_millis(20);
-/// An error of this share of the work's time is small beside what the stopping rule allows.
+/// The overhead is precise enough once its error is this share of the work's time, well below the stopping rule's
+/// limit.
 const NEGLIGIBLE: f64 = 0.002;
-/// Rounds are taken this many at a time, which evens out what differs from one launch to the next.
+/// Rounds between checks of the precision. Several are needed because the overhead differs from one launch to the next.
 const ROUNDS_A_LOOK: usize = 8;
 /// The fewest samples from which an overhead is taken.
 const FEWEST_SAMPLES: usize = 32;
@@ -23,12 +24,12 @@ pub(super) struct Reading {
     pub median_s: f64,
     /// Half the width of the median's interval, beyond the timer's tick.
     pub error_s: f64,
-    /// How far apart the readings lie, but for a few strays.
+    /// The range of the readings, without the slowest 5 %.
     pub range_s: f64,
 }
 
-/// Takes the `fewest` samples, and more until the error is within `tolerance_s`. `None` if even this work cannot be queued behind a gate, as
-/// under a debugger or a profiler.
+/// Takes at least `fewest` samples, and more until the error is within `tolerance_s`. It gives `None` if even this work
+/// cannot be queued behind a gate, as under a debugger or a profiler.
 pub(super) fn read(
     sampler: &mut dyn Sampler,
     mut subject: Subject,
@@ -67,11 +68,10 @@ fn read_nothing(
     read(sampler, Subject::Work(&mut Plain(|| Ok(()))), shape, patience, (tolerance_s, FEWEST_SAMPLES))
 }
 
-/// How much too high a sample of this shape reads, for work that reads about `work_s`.
+/// The timer's overhead in a sample of this shape. `work_s`, the work's rough time, sets the precision needed.
 ///
-/// On CUDA that is not the gap between two events with nothing between them. It is what the events
-/// read for an empty kernel, less the time that the kernel really takes. Only work that launches no
-/// kernel pays the gap alone.
+/// On CUDA it is the time that events report for an empty kernel, minus that kernel's real time. The gap between two
+/// events with nothing between them is the overhead only for work that launches no kernel.
 pub(super) fn overhead(
     sampler: &mut dyn Sampler,
     shape: Shape,
@@ -93,7 +93,7 @@ pub(super) fn overhead(
     }
 }
 
-/// Raw samples of an empty kernel, which show how often the machine holds up even steady work.
+/// Raw samples of an empty kernel. Their outliers show how often the machine delays work whose own time is constant.
 pub(super) fn empty_samples_s(sampler: &mut dyn Sampler, shape: Shape, mut patience: Patience) -> Outcome<Vec<f64>> {
     let (shape, began, mut samples_s) = (Shape { has_commands: false, ..shape }, sampler.now(), Vec::new());
     while samples_s.len() < ENOUGH_SAMPLES && sampler.now() - began < ENOUGH_TIME {
@@ -105,14 +105,14 @@ pub(super) fn empty_samples_s(sampler: &mut dyn Sampler, shape: Shape, mut patie
     Ok(samples_s)
 }
 
-/// Whether samples whose uncorrected median is `median_s` look like samples of nothing at all.
+/// Whether samples whose uncorrected median is `median_s` are as short as samples with no work in them.
 pub(super) fn is_nothing(sampler: &mut dyn Sampler, median_s: f64, shape: Shape, patience: Patience) -> Outcome<bool> {
     let Some(kernel) = read(sampler, Subject::EmptyKernel, shape, patience, (f64::INFINITY, FEWEST_SAMPLES))?
         .filter(|kernel| median_s < kernel.median_s)
     else {
         return Ok(false);
     };
-    // The bar is low, because a small copy or fill can be quicker than any kernel.
+    // The threshold is close to the time of no work, because a small copy or fill can be quicker than any kernel.
     let nothing = read_nothing(sampler, shape, patience, f64::INFINITY)?;
     Ok(nothing.is_some_and(|nothing| median_s < nothing.median_s + 0.25 * (kernel.median_s - nothing.median_s)))
 }

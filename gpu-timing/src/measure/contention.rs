@@ -1,4 +1,4 @@
-//! Finds out how much of the time others take from the host and the device, by running work that is known to be steady.
+//! Measures how much time other programs take from the host and the device, by running work whose own time is constant.
 
 use std::time::{Duration, Instant};
 
@@ -6,13 +6,13 @@ use crate::device::DeviceKind;
 use crate::device::sampler::{Clock, Sampler};
 use crate::error::Result;
 
-/// An idle device answers an empty kernel well within this, and a time slice of someone else's is well beyond it.
+/// An idle device finishes an empty kernel well within this time, and another process's time slice is much longer.
 pub(super) const PROMPT: Duration = Duration::from_micros(250);
 /// Several of a scheduler's time slices.
 const TRIAL: Duration = Duration::from_millis(12);
 const MOST_LOST: f64 = 0.95;
 
-/// How many times as long honest work might take just now. It is 1 on a quiet machine.
+/// The factor by which other programs may be slowing work just now. It is 1 on a quiet machine.
 pub(super) fn slowdown(sampler: &mut dyn Sampler, kind: DeviceKind) -> Result<f64> {
     let mut lost: f64 = 0.0;
     if sampler.traits().clock != Clock::Host {
@@ -41,7 +41,7 @@ fn lost_by_any_core() -> f64 {
     })
 }
 
-/// The share of a trial that went to steps that were held up. `step` returns the time since the trial began.
+/// The share of a trial spent in steps that took longer than `PROMPT`. `step` returns the time since the trial began.
 fn lost_share(mut step: impl FnMut() -> Result<Duration>) -> Result<f64> {
     let (mut before, mut lost) = (Duration::ZERO, Duration::ZERO);
     while before < TRIAL {

@@ -1,4 +1,4 @@
-//! Takes laps until they agree with what the timer's samples lead us to expect, or clearly do not.
+//! Times laps (plain loops of the work) until they agree with the time that the samples predict, or clearly do not.
 
 use std::time::Duration;
 
@@ -14,21 +14,21 @@ use crate::results::{Times, statistics};
 
 /// The first lap has up to this many samples' worth of calls, and sets the length of the rest.
 const FIRST_LAP: usize = 8;
-/// About what a driver queues. Beyond it the host would wait inside its calls.
+/// Roughly how many launches a driver can queue. With more, the host would block inside its calls.
 const MOST_CALLS: usize = 1024;
-/// Laps go on until they hold this many calls, or for ten laps' time, so that rare, costly calls are among them.
+/// Laps go on until they total this many calls, or ten times `Plan::lap`, so that they include rare, slow calls.
 const ENOUGH_CALLS: usize = 256;
-/// The host is the limit if it is slower than the device by this factor.
+/// Work is launch-bound if queuing a call takes this many times as long as running it.
 const HOST_IS_SLOWER: f64 = 1.1;
-/// A lap that took this much longer than the quickest was held up.
+/// A lap that took this many times as long as the quickest is assumed to have been interrupted.
 const HELD_UP: f64 = 1.25;
 
-/// What the samples say of a call in a loop.
+/// What the samples predict for one call in a loop.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Expected {
     /// Its time on the device, if the host keeps up.
     pub call_s: f64,
-    /// The most that it can honestly take there.
+    /// The longest that it can take on the device, if the samples missed none of the work.
     pub at_most_s: f64,
     /// Whether the host can run ahead of the device at all.
     pub is_queued: bool,
@@ -41,7 +41,7 @@ pub(super) struct Plan {
     pub kind: DeviceKind,
     /// How long each lap should be.
     pub lap: Duration,
-    /// How many calls it takes to outweigh a reading of the clock.
+    /// How many calls make the cost of reading the clock negligible.
     pub batch: usize,
     /// How long the host took to make a call in the warm-up.
     pub queuing_s: f64,
@@ -53,7 +53,7 @@ pub(super) struct Evidence {
     laps: Vec<Lap>,
     /// What an empty kernel cost, after each lap.
     empty_calls_s: Vec<f64>,
-    /// The most that others were seen to slow the machine, once that has been looked at.
+    /// The largest slowdown that other programs were seen to cause. `None` until it has been measured.
     slowdown: Option<f64>,
     expected: Expected,
     on_host: bool,
@@ -84,7 +84,7 @@ impl Evidence {
             pacer.after_burst(*sampler, lap.clock_hz, burst)?;
             this.laps.push(lap);
             if this.laps.len() == 1 && !plan.stepwise {
-                // The host's first call and the device's last overlap with nothing, so a few calls must share them.
+                // Queuing the first call and running the last overlap with nothing. Spread that cost over a few calls.
                 let fewest = if lap.queuing_per_call_s() > expected.call_s && !on_host { 8 } else { 4 };
                 let fewest = if lap.per_call_s() < 2.5 * lap_s { fewest } else { 1 };
                 let most = if on_host { usize::MAX } else { MOST_CALLS };
@@ -119,7 +119,8 @@ impl Evidence {
 
     /// Whether more laps would change nothing.
     fn is_settled(&self) -> bool {
-        // No scheduler holds up every one of several short laps. Longer ones need a look at the machine first.
+        // The scheduler cannot have delayed every one of several short laps. With longer laps, measure the machine's
+        // contention before calling the work launch-bound.
         let is_short = self.laps.iter().any(|lap| lap.queuing_s < contention::PROMPT.as_secs_f64());
         let is_sure = self.laps.iter().all(|lap| self.waits_for_host(lap)) && (is_short || self.slowdown.is_some());
         self.agrees() && (is_sure || !self.is_launch_bound())
@@ -158,7 +159,7 @@ impl Evidence {
             || self.waits_for_host(&Lap { queuing_s: sum.queuing_s / HELD_UP, ..sum })
     }
 
-    /// All but the first, where that was only to find their length.
+    /// The laps, without the first if it served only to choose their length.
     fn full_laps(&self) -> &[Lap] {
         match &self.laps[..] {
             [first, rest @ ..] if rest.first().is_some_and(|second| second.calls != first.calls) => rest,
@@ -166,7 +167,7 @@ impl Evidence {
         }
     }
 
-    /// The mean time of a call. Laps that were held up are left out, unless the work may have been the cause.
+    /// The mean time of a call. Unusually slow laps are left out, unless the work itself may have made them slow.
     pub fn into_times(self, is_uneven: bool) -> Times {
         let laps = self.full_laps();
         let keeps_all = is_uneven || !self.is_settled();

@@ -1,4 +1,4 @@
-//! Times plain loops of calls by the host's clock, each with one wait for the whole device at its end.
+//! Times laps. A lap is a plain loop of calls and then one wait for the whole device, timed by the host's clock.
 
 use std::time::Duration;
 
@@ -8,13 +8,13 @@ use super::work::Work;
 use crate::device::sampler::Sampler;
 use crate::error::{Outcome, Result};
 
-/// A loop of empty kernels this long shows what each of them costs.
+/// How many empty kernels are enough to measure the launch overhead in a loop.
 const EMPTY_CALLS: usize = 16;
 
 /// One loop, or several added up.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Lap {
-    /// How many loops it is, and so how many waits.
+    /// How many loops were added up. Each ends with one wait.
     pub loops: usize,
     pub calls: usize,
     /// The part of the time in which the host was making calls.
@@ -46,12 +46,13 @@ impl Lap {
 /// Takes laps on one device.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Stopwatch {
-    /// How long to wait for work that the driver's own wait does not cover.
+    /// The longest wait for work in other contexts, which the driver's own wait does not cover.
     patience: Duration,
 }
 
 impl Stopwatch {
-    /// First lets earlier work end. If the device is never free for `patience`, the work on it is someone else's.
+    /// Waits for earlier work to end. If the device is still busy after `patience`, another process is using it, so
+    /// laps will not wait for other contexts.
     pub fn new(sampler: &mut dyn Sampler, patience: Duration) -> Result<Self> {
         sampler.finish()?;
         let began = sampler.now();
@@ -61,8 +62,8 @@ impl Stopwatch {
 
     /// Waits for the whole device, and returns when it became idle.
     ///
-    /// No call waits for another context. But contexts take turns, so an empty kernel is only answered at once when the
-    /// others have nothing left to run.
+    /// No driver call waits for another context. But contexts share the device in time slices, so an empty kernel
+    /// finishes promptly only when the others have nothing left to run.
     fn wait(self, sampler: &mut dyn Sampler) -> Result<Duration> {
         sampler.finish()?;
         let began = sampler.now();
@@ -78,7 +79,8 @@ impl Stopwatch {
         Ok(idle_at)
     }
 
-    /// Loops of `calls` calls, until `time` has passed. Each comes after a reset, and its last result is dropped after it.
+    /// Runs loops of `calls` calls until `time` has passed. The reset before each loop is not timed, and nor is the
+    /// drop of its last result.
     pub fn lap(self, sampler: &mut dyn Sampler, work: &mut dyn Work, calls: usize, time: Duration) -> Outcome<Lap> {
         round::guarded(sampler, |sampler| {
             let (began, mut lap) = (sampler.now(), Lap::default());
@@ -99,7 +101,7 @@ impl Stopwatch {
     }
 }
 
-/// What a call costs in a loop of about `calls` that launch nothing but an empty kernel.
+/// The time per launch in a loop of up to `calls` empty kernels.
 pub(super) fn empty_call_s(sampler: &mut dyn Sampler, calls: usize) -> Result<f64> {
     let (calls, began) = (calls.min(EMPTY_CALLS), sampler.now());
     (0..calls).try_for_each(|_| sampler.launch_empty())?;

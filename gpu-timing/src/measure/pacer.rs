@@ -1,14 +1,15 @@
-//! Keeps the device below its power limit, by rests between the bursts of work that draws much power.
+//! Keeps the device below its power limit, by resting it between bursts of work that draws much power.
 //!
-//! Such work is known by its clock, which sags below that of the idle device. A device that has reached its limit is
-//! known by its idle clock, which then stays low for a while.
+//! Work draws much power if the clock during it falls below the idle clock. The device has reached its limit if the
+//! idle clock itself stays low for a while afterwards.
 
 use std::time::Duration;
 
 use crate::device::sampler::Sampler;
 use crate::error::Result;
 
-/// Shares of the usual clock. Light work's clock varies by under 1 %.
+/// The clock counts as low below `SAGGED` times the usual clock, and as recovered from `RECOVERED` times it. Under
+/// light work it varies by less than 1 %.
 pub(super) const SAGGED: f64 = 0.97;
 const RECOVERED: f64 = 0.985;
 
@@ -16,17 +17,17 @@ const RECOVERED: f64 = 0.985;
 const RESTS_A_BURST: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_millis(200);
 const RECOVERY_POLL: Duration = Duration::from_millis(5);
-/// A clock that stays low for this long is how the device now runs, as when it has warmed up.
+/// A clock that stays low for this long becomes the new usual clock, as when the device has heated up.
 const LONGEST_RECOVERY: Duration = Duration::from_secs(1);
 /// A burst of this length may reach the limit by itself.
 const LONG_BURST: Duration = Duration::from_millis(25);
 
 pub(super) struct Pacer {
     rated_hz: f64,
-    /// Whether the work has made the clock sag.
+    /// Whether the work draws enough power to lower the clock.
     pub is_hungry: bool,
     burst: Duration,
-    /// How many more of the long, rested bursts ended at the limit than below it.
+    /// The number of long bursts that reached the power limit despite a rest, minus the number that did not.
     limited_bursts: isize,
 }
 
@@ -42,7 +43,7 @@ impl Pacer {
         self.limited_bursts > 0
     }
 
-    /// Waits until whatever ran before has worn off.
+    /// Waits until the idle clock has recovered from earlier work.
     pub fn recover(&self, sampler: &mut dyn Sampler) -> Result<()> {
         let began = sampler.now();
         while let Some(clock_hz) = idle_clock_hz(sampler)?.filter(|&hz| self.is_below(RECOVERED, hz, sampler)) {
@@ -63,7 +64,8 @@ impl Pacer {
         Ok(())
     }
 
-    /// Returns whether the burst can be believed. The first that sags had no rest before it.
+    /// Returns whether to keep the burst's samples. The first burst that lowers the clock is dropped, because it had no
+    /// rest before it.
     pub fn after_burst(&mut self, sampler: &mut dyn Sampler, clock_hz: Option<f64>, burst: Duration) -> Result<bool> {
         self.burst = burst;
         if !self.is_hungry {
@@ -77,7 +79,8 @@ impl Pacer {
         Ok(true)
     }
 
-    /// Many cards boost above their rating and drift there, so above it only the driver's word counts.
+    /// Whether `clock_hz` is below `share` of the usual clock. Many cards boost above their rated clock and drift
+    /// there, so a drop in that range counts only if the driver reports a power cap.
     fn is_below(&self, share: f64, clock_hz: f64, sampler: &mut dyn Sampler) -> bool {
         sampler.sensors().is_some_and(|sensors| {
             clock_hz < share * sensors.usual_clock_hz()
@@ -86,7 +89,7 @@ impl Pacer {
     }
 }
 
-/// The highest such reading becomes the usual clock.
+/// Reads the clock during an empty kernel. The highest reading so far is kept as the usual clock.
 fn idle_clock_hz(sampler: &mut dyn Sampler) -> Result<Option<f64>> {
     if sampler.sensors().is_none() {
         return Ok(None);

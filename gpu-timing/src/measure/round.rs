@@ -24,21 +24,23 @@ pub(super) struct Shape {
     pub gated: bool,
     /// Whether the work returns commands that carry their own timestamps.
     pub has_commands: bool,
-    /// Until it is known, the work is sampled as a kernel.
+    /// How the work reaches the device. While this is `None`, the work is sampled as a kernel.
     pub route: Option<Route>,
 }
 
-/// How work gets onto the device.
+/// How work reaches the device, which decides the overhead in its events' readings.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Route {
     Kernel,
-    /// A kernel with large arguments, or many kernels. Their commands take longer to read, and few fit in the device.
+    /// A kernel with large arguments, or many kernels. The device takes longer to fetch their commands, and can hold
+    /// only a few at once.
     Bulky,
-    /// It is too small to need a kernel's launch, as a small memset is.
+    /// The work launches no kernel. A small memset is an example.
     NoLaunch,
-    /// It starts and ends on a copy engine. A little copy before each sample takes the start event there too.
+    /// The work starts and ends on a copy engine. A small copy before each sample moves the stream to that engine
+    /// first, so that the handover is not timed.
     Copy(Direction),
-    /// It ends on a copy engine, and is not known to start on one. It is sampled as a kernel.
+    /// The work ends on a copy engine, and is not known to start on one. It is sampled as a kernel.
     Handover,
 }
 
@@ -46,15 +48,15 @@ pub(super) enum Route {
 pub(super) enum Subject<'a> {
     Work(&'a mut dyn Work),
     EmptyKernel,
-    /// The work comes just before the sample, and is not timed.
+    /// Times an empty kernel that is queued just after the work. The work is not timed.
     EmptyKernelAfter(&'a mut dyn Work),
-    /// This many calls of the work are queued behind the sample, and are not timed.
+    /// Times an empty kernel that has this many calls of the work queued after it. The work is not timed.
     EmptyKernelBefore(&'a mut dyn Work, usize),
 }
 
 pub(super) enum Attempt {
     Taken(Taken),
-    /// The gate let go while this many samples had been queued behind it.
+    /// The gate timed out and opened early, when `queued` samples had been queued behind it.
     Lapsed {
         queued: usize,
     },
@@ -79,7 +81,7 @@ impl Drop for Unfinished<'_> {
     }
 }
 
-/// Runs `round`, which begins and ends one, and counts it.
+/// Runs `round`, a closure that begins and ends one round, and counts it. If the closure fails, the gate is opened.
 pub(super) fn guarded<T>(sampler: &mut dyn Sampler, round: impl FnOnce(&mut dyn Sampler) -> Outcome<T>) -> Outcome<T> {
     let mut guard = Unfinished(sampler, true);
     let outcome = round(guard.0)?;
@@ -95,7 +97,7 @@ pub(super) fn ungated(sampler: &mut dyn Sampler, subject: &mut Subject, shape: S
     }
 }
 
-/// A backend whose clock is events must have this.
+/// The sampler's calibration launches. Every backend that times by events must provide them.
 pub(super) fn launches(sampler: &mut dyn Sampler) -> Result<&mut dyn Launches> {
     sampler.launches().ok_or_else(|| error!("this backend has no known work to measure its events' overhead by"))
 }
@@ -151,8 +153,8 @@ fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadlin
     Ok(Attempt::Taken(Taken { round: sampler.end()?, queuing, commands }))
 }
 
-/// How long the gate waits for a round. It scales from the warm-up, so that slow host code is not
-/// taken for blocking, and stretches after a lapse, in case the thread was only descheduled.
+/// The gate's timeout: how long the host may take to queue a round. It scales with the warm-up's queuing time, so that
+/// slow host code is not mistaken for blocking. It grows after a timeout, in case the thread was only descheduled.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Patience {
     queuing_a_call: Duration,
@@ -163,7 +165,7 @@ pub(super) struct Patience {
 impl Patience {
     const STRETCH: u32 = 4;
     const MAX_STRETCHES: u32 = 3;
-    /// The most that is waited beyond the expected time.
+    /// Caps the margin that is added to the expected queuing time, and the deadline of a retry.
     const LONGEST: Duration = Duration::from_millis(250);
 
     pub fn new(queuing_a_call: Duration, slack: Duration) -> Self {
@@ -175,7 +177,8 @@ impl Patience {
         (expected + expected.min(Self::LONGEST) + self.slack) * Self::STRETCH.pow(self.stretches)
     }
 
-    /// After a lapse: whether the same round deserves another try. If not, the stretching is undone.
+    /// Called when the gate has timed out. Lengthens the deadline and returns true if the round should be retried.
+    /// Otherwise it resets the deadline.
     pub fn stretch(&mut self, calls: usize) -> bool {
         let again = self.stretches < Self::MAX_STRETCHES && self.deadline(calls) * Self::STRETCH <= Self::LONGEST;
         self.stretches = if again { self.stretches + 1 } else { 0 };
@@ -187,8 +190,8 @@ impl Patience {
     }
 }
 
-/// Takes a round, trying again with more patience. A lapse that it returns is a lasting one.
-/// `discarded` counts the passing ones.
+/// Takes a round, and retries with a longer deadline if the gate times out. `discarded` counts the retries.
+/// `Attempt::Lapsed` means that the last try timed out too, so the work really blocks.
 pub(super) fn take(
     sampler: &mut dyn Sampler,
     subject: &mut Subject,

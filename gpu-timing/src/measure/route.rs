@@ -1,4 +1,4 @@
-//! Finds out how the work gets onto the device, which decides what its events read on top of it.
+//! Finds out whether the work is a kernel, a transfer or neither. That decides how much overhead its events add.
 
 use std::time::Duration;
 
@@ -10,21 +10,21 @@ use crate::device::timer_model::Fetch;
 use crate::error::Outcome;
 use crate::results::statistics::{Samples, quantile, sorted};
 
-/// Handing a stream from one engine to another takes anything up to the timer's longest handover, so it shows best in
-/// the slow samples.
+/// The quantile at which handovers are looked for. Moving a stream between the compute and copy engines takes a random
+/// time, up to `TimerModel::handover_s`, so it shows best in the slow samples.
 const SLOW: f64 = 0.9;
-/// A difference of this share of the longest handover is taken for one.
+/// A delay counts as a handover if it is at least this share of the longest handover.
 const SOME_HANDOVER: f64 = 0.1875;
-/// Beside work this many times as long as an error, the error is within the stopping rule's precision.
+/// An error can be ignored if the work takes this many times as long: it is then within the stopping rule's precision.
 const DWARFS: f64 = 200.0;
-/// Fewer samples than this decide nothing.
+/// The fewest samples from which a trial draws a conclusion.
 const ENOUGH: usize = 32;
 /// A trial is cut short after this long, as with a slow reset or slow host code.
 const LONGEST_TRIAL: Duration = Duration::from_millis(100);
-/// In rounds this many times as deep as the timer's own, a launch waits for its commands to be fetched.
+/// In rounds this many times the timer's round depth, each kernel launch is delayed while its commands are fetched.
 const DEEP: usize = 16;
 
-/// `work_s` is what the work has read in `shape`. Whatever cannot be told apart from a kernel counts as one.
+/// Finds the work's route. `work_s` is its raw time in `shape`. Work that cannot be told from a kernel counts as one.
 pub(super) fn find(
     sampler: &mut dyn Sampler,
     work: &mut dyn Work,
@@ -38,7 +38,8 @@ pub(super) fn find(
     }
     let mut trials = Trials { sampler, patience, handover_s: (SOME_HANDOVER * timer.handover_s).max(timer.jitter_s()) };
     let empty = trials.take(Subject::EmptyKernel, shape, 16)?;
-    // This does not depend on how much the work's own time varies, so noisy kernels are never taken for copies.
+    // An empty kernel is delayed if the work before it ended on a copy engine. Only that kernel is timed, so work with
+    // a noisy time is never mistaken for a copy.
     let after = trials.take(Subject::EmptyKernelAfter(work), shape, ENOUGH)?;
     if quantile(&after, SLOW) > quantile(&empty, SLOW) + trials.handover_s {
         return if after.len() < ENOUGH { Ok(Route::Handover) } else { trials.first_engine(work, shape) };
@@ -65,13 +66,13 @@ pub(super) fn find(
 struct Trials<'a> {
     sampler: &'a mut dyn Sampler,
     patience: Patience,
-    /// The least difference that is taken for a handover.
+    /// The smallest delay that counts as a handover.
     handover_s: f64,
 }
 
 impl Trials<'_> {
-    /// Whether calls of the work, queued behind an empty kernel, delay it as that many bulky launches do. The driver does
-    /// not tell how large a launch is, and this does not depend on how long the work runs.
+    /// Whether calls of the work, queued behind an empty kernel, delay that kernel as launches with large arguments do.
+    /// The test is indirect because the driver does not report a launch's size. The work's own time does not affect it.
     fn is_bulky(&mut self, work: &mut dyn Work, shape: Shape, fetch: Fetch) -> Outcome<bool> {
         let shape = Shape { depth: 1, ..shape };
         let mut read =
@@ -80,7 +81,8 @@ impl Trials<'_> {
         Ok(alone.zip(crowded).is_some_and(|(alone, crowded)| crowded.median_s - alone.median_s > fetch.stall_s / 2.0))
     }
 
-    /// For work that ends on a copy engine: it starts on one too if starting there makes it clearly quicker.
+    /// Decides whether work that ends on a copy engine also starts on one. It does if moving the stream to that engine
+    /// beforehand makes the work clearly quicker.
     fn first_engine(&mut self, work: &mut dyn Work, shape: Shape) -> Outcome<Route> {
         let as_a_kernel = self.take(Subject::Work(work), shape, ENOUGH)?;
         let mut best = (Route::Handover, self.handover_s);
@@ -96,8 +98,8 @@ impl Trials<'_> {
         Ok(best.0)
     }
 
-    /// `count` samples, sorted, or as many as there is time for. If they cannot be queued there is one NaN, for which
-    /// no comparison holds.
+    /// Takes `count` samples, or as many as there is time for, and sorts them. If they cannot be queued, it gives one
+    /// NaN, which makes every comparison false.
     fn take(&mut self, mut subject: Subject, shape: Shape, count: usize) -> Outcome<Vec<f64>> {
         let (began, mut times_s) = (self.sampler.now(), Vec::new());
         while times_s.is_empty() || (times_s.len() < count && self.sampler.now() - began < LONGEST_TRIAL) {
@@ -110,10 +112,10 @@ impl Trials<'_> {
     }
 }
 
-/// How much quicker the slow samples have surely become. `None` if the typical one has not: starting on the wrong
-/// engine can make the samples steadier, all at the slow end.
+/// A cautious estimate of how much quicker the slow samples became. It is `None` unless the median fell too, because
+/// starting on the wrong engine can make all the samples equally slow.
 fn gain_s(before: &[f64], after: &[f64]) -> Option<f64> {
-    // The work's own scatter counts against it, or noisy work would win by luck.
+    // Subtract the work's own scatter from the gain, or noisy work would show a gain by chance.
     let at_worst_s = 2.0 * quantile(after, SLOW) - quantile(after, 0.5);
     (quantile(after, 0.5) < quantile(before, 0.5)).then(|| quantile(before, SLOW) - at_worst_s)
 }

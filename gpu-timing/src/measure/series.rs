@@ -1,4 +1,4 @@
-//! Takes rounds of one kind until a stopping rule is met.
+//! Takes one series of samples, such as the cold or the hot ones, round by round until a stopping rule is met.
 
 use super::activities::Activities;
 use super::calibration::{self, Reading};
@@ -20,24 +20,24 @@ pub(super) struct Series<'a> {
     pub patience: Patience,
     pub throttle: Throttle,
     pub pacer: Pacer,
-    /// How many samples fit behind the gate, once the work has shown a limit.
+    /// How many samples can be queued behind the gate before the work blocks. `None` if it has never blocked.
     pub most_queued: Option<usize>,
-    /// Rounds of the current shape that were lost to a passing lapse of the gate.
+    /// Rounds of the current shape that were discarded and retried because the gate timed out.
     pub discarded_rounds: usize,
-    /// The median of the latest samples, as the timer read them.
+    /// The median of the latest series, before the timer's overhead is subtracted.
     pub raw_median_s: f64,
-    /// How far apart the readings of known work lay, when sampled like the latest samples.
+    /// The range of the calibration's readings for the latest series, which is the timer's own scatter.
     pub timer_range_s: f64,
-    /// What the latest samples consisted of.
+    /// The kernels, copies and memsets that tracing saw in the latest series.
     pub activities: Activities,
 }
 
 /// What came of sampling in one shape.
 enum Sampled {
     Times(Times),
-    /// The work turned out to be a transfer or to be bulky, whose rounds differ. The shape now says so.
+    /// The work is a transfer or a bulky launch, which needs other rounds. The shape has been updated: sample again.
     Rerouted,
-    /// The work does not fit behind the gate in this shape. This many samples did.
+    /// The work blocked the host behind the gate, after `queued` samples had been queued.
     Blocked {
         queued: usize,
     },
@@ -97,7 +97,7 @@ impl Series<'_> {
             let is_rested = self.pacer.after_burst(self.sampler, round.clock_hz, burst)?;
             let mut kept = self.throttle.filter(round, self.sampler, timed_out && samples.rounds() == 0);
             kept.retain(|_| is_rested);
-            // Calibrate after the first good round. By then the round's shape is final, and the GPU is at its working clock.
+            // Calibrate after the first good round. By then its shape is final, and the GPU is at its working clock.
             if let (None, Some(first)) = (overhead, kept.first()) {
                 let (work_s, paused) = (median(&first.times_s), self.sampler.now());
                 if traits.clock == Clock::Events && shape.gated && shape.route.is_none() {
@@ -111,7 +111,7 @@ impl Series<'_> {
                 if overhead.is_none() {
                     return Ok(Sampled::Blocked { queued: 0 });
                 }
-                // The user's limits are on the work's own samples.
+                // Calibration does not count against the user's time limits.
                 began += self.sampler.now() - paused;
             }
             let Some(overhead) = overhead else { continue };

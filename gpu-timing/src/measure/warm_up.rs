@@ -1,4 +1,5 @@
-//! Runs the work with no gate, so that lazy loading and JIT cannot deadlock, and learns its pace.
+//! Warms the work up, and measures roughly how long it takes. There is no gate, so lazy loading and JIT cannot
+//! deadlock.
 
 use std::time::Duration;
 
@@ -8,11 +9,11 @@ use crate::device::sampler::{Cache, Clock, Sampler};
 use crate::error::Outcome;
 use crate::results::Settings;
 
-/// A clock that is short of its rating is given this long to rise further.
+/// If the GPU's clock is below its rated speed, warm-up goes on until it has not risen for this long.
 const CLOCK_PLATEAU: Duration = Duration::from_millis(30);
 const LONGEST_CLOCK_WAIT: Duration = Duration::from_millis(500);
 
-/// Calls on the host are batched until a sample takes this long, which dwarfs a read of the clock.
+/// Calls on the host are batched until a sample takes this long, so that the cost of reading the clock is negligible.
 const SHORTEST_HOST_SAMPLE_S: f64 = 2e-6;
 
 /// What one sample of the warm work costs.
@@ -24,7 +25,7 @@ pub(super) struct Pace {
     pub sample_s: f64,
     /// The host's time to queue it.
     pub queuing: Duration,
-    /// The time for all of it, with its reset and flush.
+    /// The wall time of the whole sample, including its reset and flush.
     pub wall: Duration,
     /// How many commands it returned.
     pub commands: usize,
@@ -63,7 +64,7 @@ pub(super) fn warm_up(
             || now - clock_rose >= CLOCK_PLATEAU
             || now - began >= LONGEST_CLOCK_WAIT;
 
-        // Twice in a row, since an interrupt can make any one sample long.
+        // Two samples in a row must be long enough, since an interrupt can lengthen any one of them.
         long_enough += 1;
         if may_batch && sample_s < SHORTEST_HOST_SAMPLE_S.max(100.0 * traits.timer.tick_s) && shape.calls < 1 << 20 {
             (shape.calls, long_enough) = (shape.calls * 2, 0);

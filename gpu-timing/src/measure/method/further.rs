@@ -18,7 +18,7 @@ const MAX_BATCH: usize = 32;
 /// Beyond this, neither the cache nor the launch matters, and more series would only cost time.
 const LONGEST_HOT_CALL_S: f64 = 0.25;
 
-/// Events can read lower than CUPTI by this share, or by their own jitter, with no help from its tracing.
+/// Events can read lower than CUPTI by this share, or by their own jitter, even when tracing does not slow the work.
 const TIMERS_DIFFER: f64 = 0.02;
 
 impl Session<'_> {
@@ -90,7 +90,7 @@ impl Session<'_> {
         }
     }
 
-    /// With tracing off: doubts the `traced` time if the work is now clearly quicker.
+    /// Times the work again with tracing off, and adds a note if it is clearly quicker than the `traced` time.
     pub(super) fn check_tracing(&mut self, traced: &Times) -> Outcome {
         if !self.shape.gated || traced.median_s > LONGEST_HOT_CALL_S {
             return Ok(());
@@ -119,7 +119,7 @@ impl Session<'_> {
     }
 }
 
-/// A series, with how long it took.
+/// Takes a series, and records its wall time.
 fn timed(
     series: &mut Series,
     work: &mut dyn Work,

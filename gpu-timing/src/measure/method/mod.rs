@@ -1,4 +1,4 @@
-//! The method, from warm-up to doubts.
+//! Measures one state: the warm-up, the cold and hot samples, the checks, and the notes that they raise.
 
 mod further;
 mod sustained;
@@ -23,10 +23,10 @@ use crate::error::{Outcome, Result};
 use crate::results::statistics::{drifts, has_two_modes};
 use crate::results::{Doubt, DoubtKind, Measurement, Method, Settings, Status, Times, Timing};
 
-/// How many other workers of this run have a context open. They are idle, so they share nothing.
+/// How many other workers of this run have a context open. They are idle, so they do not count as sharing the device.
 pub(crate) static SIBLINGS: AtomicUsize = AtomicUsize::new(0);
 
-/// Rounds are as deep as fits in this time, so long work gets few samples.
+/// A round has as many samples as fit in this time, so long work gets few.
 const ROUND_TIME: Duration = Duration::from_millis(3);
 
 pub(super) fn cache_for(settings: &Settings, device: &DeviceInfo) -> Cache {
@@ -64,7 +64,7 @@ pub(super) fn measure(
         calls: pace.calls,
         cache,
         flush_apart: !is_ours,
-        // One command's own timestamps cannot include the host.
+        // A single command needs no gate, since its own timestamps cannot include any host time.
         gated: traits.clock != Clock::Host && pace.commands != 1,
         has_commands: pace.commands > 0,
         route: None,
@@ -153,7 +153,7 @@ struct Session<'a> {
     pace: Pace,
     /// The shape of the cold rounds.
     shape: Shape,
-    /// How many calls are known to fit behind the gate, once the work has shown a limit.
+    /// How many calls can be queued behind the gate before the work blocks. It is `usize::MAX` if it has never blocked.
     most_calls_queued: usize,
     doubts: Vec<Doubt>,
 }
@@ -174,7 +174,8 @@ impl Session<'_> {
     fn cold(&mut self) -> Outcome<Times> {
         let (settings, planned) = (self.series.settings, self.shape);
         let times = loop {
-            // What varies in work that blocks is the host's share, and more samples would not make that any truer.
+            // When work blocks, its noise comes from the host. More samples would not improve the result, so stop
+            // early.
             let blocks = self.most_calls_queued == 0;
             let rule = |_| Rule::cold(settings).map(|rule| if blocks { rule.hurried() } else { rule });
             match self.series.sample(self.work, &mut self.shape, rule)? {

@@ -12,11 +12,12 @@ use crate::measure::round::{self, Shape, Subject};
 use crate::results::statistics::{Samples, mean_of_all, picoseconds};
 use crate::results::{Doubt, DoubtKind, Times};
 
-/// A loop is timed in stretches of about this length. The wait after each is a thousandth of it.
+/// A long loop is timed in stretches of about this length. The wait after each adds only about 0.1 % to it.
 const STRETCH_S: f64 = 25e-3;
 /// OpenCL work keeps an event for each call of a stretch.
 const MOST_CALLS_ON_A_DEVICE: usize = 1 << 14;
-/// A power limit begins to bite after about 50 ms of the heaviest work, and later for lighter work.
+/// How long to loop when looking for a power limit. The heaviest work reaches it in about 50 ms, and lighter work
+/// later.
 const TRIAL: Duration = Duration::from_millis(400);
 /// Where the clock is not known, a loop must be this much slower to be called limited.
 const SLOWER: f64 = 1.05;
@@ -25,8 +26,8 @@ const SLOWER: f64 = 1.05;
 type Stretch = (f64, Option<f64>);
 
 impl Session<'_> {
-    /// Gives the sustained time and watts if they were asked for. Either way, it doubts work that a long loop slows.
-    /// `burst` is the work's time on a rested device.
+    /// Gives the sustained time and watts if they were asked for. Either way, it adds a note if a long loop slows the
+    /// work. `burst` is the work's time on a rested device.
     pub(super) fn long_loop(&mut self, burst: &Times, plain: Option<&Times>) -> Outcome<Option<(Times, Option<f64>)>> {
         let call_s = plain.unwrap_or(burst).quoted_s();
         match self.series.settings.sustained {
@@ -41,7 +42,7 @@ impl Session<'_> {
         self.try_long_loop(call_s).map(|()| None)
     }
 
-    /// For work that draws much power: whether a loop of it soon slows the clock further.
+    /// Loops work that draws much power for a short time, and adds a note if that lowers the clock further.
     fn try_long_loop(&mut self, call_s: f64) -> Outcome {
         let pacer = &self.series.pacer;
         let mut is_limited = pacer.is_limited_anyway();
@@ -106,7 +107,7 @@ impl Session<'_> {
         Ok((round.times_s[0] / shape.calls as f64, round.clock_hz))
     }
 
-    /// At least one.
+    /// Runs stretches until `time` has passed, and always at least one.
     fn stretches(&mut self, shape: Shape, time: Duration) -> Outcome<Vec<Stretch>> {
         let (began, mut stretches) = (self.series.sampler.now(), Vec::new());
         while stretches.is_empty() || self.series.sampler.now() - began < time {
@@ -116,8 +117,8 @@ impl Session<'_> {
     }
 }
 
-/// The mean power over most of the next `time`. The meter moves about ten times a second, so it is read just as it moves:
-/// once near the start, and once near the end.
+/// The mean power over most of the next `time`. The energy counter updates only about ten times a second, so it is read
+/// just as it updates: once near the start, and once near the end.
 fn watts(meter: &EnergyMeter, time: Duration) -> Option<f64> {
     const LONGEST_STEP: Duration = Duration::from_millis(200);
     let next_step = || {

@@ -1,4 +1,4 @@
-//! Refuses a time that is short only because the work, or part of it, went elsewhere.
+//! Fails a state whose work, or part of it, ran outside the timed stream or queue. Its time would be too short.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::measure::series::Series;
 use crate::measure::work::{self, Work};
 use crate::results::{DoubtKind, Times};
 
-/// Far above what any timer reads for nothing.
+/// A sample this long surely contains work: no timer's overhead comes near it.
 const SURELY_WORK_S: f64 = 500e-6;
 
 const USE_THE_TIMED_STREAM: &str = "put it on the device's own stream or queue, or call `bench.on(&stream)` first";
@@ -24,10 +24,11 @@ impl Session<'_> {
         if clock == Clock::Host || self.shape.has_commands {
             return Ok(());
         }
-        // Several calls add up what each leaves running.
+        // Several calls leave more work on other streams than one does, which makes it easier to detect.
         let can_repeat = self.work.can_batch() && self.shape.gated;
         let calls = if can_repeat { fitting(200e-6 / cold.median_s, self.most_calls_queued.min(4)) } else { 1 };
-        // Long enough for strays as long as the work itself. Longer ones show by outlasting it.
+        // Hold the gate long enough to detect work on other streams that is as long as the timed work. Anything longer
+        // is detected because it finishes after the timed stream.
         let deadline = patience.deadline(calls) + Duration::from_secs_f64(cold.median_s * calls as f64);
         let (work, gate) = (&mut Calls(self.work, calls), self.shape.gated.then_some(deadline));
         let strays = sampler.stray_search().map_or(Ok(Strays::None), |search| search.find_strays(work, gate));
@@ -71,7 +72,7 @@ impl Session<'_> {
     }
 }
 
-/// Some calls of the work, for a search for strays.
+/// A number of calls of the work, to run while looking for work on other streams.
 struct Calls<'a>(&'a mut dyn Work, usize);
 
 impl Probe for Calls<'_> {

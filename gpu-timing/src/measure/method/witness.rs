@@ -1,4 +1,4 @@
-//! Holds the timer's samples against plain loops of the work, and finds out why when the two differ.
+//! Checks the timer's samples against plain loops of the work, and finds out why when the two differ.
 
 use std::time::Duration;
 
@@ -15,10 +15,10 @@ use crate::results::statistics::Unevenness;
 use crate::results::{DoubtKind, Times};
 
 const LAP: Duration = Duration::from_millis(2);
-/// Long enough to hold several of the rare calls.
+/// The lap for uneven work, long enough to include several of its rare, slow calls.
 const UNEVEN_LAP: Duration = Duration::from_millis(50);
 
-/// The times that a witness is held against. Those of uneven work are replaced by means.
+/// The sampled times that the plain loop checks. If the work is uneven, they are replaced by means.
 pub(super) struct Claim {
     pub cold: Times,
     pub hot: Option<Times>,
@@ -48,7 +48,7 @@ impl Session<'_> {
         if !evidence.agrees() || self.looks_uneven(claim)? {
             let was_always_longer = evidence.always_disagrees();
             let later = self.look_closer(claim)?;
-            // A machine may have changed its pace since the first samples.
+            // A CPU may have become slower since the first samples, so allow for the later ones too.
             let at_most_s = self.expected(&later, None).at_most_s * f64::from(kind == DeviceKind::Cpu);
             expected = self.expected(&claim.cold, claim.hot.as_ref());
             expected.at_most_s = expected.at_most_s.max(at_most_s);
@@ -63,7 +63,7 @@ impl Session<'_> {
             return Ok(None);
         }
         if plan.stepwise {
-            // Here the drops are in the loop, so nothing bounds its time.
+            // This loop includes dropping the results, so the samples give no upper bound on its time.
             let (plan, expected) =
                 (Plan { stepwise: false, ..plan }, Expected { at_most_s: f64::INFINITY, ..expected });
             evidence = Evidence::gather(&mut self.series, self.work, plan, expected)?;
@@ -113,14 +113,14 @@ impl Session<'_> {
         }
     }
 
-    /// What it takes for the rare, costly calls among samples to count, on a quiet machine.
+    /// The thresholds above which rare, slow calls make the work uneven, on a quiet machine.
     fn unevenness(&self, times: &Times) -> Unevenness {
         let jitter_s = self.series.sampler.traits().timer.jitter_s() + self.handover_s();
         let share = if self.device.kind == DeviceKind::Cpu { 0.25 } else { 0.1 };
         Unevenness { jitter_s: jitter_s / times.calls_per_sample as f64, share, usual_s: 0.0 }
     }
 
-    /// The same, less what the machine does to steady work just now.
+    /// Like `unevenness`, with the thresholds raised by the delays that the machine is causing just now.
     fn unevenness_here(&mut self, times: &Times) -> Outcome<Unevenness> {
         let quiet = self.unevenness(times);
         let sampler = &mut *self.series.sampler;
@@ -141,7 +141,7 @@ impl Session<'_> {
         Ok(false)
     }
 
-    /// Takes many more cold samples, and returns them. If costly calls keep coming, their means become the claim.
+    /// Takes many more cold samples, and returns them. If slow calls keep recurring, `claim` is replaced by mean times.
     fn look_closer(&mut self, claim: &mut Claim) -> Outcome<Times> {
         let (settings, before) = (self.series.settings, self.unevenness_here(&claim.cold)?);
         self.trace(true)?;
@@ -153,7 +153,7 @@ impl Session<'_> {
             return Ok(Times { by_mean: false, ..cold });
         }
 
-        // These describe a median, which is no longer the figure.
+        // These notes are about the median, and the mean is now reported instead.
         let outdated = [DoubtKind::Drift, DoubtKind::TwoModes, DoubtKind::NotConverged, DoubtKind::TooShort];
         self.doubts.retain(|doubt| !outdated.contains(&doubt.kind));
         self.doubt(DoubtKind::Uneven);
