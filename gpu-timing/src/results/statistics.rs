@@ -2,11 +2,11 @@
 
 use super::{Interval, Spread, Times};
 
-/// With fewer, not even the range of the rounds covers the median 95 % of the time.
+/// The fewest rounds that give an interval. With fewer, even their whole range is not a 95 % interval for the median.
 pub(crate) const MIN_ROUNDS: usize = 6;
 
-/// Neighbouring rounds are pooled into at most this many groups, so that groups grow longer than
-/// slow disturbances as sampling goes on.
+/// Consecutive rounds are pooled into at most this many groups. The groups grow as sampling goes on, so they come to
+/// outlast slow disturbances, and are then nearly independent.
 const MAX_GROUPS: usize = 8;
 
 /// Samples in the order taken, and where each round ends.
@@ -61,7 +61,8 @@ impl Samples {
     /// The mean, and its 95 % interval from how the groups differ, if there are enough rounds.
     pub fn mean(&self, tick: f64) -> (f64, Option<Interval>) {
         let mean = self.values.iter().sum::<f64>() / self.values.len() as f64;
-        // Costly calls that come at regular steps can fill all groups alike, and still be one too few.
+        // Slow calls at regular intervals can make all the groups alike, although the samples may have just missed one.
+        // So the interval is at least as wide as the effect of one more slow call.
         let one_more = (self.values.iter().copied().fold(mean, f64::max) - mean) / self.values.len() as f64;
         let reach = self.reach(0.0, |value| value).map(|reach| reach.max(one_more) + tick / 2.0);
         (mean, reach.map(|reach| Interval { low_s: (mean - reach).max(0.0), high_s: mean + reach }))
@@ -82,7 +83,7 @@ impl Samples {
     fn blurred_median(&self, sorted: &[f64]) -> (f64, Option<[f64; 2]>) {
         let count = sorted.len() as f64;
         let part_below = |time: f64, value: f64| (0.5 + (time - value) / (2.0 * self.blur)).clamp(0.0, 1.0);
-        // The time at which the share of the samples below it turns from too little to enough.
+        // Bisects for the time at which the share of samples below it first satisfies `is_enough`.
         let search = |is_enough: &dyn Fn(f64) -> bool| {
             let (mut low, mut high) = (sorted[0], sorted[sorted.len() - 1]);
             while high - low > (self.blur * 1e-6).max(4.0 * f64::EPSILON * high.abs()) {
@@ -99,8 +100,8 @@ impl Samples {
         (median, self.reach(variance, |value| part_below(median, value)).map(around))
     }
 
-    /// How far the mean of each sample's `part` may be from its true value. It is never less than for independent
-    /// samples whose parts have this `variance`.
+    /// Half the width of the 95 % interval for the mean of `part(sample)`. It is never less than it would be for
+    /// independent samples whose parts have this `variance`.
     fn reach(&self, variance: f64, part: impl Fn(f64) -> f64) -> Option<f64> {
         if self.rounds() < MIN_ROUNDS {
             return None;
@@ -118,20 +119,20 @@ impl Samples {
         Some(distrs::StudentsT::ppf(0.975, (groups - 1) as f64) * between_groups.max(variance / count).sqrt())
     }
 
-    /// Like [`Samples::into_times`], for times whose figure is the mean.
+    /// Like [`Samples::into_times`], for times that are reported by their mean.
     pub fn into_times_by_mean(self, tick: f64) -> Times {
         let (_, mean_interval) = self.mean(tick);
         Times { by_mean: true, mean_interval, ..self.into_times(tick) }
     }
 
-    /// The statistics alone. There must be a sample.
+    /// The samples' statistics, with the other fields left at their defaults. There must be a sample.
     pub fn into_times(self, tick: f64) -> Times {
         let (median_s, interval) = self.median(tick);
         let (sorted, count) = (sorted(&self.values), self.values.len());
         let mean_s = sorted.iter().sum::<f64>() / count as f64;
         let squares: f64 = sorted.iter().map(|value| (value - mean_s).powi(2)).sum();
         let [min_s, q1_s, q3_s, max_s] = [0.0, 0.25, 0.75, 1.0].map(|share| quantile(&sorted, share));
-        // A blurred median can lie beside the step that holds both quartiles.
+        // Both quartiles can be on one timer step while the blurred median is just off it. Keep the three in order.
         let (q1_s, q3_s) = (q1_s.min(median_s), q3_s.max(median_s));
         Times {
             median_s,
@@ -176,8 +177,8 @@ pub(crate) fn quantile(sorted: &[f64], share: f64) -> f64 {
     below + (above - below) * rank.fract()
 }
 
-/// Whether the middle halves of the first and the last third of the samples lie clearly apart, by more than the
-/// timer's own `jitter`.
+/// Whether the time drifted: the interquartile ranges of the first and the last third of the samples are clearly apart,
+/// by more than the timer's own `jitter`.
 pub(crate) fn drifts(values: &[f64], jitter: f64) -> bool {
     let third = values.len() / 3;
     if third < 4 {
@@ -188,7 +189,7 @@ pub(crate) fn drifts(values: &[f64], jitter: f64) -> bool {
     gap(&first, &last).max(gap(&last, &first)) > (0.02 * quantile(&first, 0.5)).max(jitter)
 }
 
-/// Whether a nearly empty stretch parts the samples into two tight groups of at least 15 % each.
+/// Whether a nearly empty gap splits the samples into two tight groups of at least 15 % each.
 pub(crate) fn has_two_modes(values: &[f64], jitter: f64) -> bool {
     if values.len() < 20 {
         return false;
@@ -204,19 +205,19 @@ pub(crate) fn has_two_modes(values: &[f64], jitter: f64) -> bool {
     gap(at) > (2.0 * widths).max(0.05 * quantile(&sorted, 0.5)).max(jitter)
 }
 
-/// Tells whether much of the samples' sum lies in some that are far above the typical one.
+/// Thresholds for calling work uneven, which means that a few very slow samples make up much of its total time.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Unevenness {
-    /// A sample is costly if it is over three times the typical one by more than this.
+    /// A sample is costly if it exceeds three times the typical sample plus this.
     pub jitter_s: f64,
-    /// Costly samples must add this share of the typical one to the mean.
+    /// Work is uneven if costly samples raise the mean by this share of the typical sample, plus `usual_s`.
     pub share: f64,
-    /// They must also add this, which they do to steady work.
+    /// How much the machine's own delays raise the mean, even for steady work.
     pub usual_s: f64,
 }
 
 impl Unevenness {
-    /// Below the median, which is no sample's time when every other call is costly.
+    /// The 40th percentile. The median would fall between the two groups when every second call is costly.
     fn typical_s(values: &[f64]) -> f64 {
         if values.is_empty() { 0.0 } else { quantile(&sorted(values), 0.4) }
     }
@@ -235,7 +236,7 @@ impl Unevenness {
         self.shows_in_each(values, 1)
     }
 
-    /// Whether it shows from start to end, and so is not one mishap.
+    /// Whether every quarter of the samples is uneven, which rules out a single disturbance.
     pub fn recurs_in(&self, values: &[f64]) -> bool {
         self.shows_in_each(values, 4)
     }

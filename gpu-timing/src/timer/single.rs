@@ -27,8 +27,8 @@ pub struct Timer {
 }
 
 impl Timer {
-    /// A timer that has not started. A process's first on an OpenCL device waits, for 0.25 s at most, while the device's
-    /// timestamps are checked.
+    /// A timer that has not started. The first one that a process makes on an OpenCL device waits up to 0.25 s, while
+    /// the device's timestamps are checked.
     ///
     /// # Errors
     /// If the target is an OpenCL queue that has no profiling or is out of order, or whose timestamps are wrong.

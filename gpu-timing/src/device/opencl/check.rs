@@ -1,6 +1,6 @@
-//! Keeps each device's verdict on its timestamps, which benchmarks, timers and regions share.
+//! Keeps the result of checking each device's timestamps, which benchmarks, timers and regions share.
 //!
-//! The check runs once a process, on a thread of its own, because the application's work can hold it up.
+//! The check runs once per process. It has its own thread, because the application's work can delay it.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,7 +18,7 @@ use super::scale::Scale;
 use super::{failed, retained_context};
 use crate::error::{Error, Result, bail, error, lock};
 
-/// A check that takes longer than this is probably behind the application's work.
+/// A check that takes longer than this is probably queued behind the application's work.
 const PATIENCE: Duration = Duration::from_millis(250);
 
 static CHECKS: Mutex<BTreeMap<usize, &'static Check>> = Mutex::new(BTreeMap::new());
@@ -27,12 +27,12 @@ static CHECKS: Mutex<BTreeMap<usize, &'static Check>> = Mutex::new(BTreeMap::new
 pub(super) struct Check {
     began: Instant,
     verdict: OnceLock<Verdict>,
-    /// Whether a finished command has gone unread for want of the verdict.
+    /// Whether a finished command could not be read because the check was still running.
     is_needed: AtomicBool,
     pub words: SharedWords,
 }
 
-/// What a device's timestamps are good for.
+/// The result of a check: the timestamps' unit, and which kinds of mark are reliable.
 pub(super) struct Verdict {
     pub scale: Result<Scale>,
     pub markers: Bracketing,
@@ -62,7 +62,7 @@ impl Check {
         }));
         let spawned = std::thread::Builder::new().name("gpu-timing".into()).spawn(move || {
             let verdict = probe::examine(&context);
-            // The context is let go before the verdict is in, since the process may exit straight after.
+            // Release the context before publishing the verdict, since the process may exit straight after that.
             drop(context);
             check.verdict.get_or_init(|| verdict);
         });
@@ -92,12 +92,13 @@ impl Check {
         unsafe { Self::of(Device::new(device as _), context) }
     }
 
-    /// The verdict, if it is in.
+    /// The verdict, or `None` while the check is running.
     pub fn verdict(&self) -> Option<&Verdict> {
         self.verdict.get()
     }
 
-    /// Like [`Check::verdict`], for one who has a finished command to read.
+    /// Like [`Check::verdict`], but if the check is still running, it records that a finished command is waiting for
+    /// it.
     pub fn verdict_to_read_by(&self) -> Option<&Verdict> {
         self.verdict().or_else(|| {
             self.is_needed.store(true, Ordering::Relaxed);
@@ -109,7 +110,7 @@ impl Check {
         self.verdict.wait()
     }
 
-    /// Waits only while the check is young.
+    /// Waits for the verdict, until at most `PATIENCE` after the check began.
     pub fn wait_briefly(&self) -> Option<&Verdict> {
         while self.verdict().is_none() && self.began.elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_millis(1));
@@ -127,7 +128,7 @@ pub(in crate::device) fn wait_for_needed_checks() -> bool {
 }
 
 impl Verdict {
-    /// The timestamps are taken at their word.
+    /// The verdict when the check could not run: timestamps are assumed to be nanoseconds, with a caution.
     pub fn unchecked(cause: &Error) -> Self {
         let caution = Some(format!("the driver's timestamps could not be checked against the host's clock: {cause}"));
         Self { scale: Ok(Scale::Nanoseconds), markers: Bracketing::Unproven, fills: Bracketing::Fails, caution }

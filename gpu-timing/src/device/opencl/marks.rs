@@ -1,4 +1,4 @@
-//! The commands that put a timestamp on a queue: a marker, or a fill of one word where markers are not to be believed.
+//! The commands that put a timestamp on a queue: a marker, or a fill of one word where markers' timestamps are wrong.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -35,8 +35,8 @@ pub(super) fn fill(queue: &CommandQueue, buffer: &Buffer<u32>, bytes: usize, aft
     event.map(Event::new).map_err(failed("clEnqueueFillBuffer"))
 }
 
-/// The words that one device's marks fill, by context and queue. A runtime may order the commands that write one buffer,
-/// so queues do not share.
+/// The one-word buffers that a device's marks fill, by context and queue. Each queue has its own, because a runtime may
+/// serialise commands that write the same buffer.
 #[derive(Default)]
 pub(super) struct Words(Mutex<BTreeMap<(usize, usize), Word>>);
 
@@ -96,7 +96,8 @@ impl Mark for Stamp {
     }
 
     fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
-        // Both marks are of one device, whose verdict is in once this one counts as reached.
+        // This `wait` does not block: both marks are on one device, and a mark is reached only after that device's
+        // check.
         let end_ns = |mark: &Self| {
             Result::<_>::Ok(self.check.wait().scale_of(mark.kind)?.ns(stamp(mark.event.profiling_command_end())?))
         };

@@ -1,4 +1,4 @@
-//! Puts known commands on a private queue, to see what a device's timestamps count in and whether marks bracket work.
+//! Runs known commands on a private queue, to find the unit of a device's timestamps and whether marks bracket work.
 
 use std::time::{Duration, Instant};
 
@@ -27,13 +27,14 @@ const SLACK_NS: u64 = 2_000;
 pub(super) enum Bracketing {
     Holds,
     Fails,
-    /// The device kept up with the host, so a mark that is stamped as it is queued would have looked right.
+    /// The trials proved nothing: the device kept up with the host, so even a mark that is stamped when it is queued
+    /// would have looked right.
     Unproven,
 }
 
 pub(super) fn examine(context: &Context) -> Verdict {
     let by_fills = || Probe::new(context, Work::Fill(buffer(context, WORK_BYTES)?))?.verdict();
-    // A kernel has to be built, but a driver that times anything times that.
+    // Kernels are the fallback. They have to be compiled, but every driver with profiling can time them.
     let by_kernels = |_| {
         let program = build(context, Device::new(context.default_device()), delay::SOURCE, "")?;
         Probe::new(context, Work::Kernel(Delay::new(context, &program)?))?.verdict()
@@ -101,7 +102,8 @@ impl Probe {
     fn watch_clock(&self, least_pause: Duration) -> Result<Finding> {
         const LONGEST_PAUSE: Duration = Duration::from_millis(250);
         const READINGS_A_BURST: usize = 4;
-        // The limit is a count and not a time, so that a device whose work holds up every reading is not condemned.
+        // The limit is a count and not a time, so that a device does not fail just because its work delays every
+        // reading.
         const MOST_BURSTS: usize = 24;
         // The first command pays for the driver's lazy set-up.
         self.read(Instant::now())?;

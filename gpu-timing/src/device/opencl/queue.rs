@@ -58,8 +58,8 @@ impl OpenClQueue {
         unsafe { Check::of(self.raw_device()?, context) }
     }
 
-    /// A command that ends after all the work so far. If the device has none that is stamped so, reading it is the error:
-    /// work that turns out to return its events needs no marker.
+    /// Queues a command whose timestamp comes after all the work so far. If the device has no reliable one, the error
+    /// comes when it is read and not here, because work that returns its events never needs it.
     #[cfg(feature = "harness")]
     pub fn marker(&self) -> Result<Event> {
         let check = self.check()?;
@@ -68,7 +68,7 @@ impl OpenClQueue {
 
     fn enqueue_stamp(&self) -> Result<Stamp> {
         let check = self.check()?;
-        // Until the verdict is in, a fill is the likelier to be right.
+        // Until the device's timestamps have been checked, use a fill, which is likelier to be right than a marker.
         let kind = check.verdict().map_or(Ok(Kind::Fill), Verdict::kind)?;
         Ok(Stamp { event: self.enqueue(kind, check)?, kind, check })
     }
@@ -78,7 +78,7 @@ impl OpenClQueue {
             Kind::Marker => marks::marker(&self.queue),
             Kind::Fill => {
                 let word = self.words.get_or_init(|| check.words.hold()).of(&self.queue)?;
-                // An early marker is still in order: only its timestamps are wrong.
+                // Even a marker with wrong timestamps waits for earlier commands, so it can order the fill.
                 let earlier = self.is_out_of_order()?.then(|| marks::marker(&self.queue)).transpose()?;
                 marks::fill(&self.queue, &word, 4, earlier.as_ref())
             }

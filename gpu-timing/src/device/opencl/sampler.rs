@@ -58,7 +58,7 @@ impl<'a> OpenClSampler<'a> {
         self.tools.as_ref().expect("the tools are only given back on drop")
     }
 
-    /// Keeps what follows behind what came before, on a queue that would not.
+    /// On an out-of-order queue, adds a barrier so that later commands wait for earlier ones.
     fn order(&self) -> Result<()> {
         if self.out_of_order {
             // SAFETY: the wait list is empty.
@@ -98,7 +98,7 @@ impl Abilities for OpenClSampler<'_> {}
 impl Sampler for OpenClSampler<'_> {
     fn traits(&self) -> Traits {
         let timer = TimerModel::exact(self.tools().tick_s, ProcessNoise::guess(self.kind));
-        // The delay runs to its end, so all slack is paid for.
+        // The delay kernel cannot be ended early, so any slack lengthens every round. Keep it small.
         Traits { clock: Clock::Commands, timer, gate_slack: Duration::from_micros(500) }
     }
 

@@ -1,6 +1,7 @@
-//! Works out what a device's timestamps count in, from readings of the host's clock around them.
+//! Works out the unit of a device's timestamps, from readings of the host's clock before and after commands.
 //!
-//! A reading only bounds the moment of its timestamps. A busy host widens the bounds, and cannot move them off the truth.
+//! Each reading gives bounds on when its timestamps were taken. A busy host widens the bounds, but they still contain
+//! the true time.
 
 /// A clock this close to the host's is left as it is: the host's own may be slewing by as much.
 const HONEST: Bounds = Bounds { low: 0.98, high: 1.02 };
@@ -59,7 +60,7 @@ struct Bounds {
 }
 
 impl Bounds {
-    /// Each timestamp may be up to `tick` counts behind its moment.
+    /// The bounds that two readings give. Each timestamp may be up to `tick` counts earlier than the true time.
     fn between(earlier: Reading, later: Reading, tick: f64) -> Self {
         let counts = later.end.wrapping_sub(earlier.end) as i64 as f64;
         let least_ns = later.before_ns.saturating_sub(earlier.after_ns) as f64;
@@ -85,8 +86,8 @@ pub(super) enum Finding {
     Unsure,
 }
 
-/// Judges bursts of readings, each taken some time after the one before. The longer they span, the less precision is
-/// held out for.
+/// Decides the unit from bursts of readings, each taken some time after the one before. The longer the bursts span, the
+/// less precision it demands before deciding.
 pub(super) fn judge(bursts: &[Vec<Reading>]) -> Finding {
     let tightest = |burst: &Vec<Reading>| burst.iter().copied().min_by_key(Reading::window_ns);
     let best: Vec<_> = bursts.iter().filter_map(tightest).collect();
@@ -101,7 +102,8 @@ pub(super) fn judge(bursts: &[Vec<Reading>]) -> Finding {
         return if is_enough { Finding::Steady(Scale::Nanoseconds) } else { Finding::Unsure };
     }
     let loose = Bounds { low: early.low * (1.0 - WANDER), high: early.high * (1.0 + WANDER) };
-    // A clock that stops while the device is idle seems slow, and its commands would be scaled past their windows.
+    // A clock that stops while the device is idle looks slow. Scaling it would make commands longer than the host
+    // waited for them, so check for that.
     let fits = |reading: &Reading| {
         (reading.end.saturating_sub(reading.start) as f64 - tick) * whole.low * HONEST.low <= reading.window_ns() as f64
     };

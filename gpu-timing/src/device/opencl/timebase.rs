@@ -14,7 +14,8 @@ use crate::device::{DeviceInfo, Target};
 use crate::error::{Error, Result};
 
 pub(super) struct OpenClTimebase {
-    /// A region's target may last for one call, and releasing a buffer can wait for the device.
+    /// Keeps the marks' buffers alive. A region's target may last for only one call, and releasing a buffer with it
+    /// could wait for the device.
     _words: Arc<Words>,
     context: Context,
     device: Device,
@@ -48,7 +49,7 @@ impl Timebase for OpenClTimebase {
     }
 
     fn calibration(&self, may_wait: bool) -> Calibration {
-        // No span is read before the verdict is in.
+        // No span is read until the device's timestamps have been checked.
         let Some(verdict) = (if may_wait { Some(self.check.wait()) } else { self.check.verdict() }) else {
             return Calibration::Plain;
         };

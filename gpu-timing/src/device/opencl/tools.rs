@@ -18,7 +18,7 @@ use crate::error::{Result, error};
 
 /// Taken as the cache's size when it is unknown. It covers the largest caches on current GPUs.
 const UNKNOWN_CACHE_BYTES: u64 = 256 << 20;
-/// The length of the launches that give the delay kernel's rate.
+/// The number of steps in the launches that measure the delay kernel's speed.
 const RATE_STEPS: u64 = 100_000;
 const FLUSH_ELEMENT_BYTES: usize = 16;
 /// Windows resets a GPU after one launch of 2 s. This stays under that even if the clock falls to a tenth.
@@ -52,10 +52,11 @@ impl Tools {
             flush_buffer: None,
             steps_per_second: 0.0,
         };
-        // Many lengths, some of them close together.
+        // To find the timer's tick, time launches of many lengths, some of them close together.
         let spans = tools.raw_spans(&target.queue, (0..48).map(|index| index * (17 + 3 * index)))?;
         let timed = tools.raw_spans(&target.queue, [RATE_STEPS; 6])?;
-        // The declared tick is a last resort: NVIDIA's runtime declares 1 µs and steps by 32 ns, and Intel's GPUs round it.
+        // The declared tick is a last resort: NVIDIA's runtime declares 1 µs and steps by 32 ns, and Intel's GPUs round
+        // it.
         tools.tick_s = match [&spans[..], &timed].concat() {
             all if all.iter().any(|&span| span > 0) => tick_s(&all) * ns_each,
             _ => device.profiling_timer_resolution().map_err(failed("clGetDeviceInfo"))?.max(1) as f64 * 1e-9,
@@ -82,7 +83,7 @@ impl Tools {
         let steps = (each.as_secs_f64() * self.steps_per_second) as u64;
         let mut last = self.delay.launch(queue, steps, None)?;
         for _ in 1..launches {
-            // The watchdog times whatever is submitted together.
+            // The system's GPU watchdog times all the launches that are submitted together, so submit each by itself.
             queue.flush().map_err(failed("clFlush"))?;
             last = self.delay.launch(queue, steps, Some(&last))?;
         }

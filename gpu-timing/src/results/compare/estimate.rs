@@ -7,20 +7,20 @@ use super::{Change, Design, TimeKind, Verdict};
 
 /// The chance that any interval of a comparison misses its true change.
 const ERROR_RATE: f64 = 0.05;
-/// The expected noise weighs as much as this many repeated runs, so real repeats soon outweigh it.
+/// The noise model has the weight of this many repeated runs, so the spread of real repeats soon outweighs it.
 const EXPECTED_NOISE_RUNS: f64 = 4.0;
-/// The expected noise also lends the repeats this many degrees of freedom. Without them, a second run
-/// would make an interval far wider.
+/// The noise model also adds this many degrees of freedom to the repeats'. Without them, a second run would make an
+/// interval far wider.
 const LENT_FREEDOM: f64 = 2.0;
 
 pub(super) struct Judge {
     threshold: f64,
     design: Design,
-    /// The quantile at which all the intervals hold together (Bonferroni).
+    /// The quantile for each interval that gives 95 % confidence in all of them together (Bonferroni).
     joint: f64,
 }
 
-/// The difference of the sides' means, as the repeats themselves show it.
+/// The standard error of the difference between the sides' means, estimated from the repeated runs.
 struct Observed {
     error: f64,
     freedom: f64,
@@ -42,7 +42,8 @@ impl Judge {
         let observed = if is_paired { paired(&old_logs, &new_logs) } else { independent(&old_logs, &new_logs) };
         let weight = (EXPECTED_NOISE_RUNS / (EXPECTED_NOISE_RUNS + observed.freedom)).sqrt();
 
-        // What an error in seconds comes to in one reading, and in a side's mean.
+        // These convert an error in seconds to an error in log time: for one reading, and for the difference of the
+        // means.
         let in_one = |side: &[Reading], seconds: &dyn Fn(&Reading) -> f64| {
             mean(&side.iter().map(|it| (seconds(it) / it.time_s).ln_1p().powi(2)).collect::<Vec<_>>()).sqrt()
         };
@@ -55,15 +56,15 @@ impl Judge {
             0.0 => 0.0,
             error => distrs::StudentsT::ppf(quantile, observed.freedom + LENT_FREEDOM) * error,
         };
-        // The floor is for a pair of processes, so each has its part. Repeats that agree do not discount
-        // it: a step that one process in four takes is often missed by all of them.
+        // The floor bounds the difference between two processes, so each gets 1/√2 of it. It applies even when the
+        // repeats agree: an offset that one process in four has is often absent from all of them.
         let own_floor = |reading: &Reading| reading.floor_s / SQRT_2;
         let reach = expected(self.joint).hypot(in_means(&own_floor)).max(seen(self.joint));
 
         let (old_s, new_s) = (typical(old, &old_logs), typical(new, &new_logs));
         let (share, log_ratio) = (new_s / old_s - 1.0, (new_s / old_s).ln());
-        // Testing many states at once risks false alarms, and not false calm, so `Same` needs no more
-        // than its own 95 %.
+        // Testing many states at once makes a false `Slower` or `Faster` likelier, but not a false `Same`. So `Same`
+        // uses a plain 95 % interval, with no Bonferroni correction.
         let alone = 1.0 - ERROR_RATE / 2.0;
         let negligible = |reading: &Reading| reading.negligible_s / SQRT_2;
         let tolerance = self.threshold.ln_1p() + in_one(old, &negligible).hypot(in_one(new, &negligible));

@@ -152,7 +152,7 @@ impl StatePair<'_> {
         Some(match (failure(old), failure(new)) {
             _ if new.is_empty() => Finding::Removed,
             (None, Some(cause)) => Finding::NowFails(cause),
-            // It failed now and then, and now always does.
+            // The state failed in some of the old runs, and fails in all of the new ones.
             (Some(_), Some(cause)) if is_measured(old) && !is_measured(new) => Finding::NowFails(cause),
             _ if old.is_empty() => Finding::Added,
             _ if !changes.is_empty() => Finding::Compared(changes),

@@ -35,7 +35,7 @@ pub(crate) struct Comparison {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Row {
     pub benchmark: String,
-    /// As people read it. It names both devices if they differ.
+    /// The device's name for display. It names both devices if they differ.
     pub device: String,
     pub point: Vec<Coordinate>,
     pub finding: Finding,
@@ -63,7 +63,8 @@ pub(crate) struct Change {
     pub kind: TimeKind,
     pub old_s: f64,
     pub new_s: f64,
-    /// The ends of the interval of [`Change::share`]. All of a comparison's intervals hold together.
+    /// The ends of the interval of [`Change::share`]. The 95 % confidence covers all of a comparison's intervals
+    /// together.
     pub low: f64,
     pub high: f64,
     pub verdict: Verdict,
@@ -135,7 +136,7 @@ pub(crate) fn compare_by(design: Design, old: &[Run], new: &[Run], threshold: f6
     Comparison { threshold, rows: rows.collect(), warnings: setup::differences(old, new, &matched) }.checked()
 }
 
-/// Compares measurements that are at hand, one from each process, as one of `tests` such comparisons.
+/// Compares measurements that are in memory, one from each process. The intervals allow for `tests` such comparisons.
 pub(crate) struct Referee<'a> {
     pub device: &'a DeviceInfo,
     pub threshold: f64,
@@ -249,7 +250,7 @@ impl Change {
 }
 
 impl TimeKind {
-    /// Not the plain loop's time, which is a witness by the host's clock, and moves with the host's load.
+    /// The times that get a verdict. The plain loop's does not, because it changes with the host's load.
     const OF_STATES: [Self; 5] = [Self::Cold, Self::Host, Self::Hot, Self::Graph, Self::Sustained];
 
     pub fn name(self) -> &'static str {
@@ -264,7 +265,7 @@ impl TimeKind {
         }
     }
 
-    /// A worker of the first release gives only the cold samples' clock, and not among their times.
+    /// A worker of the first release reports only the cold samples' clock, in `Measurement` and not in `Times`.
     fn clock_hz(self, measurement: &Measurement) -> Option<f64> {
         self.of(measurement)?.clock_hz.or(measurement.clock_hz.filter(|_| self == Self::Cold))
     }

@@ -1,7 +1,7 @@
 //! How far one process's time may lie from another's when nothing has changed.
 //!
-//! A run's samples do not show this: a process keeps its buffers' places in memory and its launch
-//! latency for life. So each time's timer model says what to expect.
+//! A run's samples do not show this, because a process keeps the same buffer addresses and launch latency throughout.
+//! So the expected noise comes from the timer model that is stored with each time.
 
 use super::TimeKind;
 use crate::device::timer_model::ProcessNoise;
@@ -20,14 +20,15 @@ const QUARTILE_RANGE: f64 = 1.349;
 /// One time from one process.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Reading {
-    /// The position of its run, by which paired sides line up.
+    /// The index of its run. A paired comparison matches old and new readings by it.
     pub run: usize,
     pub time_s: f64,
     /// The standard deviation that it is expected to have over processes.
     pub error_s: f64,
-    /// A bound on a further difference between two processes, which comes in steps and has no tail.
+    /// The noise floor: the largest fixed offset between two processes. It is a hard bound, and comes on top of
+    /// `error_s`.
     pub floor_s: f64,
-    /// The part of that bound which is the device's own. A change within it counts as none.
+    /// The part of the floor that comes from the device and not the host. A change within it counts as no change.
     pub negligible_s: f64,
     /// Whether the true time is known to be longer.
     pub is_too_short: bool,
@@ -45,7 +46,8 @@ pub(super) struct Source<'a> {
 impl Reading {
     /// Each side's readings of one kind of time.
     pub fn of_sides(sides: &[Vec<Source>; 2], kind: TimeKind) -> [Vec<Self>; 2] {
-        // Old files have only means, as uneven work has, and a skewed state's median must not be held against one.
+        // Old files have only means, and uneven work is reported by its mean. A median is not comparable with a mean
+        // when samples are skewed, so if any side needs means, all use them.
         let by_mean =
             sides.iter().flatten().filter_map(|it| kind.of(it.measurement)).any(|it| it.by_mean || it.spread.is_none());
         sides.each_ref().map(|side| side.iter().filter_map(|source| Self::of(source, kind, by_mean)).collect())
@@ -85,7 +87,7 @@ impl Reading {
         let time_s = time_ns.filter(|&time| time > 0.0 && time.is_finite())? * 1e-9;
         let noise = row.span_std_dev_ns.zip(span_ns).map(|(deviation, mean)| deviation / mean);
         let share = match noise.filter(|noise| noise.is_finite() && row.timed_calls >= FEW_SAMPLES as u64) {
-            // Calls may differ because their work does, so their scatter counts only so far.
+            // A region's calls may do different amounts of work, so cap how much of their scatter counts as noise.
             Some(noise) => ProcessNoise::HOST
                 .share
                 .hypot((noise / 2.0).min(UNKNOWN_SHARE))

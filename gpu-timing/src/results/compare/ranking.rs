@@ -1,4 +1,4 @@
-//! Which variant is fastest at one point of the other axes, and how that is kept in a state's columns.
+//! Ranks the variants at one point of the other axes, and stores each rank in its state's columns.
 
 use super::{Change, Design, Referee, Verdict};
 use crate::results::{DoubtKind, Measurement, Report, Value};
@@ -6,7 +6,7 @@ use crate::results::{DoubtKind, Measurement, Report, Value};
 /// The most variants at one point that are measured again. Any further ones can only tie.
 const MOST_FINALISTS: usize = 8;
 
-/// The names of the columns. As columns, a standing reaches every output.
+/// The names of the columns that hold a standing. Every output format writes columns, so none needs code for ranks.
 const RELATIVE_TO: &str = "Relative to";
 const RATIO: [&str; 3] = ["Time ratio", "Time ratio low", "Time ratio high"];
 const RANK: &str = "Rank";
@@ -26,7 +26,7 @@ pub(crate) struct Standing {
     pub rank: Rank,
     /// The baseline, as people read it.
     pub relative_to: String,
-    /// The time over the baseline's, if that was measured.
+    /// The time divided by the baseline's, if the baseline was measured.
     pub ratio: Option<f64>,
     pub interval: Option<[f64; 2]>,
 }
@@ -40,7 +40,8 @@ pub(crate) struct Field {
 
 pub(crate) struct Variant {
     pub first: Measurement,
-    /// One from each round of the final. `first` chose the finalists, so its luck must not count again.
+    /// One for each round in which the closest variants were measured again. They replace `first`, which is biased
+    /// because it selected those variants.
     pub again: Vec<Measurement>,
 }
 
@@ -72,7 +73,7 @@ impl Field {
         let best = &self.variants[best];
         let behind = |variant: &Variant| {
             let change = variant.relative_to(best, referee);
-            // One that lost clearly in the first round stays out, whatever the final's noise.
+            // A variant that was clearly slower at first stays out, however noisy the later rounds are.
             let at_first = || referee.cold(Design::Independent, &[&best.first], &[&variant.first]);
             let is_slower = |change: Option<Change>| change.is_some_and(|it| it.verdict == Verdict::Slower);
             (!(is_slower(change) || (variant.again.is_empty() && is_slower(at_first())))).then_some(change)
@@ -80,13 +81,13 @@ impl Field {
         order.into_iter().filter_map(|index| Some((index, behind(&self.variants[index])?))).collect()
     }
 
-    /// Those to measure again, or none if there is a clear winner.
+    /// The variants to measure again, or none if there is a clear winner.
     pub fn finalists(&self, referee: &Referee) -> Vec<usize> {
         let leaders: Vec<_> = self.leaders(referee).into_iter().map(|(index, _)| index).take(MOST_FINALISTS).collect();
         if leaders.len() > 1 { leaders } else { Vec::new() }
     }
 
-    /// Whether more rounds might still part the leaders.
+    /// Whether more rounds might still separate the fastest variants.
     pub fn is_open(&self, referee: &Referee) -> bool {
         let mut changes = self.leaders(referee).into_iter().skip(1).filter_map(|(_, change)| change);
         changes.any(|change| change.verdict == Verdict::Unsure || change.share() > referee.threshold)
