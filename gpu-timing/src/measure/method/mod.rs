@@ -1,4 +1,4 @@
-//! The method, from warm-up to doubts.
+//! Measures one state: the warm-up, the cold and hot samples, the checks, and the notes that they raise.
 
 mod further;
 mod sustained;
@@ -22,7 +22,7 @@ use crate::error::{Outcome, Result};
 use crate::results::statistics::{drifts, has_two_modes};
 use crate::results::{Doubt, DoubtKind, Measurement, Method, Settings, Status, Times, Timing};
 
-/// Rounds are as deep as fits in this time, so long work gets few samples.
+/// A round has as many samples as fit in this time, so long work gets few.
 const ROUND_TIME: Duration = Duration::from_millis(3);
 
 pub(super) fn cache_for(settings: &Settings, device: &DeviceInfo) -> Cache {
@@ -125,7 +125,7 @@ pub(super) fn single_sample(pace: Pace, cache: Cache, clock: Clock, settings: &S
         calls: pace.calls,
         cache,
         flush_apart: settings.method != Method::Corrected,
-        // One command's own timestamps cannot include the host.
+        // A single command needs no gate, since its own timestamps cannot include any host time.
         gated: clock != Clock::Host && pace.commands != 1,
         has_commands: pace.commands > 0,
         route: None,
@@ -154,7 +154,7 @@ struct Session<'a> {
     pace: Pace,
     /// The shape of the cold rounds.
     shape: Shape,
-    /// How many calls are known to fit behind the gate, once the work has shown a limit.
+    /// How many calls can be queued behind the gate before the work blocks. It is `usize::MAX` if it has never blocked.
     most_calls_queued: usize,
     doubts: Vec<Doubt>,
 }
@@ -175,7 +175,8 @@ impl Session<'_> {
     fn cold(&mut self) -> Outcome<Times> {
         let (settings, planned) = (self.series.settings, self.shape);
         let times = loop {
-            // What varies in work that blocks is the host's share, and more samples would not make that any truer.
+            // When work blocks, its noise comes from the host. More samples would not improve the result, so stop
+            // early.
             let blocks = self.most_calls_queued == 0;
             let rule = |_| Rule::cold(settings).map(|rule| if blocks { rule.hurried() } else { rule });
             match self.series.sample(self.work, &mut self.shape, rule)? {

@@ -40,7 +40,7 @@ pub struct Comparison {
 pub struct Row {
     /// The benchmark's name.
     pub benchmark: String,
-    /// As people read it. It names both devices if they differ.
+    /// The device's name for display. It names both devices if they differ.
     pub device: String,
     pub(crate) point: Vec<Coordinate>,
     /// What became of it.
@@ -307,7 +307,7 @@ impl Change {
 }
 
 impl TimeKind {
-    /// Not the plain loop's time, which is a witness by the host's clock, and moves with the host's load.
+    /// The times that get a verdict. The plain loop's does not, because it changes with the host's load.
     const OF_STATES: [Self; 5] = [Self::Cold, Self::Host, Self::Hot, Self::Graph, Self::Sustained];
 
     pub(crate) fn name(self) -> &'static str {
@@ -322,7 +322,7 @@ impl TimeKind {
         }
     }
 
-    /// A worker of the first release gives only the cold samples' clock, and not among their times.
+    /// A worker of the first release reports only the cold samples' clock, in `Measurement` and not in `Times`.
     fn clock_hz(self, measurement: &Measurement) -> Option<f64> {
         self.of(measurement)?.clock_hz.or(measurement.clock_hz.filter(|_| self == Self::Cold))
     }

@@ -30,7 +30,7 @@ pub(crate) struct Standing {
     pub rank: Rank,
     /// The baseline, as people read it.
     pub relative_to: String,
-    /// The time over the baseline's, if that was measured.
+    /// The time divided by the baseline's, if the baseline was measured.
     pub ratio: Option<f64>,
     pub interval: Option<[f64; 2]>,
 }
@@ -44,7 +44,8 @@ pub(crate) struct Ranking {
 
 pub(crate) struct Variant {
     pub first: Measurement,
-    /// One from each round of the final. `first` chose the finalists, so its luck must not count again.
+    /// One for each round in which the closest variants were measured again. They replace `first`, which is biased
+    /// because it selected those variants.
     pub again: Vec<Measurement>,
 }
 
