@@ -26,6 +26,14 @@ fn regions_are_timed_in_a_pass_of_their_own_without_the_reset(_: &Host) {
 }
 
 #[gpu_test]
+fn a_benchmark_has_the_regions_of_its_other_threads(_: &Host) {
+    let states = measure(program!("region-scenarios").args(["-b", "on_another_thread", "--max-time", "0.05"]), 0);
+    let Breakdown { calls, regions, .. } = breakdown(&states[0]);
+    let rows: Vec<_> = regions.iter().map(|row| (row.path.join("/"), row.timed_calls)).collect();
+    assert_eq!(rows, [("busy[5]".into(), calls)]);
+}
+
+#[gpu_test]
 fn opencl_regions_have_spans_and_busy_times(_: &OpenCl) {
     let states = measure(program!("region-scenarios").args(["-b", "on_opencl", "-d", "opencl"]), 0);
     let Breakdown { calls, regions, .. } = breakdown(&states[0]);

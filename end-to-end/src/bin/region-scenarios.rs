@@ -32,6 +32,11 @@ fn on_host(bench: &mut Bench<Host>, repeats: u32) -> Outcome {
 }
 
 #[gpu_benchmark]
+fn on_another_thread(_: &Host) {
+    std::thread::spawn(|| busy(5)).join().unwrap();
+}
+
+#[gpu_benchmark]
 fn without_regions(_: &Host) {
     std::hint::black_box(vec![0u8; 64]);
 }

@@ -15,7 +15,11 @@ const ENOUGH_TIME: Duration = Duration::from_millis(20);
 /// Regions add marks to the work, and all of a round must fit behind the gate.
 const MAX_DEPTH: usize = 4;
 
-/// `shape` is that of the cold samples. `None` if the work enters no region, or the program's own profile is running.
+fn is_ours() -> bool {
+    std::env::args_os().nth(1).is_some_and(|first| first == "--gpu-timing-worker")
+}
+
+/// `shape` is that of the cold samples. `None` if the work enters no region, or a profile keeps its regions.
 pub(super) fn take(
     sampler: &mut dyn Sampler,
     work: &mut dyn Work,
@@ -25,7 +29,10 @@ pub(super) fn take(
     if inventory::iter::<Site>().next().is_none() {
         return Ok(None);
     }
-    let Ok(recording) = Recording::start(None, || Ok(None)) else { return Ok(None) };
+    // In a process of ours, every thread is the work's. In any other, the rest are the application's.
+    let recording =
+        if is_ours() { Recording::start(None, || Ok(None)).ok() } else { Recording::start_on_this_thread() };
+    let Some(recording) = recording else { return Ok(None) };
     let mut shape = Shape { depth: shape.depth.min(MAX_DEPTH), calls: 1, ..shape };
     let work = &mut Recorded { work, recording: &recording };
     // The first call makes the rows and the marks, which is slow.

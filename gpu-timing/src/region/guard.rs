@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::num::NonZeroU64;
 
+pub use super::site::Site;
 use crate::device::Target;
 
 /// An open region, from [`region!`](crate::region). Dropping it closes the region.
@@ -27,7 +28,7 @@ impl Drop for Region {
     }
 }
 
-/// Whether a profile is running.
+/// Whether this thread's regions are being recorded.
 #[inline]
 pub fn is_on() -> bool {
     cfg_select! {
@@ -51,11 +52,6 @@ pub fn open(name: &'static str, on: Option<Target>, label: Option<&dyn Display>)
         _ => off(),
     }
 }
-
-/// The name of a region that is in the program.
-pub struct Site(pub &'static str);
-
-inventory::collect!(Site);
 
 /// Borrows a target. As a method, it is found through any number of references and smart pointers.
 #[diagnostic::on_unimplemented(

@@ -5,6 +5,7 @@ pub(crate) mod guard;
 pub(crate) mod live;
 mod macros;
 pub(crate) mod record;
+mod site;
 
 pub use guard::Region;
 #[cfg(feature = "opencl")]

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use super::call::{Call, Span, Untimed};
 use super::overlap;
 use super::places::{Context, Place};
 use super::session::Session;
-use super::timeline::Timeline;
-use super::totals::{Outer, Totals, Weighted};
+use super::totals::{Totals, Weighted};
 use super::tree::RowId;
+use crate::device::Mark;
 use crate::device::command::Timed;
-use crate::device::{Mark, Queue};
-use crate::error::{Error, Result, error, lock};
+use crate::error::{Result, error, lock};
 
 pub(super) const MAX_SPANS: usize = 8192;
 pub(super) const MAX_COMMANDS: usize = 16384;
@@ -22,50 +22,6 @@ const BATCH: usize = 16;
 const LONGEST_BETWEEN_BATCHES: Duration = Duration::from_millis(1);
 /// The most that one close collects from one stream, which bounds its delay.
 const MOST_IN_PASSING: usize = 256;
-
-/// A call that is closing.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Call {
-    pub number: u64,
-    pub row: RowId,
-    pub epoch: u32,
-    pub weight: u64,
-    pub outer: Option<Outer>,
-}
-
-pub(super) enum Untimed {
-    /// Too many spans are pending. The work still runs, so totals are scaled up for it.
-    Crowded,
-    Failed(Error),
-}
-
-impl From<Error> for Untimed {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
-    }
-}
-
-/// The marks of an open region.
-pub(super) struct Marks {
-    pub start: Box<dyn Mark>,
-    pub spare: Option<Box<dyn Mark>>,
-    /// For a trace, the host's time just before `start` was queued.
-    pub queued_ns: i64,
-}
-
-impl Marks {
-    pub fn stop(self, queue: &dyn Queue, traced_around: u64) -> Result<Span> {
-        Ok(Span { stop: queue.stamp(self.spare)?, start: self.start, queued_ns: self.queued_ns, traced_around })
-    }
-}
-
-pub(super) struct Span {
-    pub start: Box<dyn Mark>,
-    pub stop: Box<dyn Mark>,
-    pub queued_ns: i64,
-    /// The nearest call around this one that has a slice on the same track, or 0.
-    pub traced_around: u64,
-}
 
 struct Pending {
     /// Whether to look for spans that overlap with it.
@@ -260,7 +216,7 @@ impl Ledger {
                         }
                         let marks = match (ns, *stream) {
                             (Ok(ns), Some(stream)) if session.trace.is_some() || (has_others && is_watched) => {
-                                Timeline::add(context, session, (*index, stream), &call, counts, span, ns)
+                                put_on_timeline(context, session, (*index, stream), &call, counts, span, ns)
                             }
                             _ => [Some(span.start), Some(span.stop)],
                         };
@@ -315,6 +271,30 @@ impl Ledger {
     pub fn end(&mut self) -> Self {
         std::mem::replace(self, Self { has_ended: true, ..Self::default() })
     }
+}
+
+/// Returns the marks that the timeline has no more use for.
+fn put_on_timeline(
+    context: &Context,
+    session: &Session,
+    (ledger, stream): (usize, u32),
+    call: &Call,
+    counts: bool,
+    span: Span,
+    ns: u64,
+) -> [Option<Box<dyn Mark>>; 2] {
+    let Span { start, stop, queued_ns, traced_around } = span;
+    let mut timeline = lock(&context.timeline);
+    let (placed, marks) = timeline.place(start, stop, ns);
+    let Some(placed) = placed else { return marks };
+    if counts {
+        timeline.overlaps.add(placed.start_ns, placed.start_ns + placed.length_ns, stream, call.row);
+    }
+    if let Some(trace) = &session.trace {
+        let (key, times_ns) = ((context.device, stream, ledger), timeline.on_host_clock(placed, queued_ns));
+        trace.device_slice(&session.tree, &session.places, key, call, traced_around, times_ns);
+    }
+    marks
 }
 
 #[inline]

@@ -6,11 +6,15 @@
 //! Locks are taken in this order: the list of ledgers, a ledger, a timeline, the trace, then the tree or the places.
 
 mod budget;
+mod call;
 mod label;
 mod ledger;
+mod ledgers;
 mod overlap;
 mod places;
+mod recording;
 mod report;
+mod running;
 mod session;
 #[cfg(test)]
 mod simulated;
@@ -22,7 +26,8 @@ mod totals;
 pub(crate) mod trace;
 mod tree;
 
-pub(crate) use session::{Recording, is_on};
+pub(crate) use recording::Recording;
+pub(crate) use running::is_on;
 #[cfg(any(feature = "opencl", test))]
 pub(super) use thread::track;
 pub(super) use thread::{close, open};

@@ -11,8 +11,8 @@ use super::totals::{Spans, Totals, Weighted};
 use super::tree::{FOLDED_LABEL, MAX_LABELS, MAX_ROWS, MAX_ROWS_FOR_LABELS, Node, RowId};
 use crate::device::timebase::Calibration;
 use crate::error::lock;
-use crate::region::guard::Site;
 use crate::region::record::{ProfileReport, RegionRow};
+use crate::region::site::Site;
 
 /// A span without its marks' overhead. `None` if the device's spans are wrong.
 pub(super) fn corrected(raw_ns: u64, calibration: &Calibration) -> Option<u64> {

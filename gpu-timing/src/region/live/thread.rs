@@ -10,10 +10,13 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 
 use super::budget::{HOST_COST_NS, Sampler};
+use super::call::{Call, Marks, Untimed};
 use super::label;
-use super::ledger::{Call, Marks, SharedLedger, Untimed};
+use super::ledger::SharedLedger;
+use super::ledgers::Claim;
 use super::places::{self, MAX_STREAMS, Place, Places};
-use super::session::{self, Claim, Session};
+use super::running::{self, Running};
+use super::session::Session;
 use super::totals::Outer;
 use super::trace::Track;
 use super::tree::{Family, Key, Row};
@@ -22,6 +25,8 @@ use crate::error::{Result, lock};
 
 thread_local! {
     static LOCAL: RefCell<Option<Local>> = const { RefCell::new(None) };
+    /// The thread's part in the process's session, with its open regions, while it has a session of its own.
+    static SET_ASIDE: RefCell<Option<Local>> = const { RefCell::new(None) };
     /// Where an earlier session's calls left off, so that its guards close nothing in a later one.
     static LAST_CALL: Cell<u64> = const { Cell::new(0) };
 }
@@ -41,9 +46,9 @@ pub(in crate::region) fn open(
 ) -> Option<NonZeroU64> {
     let mut open = |label: Option<&str>| {
         with_local(|local| {
-            if local.as_ref().is_none_or(|local| local.session.id != session::running_id()) {
+            if local.as_ref().is_none_or(|local| local.session.id != running::id()) {
                 *local = None;
-                *local = session::running().map(Local::new);
+                *local = running::in_process().map(Local::new);
             }
             local.as_mut()?.open(name, on, label)
         })
@@ -55,13 +60,36 @@ pub(in crate::region) fn open(
 }
 
 pub(in crate::region) fn close(call: NonZeroU64) {
-    with_local(|local| local.as_mut()?.close(call.get()));
+    if with_local(|local| local.as_mut()?.close(call.get())).is_none() {
+        close_set_aside(call);
+    }
+}
+
+#[cold]
+fn close_set_aside(call: NonZeroU64) {
+    let _ = SET_ASIDE.try_with(|local| local.try_borrow_mut().ok()?.as_mut()?.close(call.get()));
+}
+
+/// Joins a session that is this thread's alone, until [`leave_own`]. `None` on a thread that is being torn down.
+pub(super) fn join_own(own: Running) -> Option<()> {
+    with_local(|local| {
+        // The two sessions share one series of call numbers, so that a guard closes only its own region.
+        local.as_ref().inspect(|local| LAST_CALL.set(local.last_call));
+        SET_ASIDE.try_with(|set_aside| set_aside.replace(local.replace(Local::new(own)))).ok().map(drop)
+    })
+}
+
+pub(super) fn leave_own() {
+    with_local(|local| {
+        *local = SET_ASIDE.try_with(RefCell::take).ok().flatten();
+        local.as_mut().map(|local| local.last_call = LAST_CALL.get())
+    });
 }
 
 #[cfg(any(feature = "opencl", test))]
 pub(in crate::region) fn track(retain: &dyn Fn() -> Result<Box<dyn crate::device::command::Timed>>) {
     with_local(|local| {
-        let local = local.as_mut().filter(|local| local.session.id == session::running_id())?;
+        let local = local.as_mut().filter(|local| local.session.id == running::id())?;
         let frame = local.open.last().filter(|frame| frame.weight > 0)?;
         local.ledger.lock().track(&local.session, frame.row, frame.epoch, frame.weight, retain());
         Some(())
@@ -120,8 +148,8 @@ impl Drop for Local {
 
 impl Local {
     #[cold]
-    fn new(session: Arc<Session>) -> Self {
-        let (ledger, _claim) = session.join();
+    fn new(Running { session, ledgers }: Running) -> Self {
+        let (ledger, _claim) = ledgers.join(&session);
         let last_call = ledger.lock().last_call.max(LAST_CALL.get());
         Self {
             track: session.trace.as_ref().map(|trace| trace.thread_track()),
@@ -241,8 +269,9 @@ impl Local {
             return 0;
         }
         let context = lock(&self.session.places).context(place.context);
-        context.inspect(|context| lock(&context.timeline).anchor(&*context.timebase, &self.session));
-        self.session.ns_at(Instant::now())
+        let now_ns = || self.session.ns_at(Instant::now());
+        context.inspect(|context| lock(&context.timeline).anchor(&*context.timebase, now_ns));
+        now_ns()
     }
 
     #[inline]
@@ -277,7 +306,7 @@ impl Local {
         let traced = || self.open[..index].iter().rev().filter(|outer| outer.weight > 0);
         if let (Some(track), Some(trace)) = (&mut self.track, &self.session.trace) {
             let times_ns = [opened, closed].map(|moment| self.session.ns_at(moment));
-            trace.host_slice(&self.session, track, call, traced().next().map_or(0, |outer| outer.call), times_ns);
+            trace.host_slice(&self.session.tree, track, call, traced().next().map_or(0, |outer| outer.call), times_ns);
         }
         traced().find(|outer| outer.queue() == self.open[index].queue()).map_or(0, |outer| outer.call)
     }

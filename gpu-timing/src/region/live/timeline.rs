@@ -5,21 +5,26 @@
 //! is queued on a private queue now and then, at a known time of the host's.
 
 use std::collections::VecDeque;
-use std::time::Instant;
 
-use super::ledger::{Call, Span};
 use super::overlap::Overlaps;
-use super::places::Context;
-use super::session::Session;
 use crate::device::timebase::Timebase;
 use crate::device::{Mark, Target};
-use crate::error::{Result, lock};
+use crate::error::Result;
 
 /// Within this, an `f32` of milliseconds has a step of 8 ns.
 const NEAR_NS: i64 = 100_000_000;
 const MAX_ANCHORS: usize = 1024;
 /// More than two crystals drift apart.
 const MAX_DRIFT: f64 = 1e-4;
+
+/// A span on the device's clock.
+#[derive(Clone, Copy)]
+pub(super) struct Placed {
+    pub start_ns: i64,
+    pub length_ns: i64,
+    /// The end of a span so long that the two clocks may drift apart within it.
+    far_end_ns: Option<i64>,
+}
 
 #[derive(Default)]
 pub(super) struct Timeline {
@@ -36,8 +41,7 @@ pub(super) struct Timeline {
 
 impl Timeline {
     /// Queues an anchor if the last one is old. Without anchors, spans are still placed after the calls that queued them.
-    pub fn anchor(&mut self, timebase: &dyn Timebase, session: &Session) {
-        let now_ns = || session.ns_at(Instant::now());
+    pub fn anchor(&mut self, timebase: &dyn Timebase, now_ns: impl Fn() -> i64) {
         if self.last_anchor_ns.is_some_and(|last| now_ns() - last < NEAR_NS) || self.queued_anchors.len() >= MAX_ANCHORS
         {
             return;
@@ -51,31 +55,25 @@ impl Timeline {
         let _ = self.queued_anchors.back().map(|(mark, _)| mark.wait());
     }
 
-    /// Places a finished span, and returns the marks that it has no more use for.
-    pub fn add(
-        context: &Context,
-        session: &Session,
-        (ledger, stream): (usize, u32),
-        call: &Call,
-        counts: bool,
-        span: Span,
+    /// Places a finished span of `ns`, and returns the marks that it has no more use for.
+    pub fn place(
+        &mut self,
+        start: Box<dyn Mark>,
+        stop: Box<dyn Mark>,
         ns: u64,
-    ) -> [Option<Box<dyn Mark>>; 2] {
-        let mut this = lock(&context.timeline);
-        this.read_anchors();
-        let Span { start, stop, queued_ns, traced_around } = span;
-        let (start_ns, start) = this.device_ns(start);
-        let Some(start_ns) = start_ns else { return [start, Some(stop)] };
-        let (far_end_ns, stop) = if ns as i64 > NEAR_NS { this.device_ns(stop) } else { (None, Some(stop)) };
-        if counts {
-            this.overlaps.add(start_ns, start_ns + ns as i64, stream, call.row);
-        }
-        if let Some(trace) = &session.trace {
-            let from_ns = this.host_ns(start_ns, queued_ns);
-            let to_ns = far_end_ns.map_or(from_ns + ns as i64, |end_ns| this.host_ns(end_ns, from_ns));
-            trace.device_slice(session, (context.device, stream, ledger), call, traced_around, [from_ns, to_ns]);
-        }
-        [start, stop]
+    ) -> (Option<Placed>, [Option<Box<dyn Mark>>; 2]) {
+        self.read_anchors();
+        let (start_ns, start) = self.device_ns(start);
+        let Some(start_ns) = start_ns else { return (None, [start, Some(stop)]) };
+        let length_ns = ns as i64;
+        let (far_end_ns, stop) = if length_ns > NEAR_NS { self.device_ns(stop) } else { (None, Some(stop)) };
+        (Some(Placed { start_ns, length_ns, far_end_ns }), [start, stop])
+    }
+
+    /// The host's times for the ends of a span that was queued at `queued_ns`.
+    pub fn on_host_clock(&mut self, span: Placed, queued_ns: i64) -> [i64; 2] {
+        let from_ns = self.host_ns(span.start_ns, queued_ns);
+        [from_ns, span.far_end_ns.map_or(from_ns + span.length_ns, |end_ns| self.host_ns(end_ns, from_ns))]
     }
 
     /// The time of a mark that has been reached. It keeps the mark as its reference if the last one is far from it.

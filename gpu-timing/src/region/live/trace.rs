@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
-use super::ledger::Call;
-use super::places::Device;
-use super::session::Session;
+use super::call::Call;
+use super::places::{Device, Places};
+use super::tree::Tree;
 use crate::device::timebase::Calibration;
 use crate::error::{Result, lock};
 
@@ -75,10 +75,10 @@ struct Writer {
 }
 
 impl Writer {
-    fn write(&mut self, session: &Session, track: u32, call: &Call, category: &'static str, [start, end]: [i64; 2]) {
+    fn write(&mut self, tree: &Mutex<Tree>, track: u32, call: &Call, category: &'static str, [start, end]: [i64; 2]) {
         if call.row >= self.titles.len() {
             let known = self.titles.len();
-            self.titles.extend(lock(&session.tree).nodes[known..].iter().map(|node| node.title()));
+            self.titles.extend(lock(tree).nodes[known..].iter().map(|node| node.title()));
         }
         if let Some(sink) = &mut self.sink {
             sink.slice(track, &self.titles[call.row], category, start as u64, end as u64);
@@ -102,19 +102,27 @@ impl Trace {
     }
 
     #[cold]
-    pub fn host_slice(&self, session: &Session, track: &mut Track, call: &Call, around: u64, times_ns: [i64; 2]) {
+    pub fn host_slice(&self, tree: &Mutex<Tree>, track: &mut Track, call: &Call, around: u64, times_ns: [i64; 2]) {
         let times_ns = track.nest(call.number, around, times_ns);
-        lock(&self.0).write(session, track.id, call, "host", times_ns);
+        lock(&self.0).write(tree, track.id, call, "host", times_ns);
     }
 
-    pub fn device_slice(&self, session: &Session, key: StreamKey, call: &Call, around: u64, times_ns: [i64; 2]) {
+    pub fn device_slice(
+        &self,
+        tree: &Mutex<Tree>,
+        places: &Mutex<Places>,
+        key: StreamKey,
+        call: &Call,
+        around: u64,
+        times_ns: [i64; 2],
+    ) {
         let writer = &mut *lock(&self.0);
         let (track, _) = writer.streams.entry(key).or_insert_with(|| {
             writer.tracks += 1;
-            (Track::new(writer.tracks), lock(&session.places).device(key.0))
+            (Track::new(writer.tracks), lock(places).device(key.0))
         });
         let (id, times_ns) = (track.id, track.nest(call.number, around, times_ns));
-        writer.write(session, id, call, "device", times_ns);
+        writer.write(tree, id, call, "device", times_ns);
     }
 
     pub fn finish(&self) -> Result<()> {
