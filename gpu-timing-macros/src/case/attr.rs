@@ -1,10 +1,11 @@
 //! Parses the attribute's arguments.
 
 use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
-use syn::{Error, Expr, Ident, LitStr, Result, Token, bracketed, parenthesized, token};
+use syn::{Error, Expr, Ident, LitStr, Result, Token, Type, bracketed, parenthesized, token};
 
 #[derive(Default)]
 pub struct Options {
@@ -15,7 +16,7 @@ pub struct Options {
     pub requires: Vec<Ident>,
     pub on_request: Option<Expr>,
     pub axes: Vec<Axis>,
-    pub baseline: Vec<super::baseline::Choice>,
+    pub baseline: Vec<Choice>,
     /// Fields of `Settings`. The compiler checks their names, so they are listed only there.
     pub settings: Vec<Assignment>,
     /// Parameters of the stopping criterion.
@@ -25,6 +26,13 @@ pub struct Options {
 pub struct Assignment {
     pub key: Ident,
     pub value: Expr,
+}
+
+/// `axis = value`, in `baseline = (...)`.
+pub struct Choice {
+    pub parameter: Ident,
+    /// A type or an expression. Which of them depends on the function.
+    pub value: TokenStream,
 }
 
 /// `n = values`, or `(m, n) = values`.
@@ -115,6 +123,22 @@ impl Parse for Assignment {
     }
 }
 
+impl Parse for Choice {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let help = |error: Error| Error::new(error.span(), "write a baseline as `parameter = value`");
+        let parameter = input.parse().map_err(help)?;
+        input.parse::<Token![=]>().map_err(help)?;
+        let ahead = input.fork();
+        let is_type = ahead.parse::<Type>().is_ok() && (ahead.is_empty() || ahead.peek(Token![,]));
+        let value = if is_type {
+            input.parse::<Type>()?.into_token_stream()
+        } else {
+            input.parse::<Expr>().map_err(help)?.into_token_stream()
+        };
+        Ok(Self { parameter, value })
+    }
+}
+
 impl Parse for Axis {
     fn parse(input: ParseStream) -> Result<Self> {
         let (is_zipped, start) = (input.peek(token::Paren), input.span());
@@ -127,11 +151,8 @@ impl Parse for Axis {
         let is_list = ahead.peek(token::Bracket)
             && ahead.parse::<TokenTree>().is_ok()
             && (ahead.is_empty() || ahead.peek(Token![,]));
-        let values = if is_list {
-            input.parse::<TokenTree>()?.into()
-        } else {
-            quote::ToTokens::into_token_stream(input.parse::<Expr>()?)
-        };
+        let values =
+            if is_list { input.parse::<TokenTree>()?.into() } else { input.parse::<Expr>()?.into_token_stream() };
         Ok(Self { names, is_zipped, values })
     }
 }

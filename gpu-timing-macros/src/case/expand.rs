@@ -9,10 +9,10 @@ use syn::{Ident, ReturnType};
 use super::Kind;
 use super::attr::{Assignment, Axis, Options};
 use super::function::Function;
-use super::valid::{Case, Compiled, CompiledValues, Runtime};
+use super::valid::{Baseline, Case, Compiled, CompiledValues, Runtime};
 
 /// Points errors at the user's tokens, while lints and names still treat the code as generated.
-pub fn at(tokens: &impl Spanned) -> Span {
+fn at(tokens: &impl Spanned) -> Span {
     Span::mixed_site().located_at(tokens.span())
 }
 
@@ -27,7 +27,7 @@ fn subject(case: &Case) -> TokenStream {
     case.subject.to_token_stream().into_iter().map(respan).collect()
 }
 
-pub fn typed_constant(parameter: usize) -> Ident {
+fn typed_constant(parameter: usize) -> Ident {
     format_ident!("__GPU_TIMING_AXIS_{parameter}")
 }
 
@@ -39,7 +39,6 @@ pub fn registration(
     kind: Kind,
     options: &Options,
     case: &Case,
-    baseline: &[TokenStream],
     function: &Function,
     item: &TokenStream,
 ) -> TokenStream {
@@ -54,6 +53,7 @@ pub fn registration(
         let new = quote_spanned!(at(ty)=> ::gpu_timing::__private::Typed::<#ty>::new(#shown, #own));
         quote!(const #constant: #private::Typed<#ty> = #new;)
     });
+    let baseline = case.baseline.iter().map(baseline_dimension);
     let dimensions = case
         .compiled
         .iter()
@@ -103,7 +103,20 @@ pub fn registration(
     }
 }
 
-pub fn compiled_dimension(axis: &Compiled) -> TokenStream {
+/// A dimension that starts with the baseline's value, which the compiler then checks as it does an axis.
+fn baseline_dimension(baseline: &Baseline) -> TokenStream {
+    match baseline {
+        Baseline::Compiled(axis) => compiled_dimension(axis),
+        Baseline::Runtime { parameter, value } => {
+            let (constant, item) = (typed_constant(*parameter), Ident::new("__gpu_timing_value", at(value)));
+            quote_spanned! {at(value)=>
+                ::gpu_timing::__private::Dimension::new([#constant.spec()], [#value], |#item| [#constant.value(#item)])
+            }
+        }
+    }
+}
+
+fn compiled_dimension(axis: &Compiled) -> TokenStream {
     let (shown, own) = (axis.name.shown(), axis.name.parameter.unraw().to_string());
     match &axis.values {
         CompiledValues::Types(types) => {

@@ -1,7 +1,7 @@
-//! `#[gpu_benchmark]` and `#[gpu_test]`.
+//! `#[gpu_benchmark]` and `#[gpu_test]`: [`attr`] and [`function`] parse, [`valid`] checks, and [`expand`](mod@expand)
+//! writes the code.
 
 mod attr;
-mod baseline;
 mod expand;
 mod function;
 mod valid;
@@ -29,9 +29,6 @@ fn try_expand(kind: Kind, arguments: TokenStream, item: &TokenStream) -> syn::Re
     let case = valid::check(kind, &options, &function)?;
     Ok(match case.named_list {
         Some(list) => expand::through_named_list(kind, list, arguments, item),
-        None => {
-            let baseline = baseline::dimensions(&options.baseline, &case)?;
-            expand::registration(kind, &options, &case, &baseline, &function, item)
-        }
+        None => expand::registration(kind, &options, &case, &function, item),
     })
 }

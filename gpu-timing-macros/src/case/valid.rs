@@ -9,7 +9,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Error, Expr, FnArg, GenericParam, Ident, Lifetime, Pat, Result, Safety, Signature, Token, Type};
 
 use super::Kind;
-use super::attr::{Axis, AxisName, Options};
+use super::attr::{Axis, AxisName, Choice, Options};
 use super::function::Function;
 
 /// Each combination of compiled values is one copy of the function.
@@ -24,6 +24,7 @@ pub struct Case<'a> {
     pub compiled: Vec<Compiled<'a>>,
     /// In the attribute's order.
     pub runtime: Vec<Runtime<'a>>,
+    pub baseline: Vec<Baseline<'a>>,
     /// An axis whose types come from `type_list!`. If there is one, the rest is incomplete.
     pub named_list: Option<&'a Axis>,
 }
@@ -63,6 +64,14 @@ pub struct Runtime<'a> {
     pub is_pow2: bool,
 }
 
+/// The baseline's value on one axis.
+pub enum Baseline<'a> {
+    /// An axis whose first value it is.
+    Compiled(Compiled<'a>),
+    /// `parameter` is a position in `Case::parameters`.
+    Runtime { parameter: usize, value: &'a TokenStream },
+}
+
 fn refuse<T>(at: impl ToTokens, message: impl std::fmt::Display) -> Result<T> {
     Err(Error::new_spanned(at, message))
 }
@@ -76,8 +85,14 @@ pub fn check<'a>(kind: Kind, options: &'a Options, function: &Function) -> Resul
     let (subject, declared) = inputs(kind, signature, &generics)?;
     let names = check_names(options, &generics, &declared)?;
 
-    let mut case =
-        Case { subject, parameters: Vec::new(), compiled: Vec::new(), runtime: Vec::new(), named_list: None };
+    let mut case = Case {
+        subject,
+        parameters: Vec::new(),
+        compiled: Vec::new(),
+        runtime: Vec::new(),
+        baseline: Vec::new(),
+        named_list: None,
+    };
     for (ident, ty) in &declared {
         let Some(name) = names.iter().find(|name| is_named(ident, &name.parameter)) else {
             return refuse(ident, format!("`{ident}` has no values: add `{ident} = [...]` to `axes = (...)`"));
@@ -114,7 +129,36 @@ pub fn check<'a>(kind: Kind, options: &'a Options, function: &Function) -> Resul
             format!("these axes need {variants} copies of the function, and the limit is {MAX_VARIANTS}: shorten them"),
         );
     }
+    if case.named_list.is_none() {
+        case.baseline = baseline(&options.baseline, &case)?;
+    }
     Ok(case)
+}
+
+fn baseline<'a>(choices: &'a [Choice], case: &Case<'a>) -> Result<Vec<Baseline<'a>>> {
+    let check = |(index, Choice { parameter, value }): (usize, &'a Choice)| {
+        let is_it = |other: &Ident| other.unraw() == parameter.unraw();
+        if choices[..index].iter().any(|earlier| is_it(&earlier.parameter)) {
+            return refuse(parameter, format!("`{parameter}` is given twice: keep one"));
+        }
+        if let Some(axis) = case.compiled.iter().find(|axis| is_it(&axis.name.parameter)) {
+            let values = match &axis.values {
+                // A type's label depends on the types beside it.
+                CompiledValues::Types(all) => {
+                    CompiledValues::Types([&[syn::parse2(value.clone())?], &all[..]].concat())
+                }
+                CompiledValues::Constants(ty, _) => {
+                    CompiledValues::Constants(ty.clone(), vec![syn::parse2(value.clone())?])
+                }
+            };
+            return Ok(Baseline::Compiled(Compiled { values, ..*axis }));
+        }
+        match case.parameters.iter().position(|known| is_it(&known.name.parameter)) {
+            Some(parameter) => Ok(Baseline::Runtime { parameter, value }),
+            None => refuse(parameter, format!("`{parameter}` is not an axis: name one from `axes = (...)`")),
+        }
+    };
+    choices.iter().enumerate().map(check).collect()
 }
 
 fn check_function(kind: Kind, Function { attributes, signature }: &Function) -> Result<()> {
