@@ -5,6 +5,7 @@
 //! event's, and owns all ids between them, whichever thread or stream they were for.
 
 mod records;
+mod version;
 
 use std::ffi::{c_int, c_void};
 use std::sync::{LazyLock, Mutex};
@@ -19,6 +20,7 @@ type Lend = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
 type Return = unsafe extern "C" fn(Handle, u32, *mut u8, usize, usize);
 
 bind!(Cupti, Fault {
+    fn cuptiGetVersion(version: *mut u32);
     fn cuptiSubscribe(subscriber: *mut Handle, callback: extern "C" fn(Handle, u32, u32, Handle), data: *mut c_void);
     fn cuptiUnsubscribe(subscriber: Handle);
     fn cuptiActivityRegisterCallbacks(lend: Lend, give_back: Return);
@@ -50,13 +52,18 @@ impl From<Fault> for Error {
     }
 }
 
-static CUPTI: LazyLock<Result<Cupti>> = LazyLock::new(|| {
-    let names =
-        (12..=cuda_version()?.0).rev().map(|major| format!("libcupti.so.{major}")).chain(["libcupti.so".into()]);
+static CUPTI: LazyLock<Result<&Cupti>> = LazyLock::new(|| {
+    let names = version::library_names(cuda_version()?.0);
     let found = library::search(names, &super::toolkit::Prefixes::installed()).next();
-    found.map(|(library, _)| Cupti::bind(library)).ok_or_else(|| {
+    let (library, path) = found.ok_or_else(|| {
         error!("CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, `pip install nvidia-cuda-cupti` in the active environment, or use `--timer events`")
-    })
+    })?;
+    let (cupti, mut number) = (Cupti::bind(library), 0);
+    // SAFETY: it writes one integer.
+    let reported = unsafe { cupti.cuptiGetVersion(&mut number) }.map(|()| number).map_err(|fault| fault.status);
+    // Even one that is refused stays loaded, since it may have hooked into the driver by now.
+    let cupti = &*Box::leak(Box::new(cupti));
+    version::check(reported, &path).map(|()| cupti)
 });
 
 /// What CUPTI has handed over and no tracer has taken yet.
@@ -95,7 +102,7 @@ pub(super) struct Tracer {
 impl Tracer {
     pub fn new() -> Result<Self> {
         extern "C" fn ignore(_: Handle, _: u32, _: u32, _: Handle) {}
-        let (cupti, mut subscriber) = (CUPTI.as_ref().map_err(Clone::clone)?, Handle::NULL);
+        let (cupti, mut subscriber) = (CUPTI.clone()?, Handle::NULL);
         // Records do not need a subscription, but it is how CUPTI's clients keep out of each other's way.
         // SAFETY: the callback is never enabled.
         unsafe { cupti.cuptiSubscribe(&mut subscriber, ignore, std::ptr::null_mut()) }?;

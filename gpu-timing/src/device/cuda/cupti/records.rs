@@ -50,7 +50,7 @@ impl Record {
     }
 
     /// Reads fields by offset. The structs have grown at their ends from CUDA 11 to 13, and these
-    /// have not moved.
+    /// have not moved. [`version::check`](super::version::check) refuses any other CUPTI.
     ///
     /// # Safety
     /// `record` must point at one of CUPTI's activity records.
