@@ -1,4 +1,5 @@
-//! `gpu-timing report`, `merge` and `devices`, as a user runs them. `report-page/` tests the page in a browser.
+//! `gpu-timing report`, `merge` and `devices`, as a user runs them.
+//! `end-to-end/report-page/` tests the page in a browser.
 #![cfg(feature = "harness")]
 
 use std::process::Command;

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 
 /** @param {string} name */
 export function committed(name) {
-  return JSON.parse(readFileSync(new URL(`../gpu-timing/tests/files/${name}`, import.meta.url), "utf8"));
+  return JSON.parse(readFileSync(new URL(`../../gpu-timing/tests/files/${name}`, import.meta.url), "utf8"));
 }
 
 /**
