@@ -1,0 +1,41 @@
+//! `--baseline` finds and reads a baseline that the release saved.
+
+use end_to_end::{Ended, program, states};
+use serde_json::Value;
+
+const HOME: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../gpu-timing/tests/files/release-0.1.0");
+
+/// Each state's benchmark and median.
+fn saved(file: &str) -> Vec<(String, f64)> {
+    let text = std::fs::read_to_string(format!("{HOME}/baselines/main/region_scenarios/{file}")).unwrap();
+    let median_s = |state: &end_to_end::State| state.number("nv/cpu_only/time/cpu/median").unwrap();
+    states(&text).iter().map(|state| (state.benchmark.clone(), median_s(state))).collect()
+}
+
+/// Each compared state's benchmark, and its time on the old side.
+fn compared(benchmarks: &[&str]) -> Vec<(String, f64)> {
+    let mut command = program!("region-scenarios");
+    command.env("GPU_TIMING_HOME", HOME).args("--max-time 0.02 --baseline main --comparison-json stdout".split(' '));
+    let ended = Ended::from(command.args(benchmarks.iter().flat_map(|name| ["-b", name])).output().unwrap());
+    // Whether this machine is slower than the one that saved it is no matter.
+    assert!(matches!(ended.status, Some(0 | 1)), "{}", ended.stderr);
+    let comparison: Value = serde_json::from_str(&ended.stdout).unwrap();
+    let old = |row: &Value| {
+        let old_s = row["times"]["host"]["old_s"].as_f64().unwrap_or_else(|| panic!("not compared: {row}"));
+        (row["benchmark"].as_str().unwrap().into(), old_s)
+    };
+    comparison["states"].as_array().unwrap().iter().map(old).collect()
+}
+
+#[test]
+fn every_saved_state_is_compared_with_its_saved_time() {
+    let all = [saved("on_host-66a12e87.json"), saved("without_regions-f03d89b1.json")].concat();
+    assert_eq!(all.len(), 3);
+    assert_eq!(compared(&["on_host", "without_regions"]), all);
+}
+
+/// A file that was not known for its benchmark's would be read too, and its states would count as removed.
+#[test]
+fn a_selection_leaves_the_other_benchmarks_file_out() {
+    assert_eq!(compared(&["on_host"]), saved("on_host-66a12e87.json"));
+}
