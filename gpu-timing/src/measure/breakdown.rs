@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::round::{self, Attempt, Patience, Shape, Subject};
 use super::work::{Stop, Work};
+use crate::device::process::is_ours;
 use crate::device::sampler::Sampler;
 use crate::error::Outcome;
 use crate::region::guard::Site;
@@ -15,7 +16,7 @@ const ENOUGH_TIME: Duration = Duration::from_millis(20);
 /// Regions add marks to the work, and all of a round must fit behind the gate.
 const MAX_DEPTH: usize = 4;
 
-/// `shape` is that of the cold samples. `None` if the work enters no region, or the program's own profile is running.
+/// `shape` is that of the cold samples. `None` if the work enters no region, or a profile keeps its regions.
 pub(super) fn take(
     sampler: &mut dyn Sampler,
     work: &mut dyn Work,
@@ -25,7 +26,10 @@ pub(super) fn take(
     if inventory::iter::<Site>().next().is_none() {
         return Ok(None);
     }
-    let Ok(recording) = Recording::start(None, || Ok(None)) else { return Ok(None) };
+    // In a process of ours, every thread is the work's. In any other, the rest are the application's.
+    let recording =
+        if is_ours() { Recording::start(None, || Ok(None)).ok() } else { Recording::start_on_this_thread() };
+    let Some(recording) = recording else { return Ok(None) };
     let mut shape = Shape { depth: shape.depth.min(MAX_DEPTH), calls: 1, ..shape };
     let work = &mut Recorded { work, recording: &recording };
     // The first call makes the rows and the marks, which is slow.
