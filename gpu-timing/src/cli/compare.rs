@@ -17,6 +17,7 @@ const EXIT_STATUS: &str = "\
 Exit status: 0 if there is no regression, 1 if a time is slower or a state has begun to fail, 2 on an error,
 which includes having nothing to compare.";
 
+#[inline]
 pub(super) fn command() -> Command {
     let path =
         |id: &'static str, name: &'static str| Arg::new(id).value_name(name).value_parser(value_parser!(PathBuf));
@@ -41,6 +42,7 @@ pub(super) fn command() -> Command {
         ])
 }
 
+#[inline]
 pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     let paths = |id| matches.get_many::<PathBuf>(id).into_iter().flatten().map(PathBuf::as_path).collect::<Vec<_>>();
     let (old, new) = match paths("paths")[..] {
@@ -88,6 +90,7 @@ struct Side {
 }
 
 impl Side {
+    #[inline]
     fn load(files: &[PathBuf]) -> Result<Self> {
         let mut side = Self::default();
         for path in files {
@@ -108,6 +111,7 @@ impl Side {
 }
 
 /// The files that `paths` name or hold. One that is named twice counts once, and not as a repeat that agrees.
+#[inline]
 fn files(paths: &[&Path]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {

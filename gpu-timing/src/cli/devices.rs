@@ -7,10 +7,12 @@ use crate::error::Result;
 use crate::runner::devices::Inventory;
 use crate::runner::listing;
 
+#[inline]
 pub(super) fn command() -> Command {
     Command::new("devices").about("List the devices and their capabilities, and say why a backend has none")
 }
 
+#[inline]
 pub(super) fn run(_: &ArgMatches) -> Result<u8> {
     let inventory = Inventory::discover(BACKENDS.len(), |backend| Ok(discover(backend)))?;
     super::print(&listing::devices(&inventory))?;

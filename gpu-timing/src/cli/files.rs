@@ -35,6 +35,7 @@ pub(super) const FORMATS: [Format; 5] = [
     },
 ];
 
+#[inline]
 pub(super) fn input_argument(help: &'static str) -> Arg {
     Arg::new("file")
         .value_name("FILE")
@@ -45,6 +46,7 @@ pub(super) fn input_argument(help: &'static str) -> Arg {
 }
 
 impl Format {
+    #[inline]
     pub fn argument(&self) -> Arg {
         Arg::new(self.flag)
             .long(self.flag)
@@ -62,11 +64,13 @@ pub(super) struct Inputs {
     pub profiles: Vec<Named<ProfileReport>>,
 }
 
+#[inline]
 fn input_paths(matches: &ArgMatches) -> impl Iterator<Item = &PathBuf> {
     matches.get_many("file").into_iter().flatten()
 }
 
 impl Inputs {
+    #[inline]
     pub fn load(matches: &ArgMatches) -> Result<Self> {
         let mut inputs = Self::default();
         for path in input_paths(matches) {
@@ -84,6 +88,7 @@ pub(super) struct Outputs<'a>(Vec<(&'a Format, Sink)>);
 
 impl<'a> Outputs<'a> {
     /// Refuses a path that cannot be written, or that is an input's.
+    #[inline]
     pub fn new(matches: &ArgMatches, formats: impl IntoIterator<Item = &'a Format>) -> Result<Self> {
         let mut outputs = Vec::new();
         for format in formats {
@@ -103,15 +108,18 @@ impl<'a> Outputs<'a> {
         Ok(Self(outputs))
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    #[inline]
     pub fn has(&self, flag: &str) -> bool {
         self.0.iter().any(|(format, _)| format.flag == flag)
     }
 
     /// Writes every output, even after one has failed.
+    #[inline]
     pub fn write(&self, document: &Document) -> Result<()> {
         let written = self.0.iter().map(|(format, sink)| sink.write(|to| (format.write)(document, to)));
         written.collect::<Vec<_>>().into_iter().collect()

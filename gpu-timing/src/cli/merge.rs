@@ -18,6 +18,7 @@ const JSON: Format = Format {
     write: json,
 };
 
+#[inline]
 fn json(document: &Document, to: &mut dyn Write) -> io::Result<()> {
     if let Some((_, run)) = document.runs.first() {
         return file::write(run, None, to);
@@ -26,6 +27,7 @@ fn json(document: &Document, to: &mut dyn Write) -> io::Result<()> {
     writeln!(to)
 }
 
+#[inline]
 pub(super) fn command() -> Command {
     Command::new("merge")
         .about("Join the files of `--shard` jobs, or summarise the region profiles of many ranks")
@@ -38,6 +40,7 @@ pub(super) fn command() -> Command {
         .args(FORMATS.iter().map(Format::argument))
 }
 
+#[inline]
 pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     let outputs = Outputs::new(matches, [&JSON].into_iter().chain(&FORMATS))?;
     let Inputs { runs, profiles } = Inputs::load(matches)?;

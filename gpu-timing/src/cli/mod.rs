@@ -1,4 +1,7 @@
 //! The `gpu-timing` command: one file for each subcommand.
+//!
+//! The functions that only the command uses are `#[inline]`, here and in the modules below. That leaves them to the
+//! binary that calls them, where otherwise every user's build of the library would optimise them.
 
 mod compare;
 mod devices;
@@ -26,6 +29,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
 
 /// The body of the binary. Any error ends it with status 2, as a flag that clap refuses does.
 #[must_use]
+#[inline]
 pub fn main() -> ExitCode {
     let matches = Command::new("gpu-timing")
         .version(env!("CARGO_PKG_VERSION"))
@@ -44,6 +48,7 @@ pub fn main() -> ExitCode {
 }
 
 /// Prints text that may have colour codes. A reader that has gone, such as `head`, is no error.
+#[inline]
 fn print(text: &str) -> Result<()> {
     match anstream::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => bail!("stdout cannot be written: {error}"),

@@ -13,6 +13,7 @@ use crate::results::compare::{Comparison, compare, compare_profiles};
 use crate::results::{Run, merge};
 use crate::runner::{console, verdict};
 
+#[inline]
 pub(super) fn command() -> Command {
     Command::new("report")
         .about("Show results as a page, Markdown, CSV or a tracker's JSON; with no output, as tables")
@@ -23,6 +24,7 @@ pub(super) fn command() -> Command {
         .args(FORMATS.iter().map(Format::argument))
 }
 
+#[inline]
 pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     let outputs = Outputs::new(matches, &FORMATS)?;
     let Inputs { mut runs, mut profiles } = Inputs::load(matches)?;
@@ -65,6 +67,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
 }
 
 /// Leaves off the folders that all have in common.
+#[inline]
 fn short_names(paths: &[String]) -> impl Iterator<Item = &str> {
     let first = paths.first().map_or("", String::as_str);
     let mut folders = first.rmatch_indices(std::path::is_separator).map(|(at, _)| &first[..=at]);
@@ -78,6 +81,7 @@ fn are_parts(numbers: impl Iterator<Item = Option<usize>>) -> bool {
 }
 
 /// Of two runs, or else of two profiles.
+#[inline]
 fn comparison(runs: &[Run], profiles: &[ProfileReport], threshold: f64) -> Option<Result<Comparison>> {
     match (runs.len(), profiles.len()) {
         (2, _) => Some(compare(&runs[..1], &runs[1..], threshold)),
@@ -87,6 +91,7 @@ fn comparison(runs: &[Run], profiles: &[ProfileReport], threshold: f64) -> Optio
 }
 
 /// A tracker holds one value for each name in each commit, and has no place for a failure.
+#[inline]
 fn check_for_tracker(runs: &[Run], profiles: usize) -> Result<()> {
     let mut seen = HashSet::new();
     let names = runs.iter().flat_map(|run| run.benchmarks.iter().map(|it| &it.name).collect::<HashSet<_>>());

@@ -1,4 +1,6 @@
 //! Times for the services that chart them from commit to commit: Bencher and github-action-benchmark.
+//!
+//! Only the command writes these, so the functions are `#[inline]`, which keeps them out of users' builds.
 
 use std::collections::HashMap;
 use std::io;
@@ -25,10 +27,12 @@ struct Time {
 }
 
 /// To a picosecond, which hides the error of the multiplication.
+#[inline]
 fn nanoseconds(seconds: f64) -> f64 {
     (seconds * 1e12).round() / 1e3
 }
 
+#[inline]
 fn tracked(document: &Document) -> Vec<Tracked> {
     let mut all = Vec::new();
     for (_, run) in &document.runs {
@@ -75,6 +79,7 @@ fn tracked(document: &Document) -> Vec<Tracked> {
 }
 
 /// Bencher Metric Format. `latency` and `throughput` are its built-in measures, and it creates the others.
+#[inline]
 pub(crate) fn bencher(document: &Document, to: &mut dyn io::Write) -> io::Result<()> {
     let measures = |tracked: &Tracked| {
         let mut measures = json!({});
@@ -95,6 +100,7 @@ pub(crate) fn bencher(document: &Document, to: &mut dyn io::Write) -> io::Result
 }
 
 /// For `tool: customSmallerIsBetter`. The unit never changes, since the action compares bare values.
+#[inline]
 pub(crate) fn github_action_benchmark(document: &Document, to: &mut dyn io::Write) -> io::Result<()> {
     let mut entries = Vec::new();
     for tracked in tracked(document) {
@@ -113,6 +119,7 @@ pub(crate) fn github_action_benchmark(document: &Document, to: &mut dyn io::Writ
     write(&entries.into(), to)
 }
 
+#[inline]
 fn write(value: &Value, to: &mut dyn io::Write) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut *to, value)?;
     writeln!(to)

@@ -14,6 +14,7 @@ use crate::sorted;
 type Sides<'a> = [Vec<(usize, &'a RegionRow)>; 2];
 
 /// Each side's profiles may be repeats or ranks. It is an error if they have no timed region in common.
+#[inline]
 pub(crate) fn compare_profiles(old: &[ProfileReport], new: &[ProfileReport], threshold: f64) -> Result<Comparison> {
     let regions = pair_up(old, new);
     let readings = |sides: &Sides, kind| {
@@ -46,6 +47,7 @@ fn name(row: &RegionRow) -> String {
     row.path.join(" > ")
 }
 
+#[inline]
 fn pair_up<'a>(old: &'a [ProfileReport], new: &'a [ProfileReport]) -> Vec<Sides<'a>> {
     let (mut regions, mut positions) = (Vec::<Sides>::new(), HashMap::new());
     for (side, profiles) in [(1, new), (0, old)] {
@@ -66,6 +68,7 @@ fn pair_up<'a>(old: &'a [ProfileReport], new: &'a [ProfileReport]) -> Vec<Sides<
     regions
 }
 
+#[inline]
 fn differences(regions: &[Sides]) -> Vec<String> {
     let on_both = || regions.iter().filter(|sides| sides.iter().all(|side| !side.is_empty()));
     let devices = sorted::distinct(on_both().map(|[old, new]| (&old[0].1.device_name, &new[0].1.device_name)));

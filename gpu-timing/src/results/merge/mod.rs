@@ -1,9 +1,11 @@
 //! Joins the files of one job that ran as many processes: a sweep's shards, or an application's ranks.
-
-use litemap::LiteMap;
+//!
+//! Only the command merges, so the functions are `#[inline]`, which keeps them out of users' builds.
 
 mod ranks;
 mod shards;
+
+use litemap::LiteMap;
 
 pub(crate) use ranks::{RankedRegion, Ranks, ranks};
 pub(crate) use shards::shards;

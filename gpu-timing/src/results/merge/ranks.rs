@@ -45,6 +45,7 @@ pub(crate) struct Balance {
 }
 
 /// If no profile has a rank, they are numbered in the order given.
+#[inline]
 pub(crate) fn ranks(files: &[Named<ProfileReport>]) -> Result<Merged<Ranks>> {
     let mut remarks = Remarks::default();
     let with = |has_rank| files.iter().find(|(_, profile)| profile.rank.is_some() == has_rank);
@@ -104,6 +105,7 @@ pub(crate) fn ranks(files: &[Named<ProfileReport>]) -> Result<Merged<Ranks>> {
 
 impl RankedRegion {
     /// A rank that drives several devices has the sum of their rows.
+    #[inline]
     fn add(&mut self, rank: u64, row: &RegionRow) {
         self.calls = self.calls.saturating_add(row.calls);
         self.estimated |= row.estimated;
@@ -114,6 +116,7 @@ impl RankedRegion {
     }
 }
 
+#[inline]
 fn balance(totals: &LiteMap<u64, u64>) -> Option<Balance> {
     let (&min_rank, &min_ns) = totals.iter().min_by_key(|(_, total)| **total)?;
     let (&max_rank, &max_ns) = totals.iter().rev().max_by_key(|(_, total)| **total)?;

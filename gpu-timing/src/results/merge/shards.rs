@@ -10,6 +10,7 @@ use crate::results::{Benchmark, Device, Meta, Run, State};
 use crate::sorted;
 
 /// Files that are not shards are joined too, in the order given. There must be a file.
+#[inline]
 pub(crate) fn shards(files: Vec<Named<Run>>) -> Result<Merged<Run>> {
     let mut remarks = Remarks::default();
     let (count, parts) = order(files, &mut remarks)?;
@@ -53,6 +54,7 @@ pub(crate) fn shards(files: Vec<Named<Run>>) -> Result<Merged<Run>> {
 }
 
 /// The number of shards, which is 0 if the files are not shards, and one file for each.
+#[inline]
 fn order(mut files: Vec<Named<Run>>, remarks: &mut Remarks) -> Result<(usize, Vec<Named<Run>>)> {
     if let Some((name, _)) = files.iter().find(|(_, run)| run.meta.is_none()) {
         bail!(
@@ -86,6 +88,7 @@ fn order(mut files: Vec<Named<Run>>, remarks: &mut Remarks) -> Result<(usize, Ve
     Ok((count, files))
 }
 
+#[inline]
 fn joint_meta(parts: &[Named<Run>], remarks: &mut Remarks) -> Meta {
     type Fact = fn(&Device) -> String;
     let metas = || parts.iter().filter_map(|(_, run)| run.meta.as_ref());
@@ -110,12 +113,14 @@ fn joint_meta(parts: &[Named<Run>], remarks: &mut Remarks) -> Meta {
     Meta { host: hosts.join(", "), shard: None, ..earliest }
 }
 
+#[inline]
 fn without_shard(argv: &[String]) -> Vec<String> {
     let is_shard = |at: usize| argv[at].split('=').next() == Some("--shard") || (at > 0 && argv[at - 1] == "--shard");
     (0..argv.len()).filter(|&at| !is_shard(at)).map(|at| argv[at].clone()).collect()
 }
 
 /// The id of `device` among `devices`. Another model under the same id gets a new one, so that no table mixes them.
+#[inline]
 fn place(device: &Device, devices: &mut Vec<Device>) -> usize {
     let identity = |device: &Device| (device.info.backend.clone(), device.info.index, device.info.name.clone());
     if let Some(known) = devices.iter().find(|known| identity(known) == identity(device)) {
@@ -144,6 +149,7 @@ struct Entry {
 }
 
 impl Entries {
+    #[inline]
     fn of(&mut self, benchmark: Benchmark, occurrence: usize, file: &str) -> Result<&mut Entry> {
         let position = *self.positions.entry((benchmark.name.clone(), occurrence)).or_insert(self.list.len());
         if position == self.list.len() {
@@ -174,6 +180,7 @@ impl Entries {
 }
 
 impl Entry {
+    #[inline]
     fn finish(mut self) -> Benchmark {
         tiny_sort::stable::sort_by_key(&mut self.states, |(ordinal, _)| *ordinal);
         Benchmark { states: self.states.into_iter().map(|(_, state)| state).collect(), ..self.benchmark }
