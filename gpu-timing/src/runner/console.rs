@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use anstream::{AutoStream, ColorChoice};
-use filedescriptor::{FileDescriptor, StdioDescriptor};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::stdio;
 use crate::error::{Error, Result, error};
 use crate::render::escape;
 use crate::render::results::terminal::{FAILURE, WARNING, paragraph};
@@ -24,14 +24,12 @@ pub(crate) fn note(text: &str) {
 }
 
 /// Takes stdout for the caller alone. What the rest of the process prints goes to stderr from now on.
-pub(super) fn take_stdout() -> Result<FileDescriptor> {
-    let _ = io::stdout().flush();
-    FileDescriptor::redirect_stdio(&io::stderr(), StdioDescriptor::Stdout)
-        .map_err(|error| error!("stdout cannot be redirected: {error}"))
+pub(super) fn take_stdout() -> Result<stdio::Taken> {
+    stdio::take_stdout().map_err(|error| error!("stdout cannot be redirected: {error}"))
 }
 
 pub(super) struct Console {
-    stdout: FileDescriptor,
+    stdout: stdio::Taken,
     has_colour: bool,
     progress: ProgressBar,
     /// Whoever read stdout has gone.

@@ -13,6 +13,7 @@ mod outputs;
 mod plan;
 mod resume;
 mod saved;
+mod stdio;
 mod stepping;
 mod suggest;
 mod summary;

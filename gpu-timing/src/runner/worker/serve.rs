@@ -4,13 +4,11 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use filedescriptor::{FileDescriptor, StdioDescriptor};
-
 use super::Executor;
 use super::protocol::{self, Reply};
 use crate::error::{Outcome, error, lock};
 use crate::measure::ROUNDS_TAKEN;
-use crate::runner::{REFUSED, console};
+use crate::runner::{REFUSED, console, stdio};
 
 /// As a program's first argument, makes it a worker.
 pub(in crate::runner) const FLAG: &str = "--gpu-timing-worker";
@@ -29,8 +27,7 @@ fn try_serve() -> Outcome {
     ctrlc::set_handler(|| ())?;
     // Benchmarks get stderr for stdout and nothing for stdin, so they cannot touch the messages.
     let replies = Arc::new(Mutex::new(console::take_stdout()?));
-    let nothing = filedescriptor::Pipe::new()?.read;
-    let requests = FileDescriptor::redirect_stdio(&nothing, StdioDescriptor::Stdin)?;
+    let requests = stdio::take_stdin()?;
 
     let (forward, received) = mpsc::channel();
     std::thread::spawn(move || {
