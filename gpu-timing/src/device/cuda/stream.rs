@@ -31,12 +31,14 @@ impl Context {
         // SAFETY: the context is valid, and a push is always followed by its pop.
         unsafe {
             driver.cuCtxGetCurrent(&mut current)?;
-            if current == self.raw {
-                return Ok(calls(driver)?);
+            let is_foreign = current != self.raw;
+            if is_foreign {
+                driver.cuCtxPushCurrent_v2(self.raw)?;
             }
-            driver.cuCtxPushCurrent_v2(self.raw)?;
             let result = calls(driver);
-            driver.cuCtxPopCurrent_v2(&mut current)?;
+            if is_foreign {
+                driver.cuCtxPopCurrent_v2(&mut current)?;
+            }
             Ok(result?)
         }
     }
