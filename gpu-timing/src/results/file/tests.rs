@@ -95,7 +95,7 @@ fn our_sample_files_bring_back_the_clocks() {
     let path = folder.path().join("run.json");
     let mut files = SampleFiles::beside(&path);
     files.update(&run).unwrap();
-    write(&run, Some(&files), std::fs::File::create(&path).unwrap()).unwrap();
+    write(&run, Some(&files), &mut std::fs::File::create(&path).unwrap()).unwrap();
     assert_eq!(read(&path).unwrap(), run);
 }
 

@@ -1,6 +1,6 @@
 //! How evenly the ranks of an application spent their time in each region.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use litemap::LiteMap;
 use serde::Serialize;
@@ -28,7 +28,7 @@ pub(crate) struct RankedRegion {
     /// Whether any rank's total is scaled up from some of its calls.
     pub estimated: bool,
     /// By rank, for the ranks that timed the region.
-    pub span_total_ns: LiteMap<u64, u64>,
+    pub span_total_ns: BTreeMap<u64, u64>,
     #[serde(flatten)]
     pub balance: Option<Balance>,
 }
@@ -117,7 +117,7 @@ impl RankedRegion {
 }
 
 #[inline]
-fn balance(totals: &LiteMap<u64, u64>) -> Option<Balance> {
+fn balance(totals: &BTreeMap<u64, u64>) -> Option<Balance> {
     let (&min_rank, &min_ns) = totals.iter().min_by_key(|(_, total)| **total)?;
     let (&max_rank, &max_ns) = totals.iter().rev().max_by_key(|(_, total)| **total)?;
     let mean_ns = totals.values().map(|&total| total as f64).sum::<f64>() / totals.len() as f64;

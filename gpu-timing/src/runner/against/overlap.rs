@@ -1,5 +1,7 @@
 //! Which states two builds share.
 
+use std::collections::BTreeMap;
+
 use litemap::LiteMap;
 
 use crate::registry::Listed;
@@ -10,7 +12,7 @@ use crate::runner::worker::Outline;
 use crate::sorted;
 
 /// A build's benchmarks by name and backend, with each axis's declared values by their text.
-type Declared = LiteMap<(String, String), LiteMap<String, LiteMap<String, Coordinate>>>;
+type Declared = LiteMap<(String, String), LiteMap<String, BTreeMap<String, Coordinate>>>;
 
 pub(super) struct Overlap {
     old: Declared,

@@ -1,8 +1,7 @@
 //! The figures that the page's scripts draw. `scripts/plots.d.ts` declares the same types.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use litemap::LiteMap;
 use serde::Serialize;
 
 use super::samples::{self, Histogram, Trace};
@@ -10,6 +9,7 @@ use super::sections::Part;
 use crate::render::escape;
 use crate::render::results::{Document, comparison};
 use crate::results::{AxisKind, Measurement, Report, State, Times, Value};
+use crate::sorted;
 
 /// The page draws about this many samples in all, which keeps it to a few megabytes.
 const PAGE_SAMPLES: usize = 500_000;
@@ -43,7 +43,7 @@ struct Dimension {
 struct Plotted {
     /// Its position on each dimension.
     at: Vec<usize>,
-    times: LiteMap<&'static str, Timed>,
+    times: BTreeMap<&'static str, Timed>,
     peak_bytes_per_second: Option<u64>,
     notes: Vec<String>,
 }
@@ -56,7 +56,7 @@ struct Timed {
     interval_s: Option<[f64; 2]>,
     count: usize,
     /// By their units.
-    rates: LiteMap<&'static str, f64>,
+    rates: BTreeMap<&'static str, f64>,
     histogram: Option<Histogram>,
     trace: Option<Trace>,
 }
@@ -139,16 +139,15 @@ fn sweep(document: &Document, parts: &[Part], trace_limit: usize) -> Sweep {
         for state in part.states() {
             let (report, status) = (&state.report, &state.report.status);
             let at = dimensions.iter_mut().zip(axes).map(|(dimension, axis)| dimension.place(&axis.name, state));
-            let mut by_kind = LiteMap::new();
-            if let Some(measurement) = report.measurement() {
-                for (kind, times) in measurement.named_times() {
-                    by_kind.insert(kind, timed(report, &measurement.cold, times, trace_limit));
-                }
-            }
+            let times = report.measurement().into_iter().flat_map(|measurement| {
+                measurement
+                    .named_times()
+                    .map(|(kind, times)| (kind, timed(report, &measurement.cold, times, trace_limit)))
+            });
             let doubts = report.measurement().into_iter().flat_map(|it| &it.doubts).map(ToString::to_string);
             states.push(Plotted {
                 at: at.chain(source).collect(),
-                times: by_kind,
+                times: sorted::map(times),
                 peak_bytes_per_second: part.device.info.peak_bytes_per_second,
                 notes: doubts
                     .chain(status.reason().map(|reason| format!("This state {}: {reason}", status.name())))
@@ -172,16 +171,12 @@ fn timed(report: &Report, cold: &Times, times: &Times, trace_limit: usize) -> Ti
         let amount = declared.map_or(cold_rate? * cold.mean_s, |amount| amount as f64);
         Some((unit, if std::ptr::eq(times, cold) { cold_rate? } else { amount / times.quoted_s() }))
     });
-    let mut by_unit = LiteMap::new();
-    for (unit, rate) in rates.filter(|(_, rate)| *rate > 0.0 && rate.is_finite()) {
-        by_unit.insert(unit, rate);
-    }
     Timed {
         time_s: times.quoted_s(),
         statistic: if times.by_mean { "mean" } else { "median" },
         interval_s: times.quoted_interval().map(|interval| [interval.low_s, interval.high_s]),
         count: times.count,
-        rates: by_unit,
+        rates: sorted::map(rates.filter(|(_, rate)| *rate > 0.0 && rate.is_finite())),
         histogram: samples::histogram(&times.samples_s),
         trace: samples::trace(&times.samples_s, trace_limit),
     }
