@@ -167,3 +167,12 @@ mod signals {
         assert_eq!(fs::read_to_string(folder.path().join("run.json")).unwrap(), "{\"meta\":");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_benchmark_that_forks_leaves_no_worker_behind() {
+    // A copy that lived on would answer for the next state, and hold stderr open for ever.
+    let states = measure(program!("mishaps").args(["-a", "how=fork,good,good again"]), 0);
+    assert!(states[0].number("gpu_timing/column/copy").unwrap() > 0.0);
+    assert!(states[1..].iter().all(|state| state.number("gpu_timing/column/copy").is_none()));
+}

@@ -120,3 +120,14 @@ fn a_closed_pipe_ends_the_run_quietly_and_the_file_is_written() {
     assert_eq!((ended.status, ended.stderr.as_str()), (Some(0), ""));
     assert_eq!(states(&fs::read_to_string(path).unwrap()).len(), 1);
 }
+
+#[test]
+fn no_two_columns_of_a_csv_file_share_a_heading() {
+    let csv = run(program!("mishaps").args(["-a", "how=named-like-ours", "--csv", "stdout"]), 0).stdout;
+    let mut reader = csv::Reader::from_reader(csv.as_bytes());
+    let (headings, row) = (reader.headers().unwrap().clone(), reader.records().next().unwrap().unwrap());
+    let cells: std::collections::HashMap<_, _> = headings.iter().zip(&row).collect();
+    assert_eq!(cells.len(), headings.len());
+    let found = ["Status", "Status (column)", "how", "how (column)"].map(|heading| cells[heading]);
+    assert_eq!(found, ["measured", "mine", "named-like-ours", "1"]);
+}

@@ -4,6 +4,11 @@ use std::time::Duration;
 
 use gpu_timing::{Bench, Host, Outcome, gpu_benchmark};
 
+#[cfg(unix)]
+unsafe extern "C" {
+    fn fork() -> i32;
+}
+
 /// `how` is `good` followed by anything, or one of the mishaps.
 #[gpu_benchmark(parameters = (max_time = 0.001), axes = (how = ["good"]))]
 fn mishap(bench: &mut Bench<Host>, how: &str) -> Outcome {
@@ -18,6 +23,10 @@ fn mishap(bench: &mut Bench<Host>, how: &str) -> Outcome {
             print!("{{\"not\": \"a result\"}}\n\x01gpu-timing \"Progress\"");
             std::io::stdin().read_line(&mut String::new())?;
         }
+        #[cfg(unix)]
+        // SAFETY: it takes no arguments. Both processes go on from here.
+        "fork" => return bench.run(|| Ok(())).map(|()| _ = bench.column("copy", unsafe { fork() })),
+        "named-like-ours" => _ = bench.column("Status", "mine").column("how", 1),
         "slow" => {
             return bench.run(|| {
                 std::thread::sleep(Duration::from_millis(500));

@@ -11,6 +11,7 @@ mod resume;
 mod saved;
 mod select;
 mod serve;
+mod stdio;
 mod summary;
 mod sweep;
 mod testing;

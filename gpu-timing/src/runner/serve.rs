@@ -5,9 +5,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use filedescriptor::{FileDescriptor, StdioDescriptor};
-
-use super::{REFUSED, console};
+use super::{REFUSED, console, stdio};
 use crate::device::process;
 use crate::error::{Outcome, error, lock};
 use crate::suite::Suite;
@@ -60,8 +58,7 @@ fn try_serve(mut here: Here) -> Outcome {
     ctrlc::set_handler(|| ())?;
     // Benchmarks get stderr for stdout and nothing for stdin, so they cannot touch the messages.
     let replies = Arc::new(Mutex::new(console::take_stdout()?));
-    let nothing = filedescriptor::Pipe::new()?.read;
-    let requests = FileDescriptor::redirect_stdio(&nothing, StdioDescriptor::Stdin)?;
+    let requests = stdio::take_stdin()?;
 
     let (forward, received) = mpsc::channel();
     std::thread::spawn(move || {

@@ -1,5 +1,7 @@
 //! Which states two builds share.
 
+use std::collections::BTreeMap;
+
 use litemap::LiteMap;
 
 use crate::results::Coordinate;
@@ -10,7 +12,7 @@ use crate::suite::executor::Outline;
 use crate::suite::plan::Selection;
 
 /// A build's benchmarks by name and backend, with each axis's declared values by their text.
-type Declared = LiteMap<(String, String), LiteMap<String, LiteMap<String, Coordinate>>>;
+type Declared = LiteMap<(String, String), LiteMap<String, BTreeMap<String, Coordinate>>>;
 
 pub(super) struct Overlap {
     old: Declared,
