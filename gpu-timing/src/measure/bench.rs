@@ -215,7 +215,9 @@ impl<B: Backend> Bench<B> {
             return called
                 .map(|()| Ending::Status(Status::Skipped("it ran once for a profiler, and was not timed".into())));
         }
-        method::measure(sampler, work, &self.settings, &device, self.siblings).map(Ending::Status)
+        let around =
+            method::Surroundings { siblings: self.siblings, owns_all_threads: crate::device::process::is_ours() };
+        method::measure(sampler, work, &self.settings, &device, around).map(Ending::Status)
     }
 
     /// Where the work is timed, and on what.

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::round::{self, Attempt, Patience, Shape, Subject};
 use super::work::{Stop, Work};
-use crate::device::process::is_ours;
 use crate::device::sampler::Sampler;
 use crate::error::Outcome;
 use crate::region::guard::Site;
@@ -22,13 +21,13 @@ pub(super) fn take(
     work: &mut dyn Work,
     shape: Shape,
     mut patience: Patience,
+    of_all_threads: bool,
 ) -> Outcome<Option<Breakdown>> {
     if inventory::iter::<Site>().next().is_none() {
         return Ok(None);
     }
-    // In a process of ours, every thread is the work's. In any other, the rest are the application's.
     let recording =
-        if is_ours() { Recording::start(None, || Ok(None)).ok() } else { Recording::start_on_this_thread() };
+        if of_all_threads { Recording::start(None, || Ok(None)).ok() } else { Recording::start_on_this_thread() };
     let Some(recording) = recording else { return Ok(None) };
     let mut shape = Shape { depth: shape.depth.min(MAX_DEPTH), calls: 1, ..shape };
     let work = &mut Recorded { work, recording: &recording };

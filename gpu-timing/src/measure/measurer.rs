@@ -92,7 +92,7 @@ impl Measurer {
 
     fn measure_by(&self, settings: &Settings, work: &mut dyn Work, is_optimised: bool) -> Result<Measurement> {
         let mut sampler = self.target.queue().sampler()?;
-        match method::measure(&mut *sampler, work, settings, &self.device, 0).map_err(Error::adopt)? {
+        match method::measure(&mut *sampler, work, settings, &self.device, Default::default()).map_err(Error::adopt)? {
             Status::Measured(mut measurement) => {
                 if measurement.on_host && !is_optimised {
                     measurement.doubts.push(Doubt::of(DoubtKind::Unoptimised));

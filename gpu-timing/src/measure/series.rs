@@ -34,7 +34,7 @@ pub(super) struct Series<'a> {
 
 /// What came of sampling in one shape.
 enum Sampled {
-    Times(Times),
+    Times(Box<Times>),
     /// The work is a transfer or a bulky launch, which needs other rounds. The shape has been updated: sample again.
     Rerouted,
     /// The work blocked the host behind the gate, after `queued` samples had been queued.
@@ -59,7 +59,7 @@ impl Series<'_> {
     ) -> Outcome<Option<Times>> {
         loop {
             match self.sample_as(work, shape, rule(*shape)?)? {
-                Sampled::Times(times) => return Ok(Some(times)),
+                Sampled::Times(times) => return Ok(Some(*times)),
                 Sampled::Rerouted => {}
                 Sampled::Blocked { queued: queued @ 1.. } => {
                     shape.depth = (queued / 2).max(1);
@@ -133,7 +133,7 @@ impl Series<'_> {
         (self.raw_median_s, self.timer_range_s) = (median(&raw), overhead.range_s);
 
         let times = if rule.is_by_mean() { samples.into_times_by_mean(grain_s) } else { samples.into_times(grain_s) };
-        Ok(Sampled::Times(Times {
+        Ok(Sampled::Times(Box::new(Times {
             clock_hz: mean_of_all(clocks.iter().copied()),
             sample_clocks_hz: clocks
                 .iter()
@@ -142,6 +142,6 @@ impl Series<'_> {
                 .unwrap_or_default(),
             converged,
             ..overhead.describe(times, shape.calls)
-        }))
+        })))
     }
 }

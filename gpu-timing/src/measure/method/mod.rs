@@ -25,6 +25,16 @@ use crate::results::{Doubt, DoubtKind, Measurement, Method, Settings, Status, Ti
 /// A round has as many samples as fit in this time, so long work gets few.
 const ROUND_TIME: Duration = Duration::from_millis(3);
 
+/// What else runs beside a measurement. The default is that of a plain call in an application.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Surroundings {
+    /// How many other workers of this run have a context open. They are idle, so they do not share the device.
+    pub siblings: usize,
+    /// Whether regions on other threads are the work's too.
+    #[cfg_attr(not(feature = "regions"), allow(dead_code))]
+    pub owns_all_threads: bool,
+}
+
 pub(super) fn cache_for(settings: &Settings, device: &DeviceInfo) -> Cache {
     settings.cache.unwrap_or(match (device.kind, settings.method) {
         (DeviceKind::Cpu, _) => Cache::Warm,
@@ -33,20 +43,19 @@ pub(super) fn cache_for(settings: &Settings, device: &DeviceInfo) -> Cache {
     })
 }
 
-/// Gives a measurement, or a skip if the settings ask for one. `siblings` is how many other workers of this run have a
-/// context open. They are idle, so they do not count as sharing the device.
+/// Gives a measurement, or a skip if the settings ask for one.
 pub(super) fn measure(
     sampler: &mut dyn Sampler,
     work: &mut dyn Work,
     settings: &Settings,
     device: &DeviceInfo,
-    siblings: usize,
+    around: Surroundings,
 ) -> Outcome<Status> {
     sampler.calibrate()?;
     trace(sampler, settings, true)?;
     let (began, traits, cache) = (sampler.now(), sampler.traits(), cache_for(settings, device));
     let is_ours = settings.method == Method::Corrected;
-    let (was_shared, pacer) = (is_shared(sampler, siblings), Pacer::new(sampler, device.clock_hz)?);
+    let (was_shared, pacer) = (is_shared(sampler, around.siblings), Pacer::new(sampler, device.clock_hz)?);
     let pace = warm_up(sampler, work, settings, cache, device.clock_hz, is_ours)?;
     if let Some(limit) = settings.skip_time.filter(|&limit| pace.sample_s / (pace.calls as f64) < limit) {
         return Ok(Status::Skipped(format!("its warm-up took less than the skip time of {limit} s")));
@@ -90,12 +99,12 @@ pub(super) fn measure(
         session.doubts.push(Doubt::because(DoubtKind::NoGraph, "it would repeat only some calls of uneven work"));
     }
     let breakdown = cfg_select! {
-        feature = "regions" => super::breakdown::take(session.series.sampler, session.work, session.shape, patience)?,
+        feature = "regions" => super::breakdown::take(session.series.sampler, session.work, session.shape, patience, around.owns_all_threads)?,
         _ => None,
     };
     let (sustained, watts) = session.long_loop(hot.as_ref().unwrap_or(&cold), plain_loop.as_ref())?.unzip();
 
-    if was_shared || is_shared(session.series.sampler, siblings) {
+    if was_shared || is_shared(session.series.sampler, around.siblings) {
         session.doubt(DoubtKind::SharedDevice);
     }
     if settings.timer == Timing::Cupti && traits.clock != Clock::Traced {

@@ -21,7 +21,7 @@ use crate::results::{DoubtKind, Measurement, Method, Settings, Status, Timing};
 fn try_measure<W>(gpu: &Simulated, settings: &Settings, mut work: impl FnMut() -> Outcome<W>) -> Outcome<Status> {
     let reset = None::<fn(&mut ()) -> Outcome>;
     let work = &mut Closures { data: &mut (), reset, work: |(): &mut ()| work(), backend: PhantomData::<Host> };
-    method::measure(&mut gpu.clone(), work, settings, &Simulated::info(), 0)
+    method::measure(&mut gpu.clone(), work, settings, &Simulated::info(), Default::default())
 }
 
 fn measured(status: Outcome<Status>) -> Measurement {
@@ -362,7 +362,8 @@ fn a_reset_finishes_and_the_cache_is_flushed_before_each_call() {
         Ok(())
     };
     let work = &mut Closures { data: &mut 0, reset: Some(reset), work, backend: PhantomData::<Host> };
-    let found = measured(method::measure(&mut gpu.clone(), work, &Settings::default(), &Simulated::info(), 0));
+    let found =
+        measured(method::measure(&mut gpu.clone(), work, &Settings::default(), &Simulated::info(), Default::default()));
     assert!(found.cold.samples_s.iter().all(|&sample| ns(sample) == 3_200));
     assert!(found.hot.is_none());
 }

@@ -17,7 +17,8 @@ fn fastest(gpu: &Simulated, count: usize, work: impl Fn(usize, usize) -> Outcome
     let reset = None::<fn(&mut ()) -> Outcome>;
     let work = &mut Closures { data: &mut (), reset, work: counted, backend: PhantomData::<Host> };
     let verify = &|settings: &Settings, work: &mut dyn Work| {
-        let status = method::measure(&mut gpu.clone(), work, settings, &device, 0).map_err(Error::adopt)?;
+        let status =
+            method::measure(&mut gpu.clone(), work, settings, &device, Default::default()).map_err(Error::adopt)?;
         Ok(measured(Ok(status)))
     };
     let entrants = Entrants { count, current: &current, work };

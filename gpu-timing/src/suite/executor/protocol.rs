@@ -121,3 +121,37 @@ pub(crate) fn messages<T: DeserializeOwned>(from: impl io::Read) -> impl Iterato
     let texts = lines.filter_map(|line| Some(String::from_utf8_lossy(&line).split_once(PREFIX)?.1.to_owned()));
     texts.map(|text| serde_json::from_str(&text))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    /// Whether `ours` says all that `released` does. It may say more, which the release passes over.
+    fn covers(ours: &Value, released: &Value) -> bool {
+        match (ours, released) {
+            (Value::Object(ours), Value::Object(released)) => {
+                released.iter().all(|(key, value)| ours.get(key).is_some_and(|own| covers(own, value)))
+            }
+            (Value::Array(ours), Value::Array(released)) => {
+                ours.len() == released.len() && ours.iter().zip(released).all(|(own, value)| covers(own, value))
+            }
+            _ => ours == released,
+        }
+    }
+
+    fn assert_read_and_said_alike<T: Serialize + DeserializeOwned>(lines: &str, count: usize) {
+        let mut said = Vec::new();
+        messages::<T>(lines.as_bytes()).for_each(|message| send(&mut said, &message.unwrap()).unwrap());
+        let [ours, released] = [&said[..], lines.as_bytes()].map(|it| Vec::from_iter(messages(it).map(Result::unwrap)));
+        assert_eq!(released.len(), count);
+        assert!(covers(&Value::Array(ours), &Value::Array(released)), "{}", String::from_utf8_lossy(&said));
+    }
+
+    #[test]
+    fn the_released_messages_are_read_and_said_alike() {
+        assert_read_and_said_alike::<Request>(include_str!("../../../tests/files/release-0.1.0/requests.txt"), 3);
+        assert_read_and_said_alike::<Reply>(include_str!("../../../tests/files/release-0.1.0/replies.txt"), 4);
+    }
+}
