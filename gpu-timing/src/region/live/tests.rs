@@ -160,7 +160,8 @@ fn a_call_made_during_a_reset_is_not_timed_without_being_counted() {
     let (_turn, recording, stream) = start(None, None);
     stream.device.is_held.store(true, Relaxed);
     // The reset is held up at this ledger, which comes before the one of this thread.
-    let (first, _claim) = super::session::running().unwrap().join();
+    let running = super::running::in_process().unwrap();
+    let (first, _claim) = running.ledgers.join(&running.session);
     call("step", &stream, 1000);
     std::thread::scope(|scope| {
         let _held = first.lock();
