@@ -11,6 +11,8 @@ mod manual {
     mod benchmarks {}
     #[doc = include_str!("../../docs/comparing.md")]
     mod comparing {}
+    #[doc = include_str!("../../docs/library.md")]
+    mod library {}
     #[doc = include_str!("../../docs/other-libraries.md")]
     mod other_libraries {}
     #[doc = include_str!("../../docs/regions.md")]
