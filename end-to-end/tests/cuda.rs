@@ -31,7 +31,7 @@ struct Bounds {
 /// From one kernel's end to the next one's start, in microseconds.
 const GAP: f64 = 1.0;
 const KERNEL: f64 = EMPTY_KERNEL_S * 1e6;
-/// Work of several commands is timed like a launch with large arguments, whose overhead is this much larger.
+/// Work that queues several commands on the stream is timed like a launch with large arguments, whose overhead is this much larger.
 const BULKY: f64 = 0.25;
 
 impl Bounds {
@@ -44,14 +44,14 @@ impl Bounds {
         let spin = Self::spin(50.0);
         let (spins, more, slack) = match point {
             "how=plain" | "how=slow-host" => return spin,
-            "how=allocate-async" => (50.0, 2.05, 15.0),
+            "how=allocate-async" => (50.0, 2.05 - BULKY, 15.0),
             "how=fork-join" => (60.0, GAP + 10.0 + KERNEL, 15.0),
             // Were the eight streams to take turns, they would add 80 µs.
             "how=fork-join-8" => (60.0, GAP + 10.0 + KERNEL, 60.0),
             "how=200" => (50.0, 199.0 * (GAP + KERNEL), 300.0),
             _ => panic!("{point} has no bounds"),
         };
-        Self { spins, modelled: spin.modelled + more - BULKY, slack }
+        Self { spins, modelled: spin.modelled + more, slack }
     }
 
     #[track_caller]

@@ -64,7 +64,7 @@ fn a_suite_is_run_saved_and_compared() -> Outcome {
     assert_eq!(compared.rows[2].finding.verdict(), Some(Verdict::Slower));
     assert!(!compare(&new, &old)?.is_regression() && !compare_with(&old, &new, 10.0)?.is_regression());
     assert_eq!(compare_with(&old, &new, f64::NAN).unwrap_err().kind(), ErrorKind::InvalidInput);
-    assert_eq!(compare(&[], &new).unwrap_err().kind(), ErrorKind::InvalidInput);
+    assert_eq!(compare(&old, &[]).unwrap_err().kind(), ErrorKind::InvalidInput);
     Ok(())
 }
 

@@ -44,7 +44,11 @@ fn a_busy_host_raises_no_note_on_honest_work(gpu: &OpenCl) {
     let is_done = AtomicBool::new(false);
     let states = std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(2, usize::from) {
-            scope.spawn(|| while !is_done.load(Ordering::Relaxed) {});
+            scope.spawn(|| {
+                while !is_done.load(Ordering::Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         let honest = ["-a", "every=1", "-b", "routine", "-a", "returns=both", "-d", &gpu.info().name];
         let states = std::panic::catch_unwind(|| scenario("deferred", &honest, 0));
@@ -68,7 +72,7 @@ fn the_sustained_time_is_a_key_and_a_flag_and_reaches_every_output(_: &Host) {
     command.args(["--sustained=0.3", "sustained", "--json"]).arg(&json).arg("--csv").arg(&csv).arg("--html").arg(&page);
     assert!(run(&mut command, 0).stdout.contains("Sustained"));
     let [json, csv, page] = [json, csv, page].map(|path| std::fs::read_to_string(path).unwrap());
-    assert!(csv.contains("Sustained Mean (sec)") && page.contains(r#""sustained": {"#));
+    assert!(csv.contains("Sustained Mean (sec)") && page.contains(r#""sustained":{"#));
     let state = end_to_end::states(&json).remove(0);
     assert!(state.number("gpu_timing/sustained/time/cpu/mean").unwrap() >= 20e-6);
     assert!((0.3..3.0).contains(&state.number("gpu_timing/sustained/walltime").unwrap()));

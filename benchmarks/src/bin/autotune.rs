@@ -16,7 +16,7 @@ extern "C" __global__ void scale(const float* __restrict__ from, float* __restri
 }"#;
 const BLOCKS: [u32; 6] = [32, 64, 128, 256, 512, 1024];
 const ITEMS: [u32; 6] = [1, 2, 4, 8, 16, 32];
-const SIZES: [u32; 2] = [1 << 19, 10 << 20];
+const SIZES: [u32; 2] = [5 << 18, 14 << 20];
 const RUNS: usize = 20;
 
 fn main() -> Outcome {

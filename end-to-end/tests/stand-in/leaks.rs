@@ -34,7 +34,7 @@ pub fn brief() -> Settings {
 }
 
 /// A target that shares no tools with another.
-fn borrowed(gpu: &Cuda) -> Target {
+pub fn borrowed(gpu: &Cuda) -> Target {
     // SAFETY: an open device's stream lasts as long as the process.
     unsafe { Target::from_raw_cuda_stream(gpu.stream().cu_stream()) }.unwrap()
 }

@@ -69,7 +69,7 @@ mod two_devices {
             Ok(())
         });
         assert_leaves_nothing(|| {
-            let times = measure_with(gpu.stream(), &brief(), launch)?;
+            let times = measure_with(crate::leaks::borrowed(gpu), &brief(), launch)?;
             assert!((times.cold.median_s - 20.8e-6).abs() < 0.1e-6, "{times:?}");
             Ok(())
         });

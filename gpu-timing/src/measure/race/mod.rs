@@ -24,7 +24,7 @@ pub(super) const MOST_CANDIDATES: usize = 100_000;
 const SAMPLES_A_TURN: usize = 4;
 /// Close candidates get at least this many samples, and then more while there is time.
 const FEWEST_SAMPLES: usize = 8;
-const TIME_FOR_TURNS: Duration = Duration::from_millis(250);
+const TIME_FOR_TURNS: Duration = Duration::from_millis(200);
 /// They need no more once they have this many, and their times are known to this share.
 const ENOUGH_SAMPLES: usize = 32;
 const PRECISION: f64 = 0.005;
