@@ -54,8 +54,10 @@ fn a_slow_host_shows_in_the_loop_and_not_in_the_time(gpu: &Cuda) {
 
 #[gpu_test]
 fn large_arguments_are_not_in_the_time(gpu: &Cuda) {
-    for state in scenario(gpu, "large_arguments", &[], 0) {
-        let error_s = state.cold_s() - 10e-6 - EMPTY_KERNEL_S;
+    // How much longer than its argument a spin runs depends on the card, so on a real one CUPTI gives the true time.
+    let traced = (!stand_in::plays(gpu)).then(|| scenario(gpu, "large_arguments", &["--timer", "cupti"], 0));
+    for (index, state) in scenario(gpu, "large_arguments", &[], 0).iter().enumerate() {
+        let error_s = state.cold_s() - traced.as_ref().map_or(10e-6 + EMPTY_KERNEL_S, |states| states[index].cold_s());
         assert!(error_s.abs() < 0.3e-6 && !state.doubts("two-modes"), "{}: {error_s:e}", state.point());
     }
 }

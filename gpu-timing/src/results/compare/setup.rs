@@ -51,8 +51,8 @@ pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<St
     let is_lone_on_cpu = |side: &Vec<Found>| matches!(side[..], [only] if only.device.kind == DeviceKind::Cpu);
     if states.iter().any(|state| state.sides.iter().all(is_lone_on_cpu)) {
         warnings.push(
-            "Times on a CPU rest on one run a side. A busy or virtual machine can slow a whole run with no sign in \
-             its samples: gate on several runs a side, or on `--against`."
+            "Each side has only one run of these CPU times. A busy or virtual machine can slow a whole run with no \
+             sign in its samples: give each side several runs, or use `--against`."
                 .into(),
         );
     }

@@ -284,3 +284,31 @@ fn thresholds_are_percentages() {
         assert!(parse_threshold(text).is_err(), "{text}");
     }
 }
+
+#[test]
+fn a_time_that_misses_work_is_never_faster() {
+    let hidden = changed(cold(5.0), |it| it.doubts.push(crate::Doubt::of(DoubtKind::Unaccounted)));
+    assert_eq!(findings(&runs(&[100.0]), &[run([hidden])]), ["unsure"]);
+}
+
+#[test]
+fn uneven_work_is_compared_by_its_mean() {
+    let uneven = |mean_s: f64| {
+        let mean_interval = Some(crate::Interval { low_s: mean_s * 0.999, high_s: mean_s * 1.001 });
+        run([changed(cold(2.0), |it| {
+            (it.cold.mean_s, it.cold.mean_interval, it.cold.by_mean) = (mean_s, mean_interval, true)
+        })])
+    };
+    assert_eq!(findings(&runs(&[100.0]), &[uneven(100e-6)]), ["same"]);
+    assert_eq!(findings(&[uneven(100e-6)], &[uneven(150e-6)]), ["slower"]);
+}
+
+#[test]
+fn a_sustained_time_is_compared_and_a_plain_loops_is_not() {
+    let with = |sustained: f64, plain_loop: f64| {
+        let both = (Some(times(sustained, 0.5)), Some(times(plain_loop, 0.5)));
+        [run([changed(cold(100.0), |it| (it.sustained, it.plain_loop) = both)])]
+    };
+    assert_eq!(findings(&with(120.0, 105.0), &with(150.0, 105.0)), ["slower"]);
+    assert_eq!(findings(&with(120.0, 105.0), &with(120.0, 300.0)), ["same"]);
+}

@@ -304,3 +304,20 @@ fn samples_of_another_run_are_left_out() {
         assert_eq!(layout.samples_from("inside/0.bin"), 0);
     }
 }
+
+#[test]
+fn the_loops_the_timer_and_the_standing_survive_writing_and_reading() {
+    use crate::results::compare::ranking::{Rank, Standing};
+    let mut run = read(&fixture("results-v1.json")).unwrap();
+    let report = &mut run.benchmarks[0].states[0].report;
+    report.standing =
+        Some(Standing { rank: Rank::Tie, relative_to: "n=1".into(), ratio: Some(0.5), interval: Some([0.25, 0.75]) });
+    let Status::Measured(it) = &mut report.status else { panic!() };
+    let by_mean = crate::Times { by_mean: true, mean_interval: it.cold.interval, ..it.cold.clone() };
+    (it.plain_loop, it.sustained, it.sustained_watts) = (Some(by_mean.clone()), Some(by_mean.clone()), Some(700.0));
+    (it.cold, it.timer) =
+        (by_mean, Some(crate::device::timer_model::TimerModel { tick_s: 1e-6, ..Default::default() }));
+    let mut bytes = Vec::new();
+    write(&run, None, &mut bytes).unwrap();
+    assert_eq!(run_of(&serde_json::from_slice(&bytes).unwrap()), run);
+}
