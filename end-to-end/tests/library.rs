@@ -95,6 +95,12 @@ fn in_workers_a_crash_or_a_hang_costs_one_state() {
 }
 
 #[test]
+fn a_worker_that_does_not_serve_starts_no_workers_of_its_own() {
+    let said = run(program!("own-suite").arg("forgetful"), 1).stderr;
+    assert!(said.contains("call `Suite::serve` before `run`") && said.lines().count() < 6, "{said}");
+}
+
+#[test]
 fn a_mistake_in_a_suite_is_refused_before_anything_runs() {
     fn never(_: &mut Bench<Host>, _: &StateId) -> Outcome {
         std::process::abort()

@@ -25,7 +25,7 @@ fn main() -> Outcome {
     let program = std::env::current_exe()?;
     suite.workers(move || {
         let mut command = Command::new(&program);
-        command.arg("worker");
+        command.arg(if std::env::args().any(|it| it == "forgetful") { "forgetful" } else { "worker" });
         command
     });
     for state in suite.run()?.states() {

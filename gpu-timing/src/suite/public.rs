@@ -8,11 +8,14 @@ use super::executor::{Executor, Here, Supervisor, Worker};
 use super::plan::{self, Selection};
 use super::stepping::Stepper;
 use super::{BenchmarkBuilder, Call, Definition, Function, Kind, Observer, function};
-use crate::device::Backend;
+use crate::device::{Backend, process};
 use crate::error::{Error, ErrorKind, Outcome, Result, bail};
 use crate::measure::{Bench, is_optimised};
 use crate::results::compare::DEFAULT_THRESHOLD;
 use crate::results::{Run, StateId};
+
+/// Set in the environment of a suite's workers.
+const WORKER_MARK: &str = "GPU_TIMING_SUITE_WORKER";
 
 /// Benchmarks whose names, axes and code are made at run time. It needs no attribute and no [`main!`](crate::main),
 /// and it reads no flags, prints nothing and handles no signals.
@@ -77,7 +80,12 @@ impl<'a> Suite<'a> {
     /// `command` must start a program that builds the same suite and calls [`serve`](Suite::serve).
     pub fn workers(&mut self, command: impl Fn() -> Command + Send + Sync + 'static) -> &mut Self {
         let remedy = "give `Suite::workers` a program that calls `Suite::serve`";
-        self.worker = Some(Worker::Process { command: Arc::new(command), remedy });
+        let marked = move || {
+            let mut command = command();
+            command.env(WORKER_MARK, "1");
+            command
+        };
+        self.worker = Some(Worker::Process { command: Arc::new(marked), remedy });
         self
     }
 
@@ -97,6 +105,10 @@ impl<'a> Suite<'a> {
     pub fn run_observed(&mut self, observer: &mut dyn Observer) -> Result<Run, Error> {
         let selections = self.select()?;
         let executor: &mut dyn Executor = match self.worker.clone() {
+            // It would start workers without end.
+            Some(_) if std::env::var_os(WORKER_MARK).is_some() && !process::is_ours() => {
+                bail!(InvalidInput, "this process was started as a suite's worker: call `Suite::serve` before `run`")
+            }
             Some(worker) => &mut Supervisor::new(worker),
             None => &mut Here(&mut self.functions),
         };
