@@ -33,6 +33,8 @@ const GAP: f64 = 1.0;
 const KERNEL: f64 = EMPTY_KERNEL_S * 1e6;
 /// Work that queues several commands on the stream is timed like a launch with large arguments, whose overhead is this much larger.
 const BULKY: f64 = 0.25;
+/// With more commands in one sample than the device holds, the first launch waits this long while they are fetched.
+const FETCH: f64 = 0.7;
 
 impl Bounds {
     fn spin(micros: f64) -> Self {
@@ -48,7 +50,7 @@ impl Bounds {
             "how=fork-join" => (60.0, GAP + 10.0 + KERNEL, 15.0),
             // Were the eight streams to take turns, they would add 80 µs.
             "how=fork-join-8" => (60.0, GAP + 10.0 + KERNEL, 60.0),
-            "how=200" => (50.0, 199.0 * (GAP + KERNEL), 300.0),
+            "how=200" => (50.0, 199.0 * (GAP + KERNEL) + FETCH, 300.0),
             _ => panic!("{point} has no bounds"),
         };
         Self { spins, modelled: spin.modelled + more, slack }
