@@ -22,6 +22,8 @@ const ENOUGH_CALLS: usize = 256;
 const HOST_IS_SLOWER: f64 = 1.1;
 /// A lap that took this many times as long as the quickest is assumed to have been interrupted.
 const HELD_UP: f64 = 1.25;
+/// A host that took this many times as long as usual to queue a lap is assumed to have been descheduled.
+const DESCHEDULED: f64 = 10.0;
 
 /// What the samples predict for one call in a loop.
 #[derive(Debug, Clone, Copy)]
@@ -150,7 +152,10 @@ impl Evidence {
     pub fn always_disagrees(&self) -> bool {
         let laps = self.full_laps();
         let excused = if self.slowdown() < HELD_UP { laps.len() / 4 } else { 0 };
-        laps.iter().filter(|lap| !self.is_too_long(lap)).count() <= excused
+        // A host that was descheduled while it queued would account for any length, so such a lap shows nothing.
+        let usual_s = median(&laps.iter().map(Lap::queuing_per_call_s).collect::<Vec<_>>());
+        let is_evidence = |lap: &&Lap| lap.queuing_per_call_s() <= DESCHEDULED * usual_s;
+        laps.iter().filter(is_evidence).filter(|lap| !self.is_too_long(lap)).count() <= excused
     }
 
     pub fn is_launch_bound(&self) -> bool {
@@ -188,5 +193,39 @@ impl Evidence {
             spread: None,
             ..times
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Laps of one call that the samples put at 15 µs, on a busy CPU. Each is its queuing and its whole time, in µs.
+    fn always_disagrees(laps: &[(f64, f64)]) -> bool {
+        let lap = |&(queuing, total): &(f64, f64)| Lap {
+            calls: 1,
+            loops: 1,
+            queuing_s: queuing * 1e-6,
+            total_s: total * 1e-6,
+            clock_hz: None,
+        };
+        let evidence = Evidence {
+            laps: laps.iter().map(lap).collect(),
+            empty_calls_s: vec![70e-6],
+            slowdown: Some(2.0),
+            expected: Expected { call_s: 15e-6, at_most_s: 22e-6, is_queued: true },
+            on_host: false,
+            kind: DeviceKind::Cpu,
+            wall_s: 0.0,
+        };
+        evidence.always_disagrees()
+    }
+
+    #[test]
+    fn a_descheduled_host_excuses_no_missed_work() {
+        let long = (50.0, 5000.0);
+        assert!(always_disagrees(&[long, (4300.0, 4900.0), long, long]));
+        assert!(!always_disagrees(&[long, (50.0, 120.0), long, long]), "one prompt lap clears the work");
+        assert!(!always_disagrees(&[(4300.0, 4900.0), (4500.0, 5000.0), long]), "the host is always slow");
     }
 }

@@ -68,7 +68,10 @@ impl Session<'_> {
                 (Plan { stepwise: false, ..plan }, Expected { at_most_s: f64::INFINITY, ..expected });
             evidence = Evidence::gather(&mut self.series, self.work, plan, expected)?;
         }
-        if evidence.is_launch_bound() && !self.has_doubt(DoubtKind::Unaccounted) {
+        if evidence.is_launch_bound()
+            && !self.has_doubt(DoubtKind::Unaccounted)
+            && !self.has_doubt(DoubtKind::Unconfirmed)
+        {
             self.doubt(DoubtKind::LaunchBound);
         }
         let times = evidence.into_times(claim.cold.by_mean);
