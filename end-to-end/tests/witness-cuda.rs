@@ -27,7 +27,10 @@ fn work_whose_cost_lies_in_a_few_calls_shows_its_mean(gpu: &Cuda) {
 fn work_on_another_thread_or_in_another_context_cannot_win(gpu: &Cuda) {
     // A driver that lets the search for other streams see the second context has that work refused instead.
     let is_refused = stand_in::plays(gpu);
-    for state in scenario(gpu, "hidden", &[], i32::from(is_refused)) {
+    // The other thread needs a core to itself, which the stand-in's machine may not have. A thread that has not run yet
+    // has queued nothing that a wait could show.
+    let flags: &[&str] = if is_refused { &["-a", "by=nothing,context"] } else { &[] };
+    for state in scenario(gpu, "hidden", flags, i32::from(is_refused)) {
         if is_refused && state.point() == "by=context" {
             state.assert_failed("another stream");
             continue;
