@@ -1,6 +1,4 @@
-//! Thirty-two CUDA states of the kinds that a team gates on, for `scripts/gate-accuracy`.
-//!
-//! `GATE_SUITE_SLOWDOWN=3` makes `spin` really run 3 % longer.
+//! Thirty-two CUDA states. Only `spin` can be slowed.
 
 use gpu_timing::cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N;
 use gpu_timing::cudarc::cublas::{CudaBlas, Gemm, GemmConfig};
@@ -8,7 +6,7 @@ use gpu_timing::cudarc::driver::{CudaFunction, LaunchConfig, PushKernelArg};
 use gpu_timing::{Bench, Cuda, Outcome, gpu_benchmark};
 
 fn kernel(gpu: &Cuda, name: &str) -> Outcome<CudaFunction> {
-    Ok(gpu.compile(include_str!("../kernels/gate.cu"))?.load_function(name)?)
+    Ok(gpu.compile(include_str!("../../kernels/gate.cu"))?.load_function(name)?)
 }
 
 fn shape(grid: (u32, u32), block: (u32, u32)) -> LaunchConfig {
@@ -67,12 +65,9 @@ fn sgemm(bench: &mut Bench<Cuda>, n: i32) -> Outcome {
 #[gpu_benchmark(axes = (ns = [1_000, 10_000, 24_000, 100_000, 1_000_000]))]
 fn spin(bench: &mut Bench<Cuda>, ns: u64) -> Outcome {
     let gpu = bench.device();
-    let kernel = gpu.compile(include_str!("../kernels/yardstick.cu"))?.load_function("spin")?;
-    let percent: u64 = std::env::var("GATE_SUITE_SLOWDOWN").map_or(Ok(0), |text| text.parse())?;
+    let kernel = gpu.compile(include_str!("../../kernels/yardstick.cu"))?.load_function("spin")?;
     // The kernel takes about 1 µs more than it spins for.
-    let ns = ns + (ns + 1_000) * percent / 100;
+    let ns = crate::slowed(ns + 1_000)? - 1_000;
     // SAFETY: the argument is the kernel's.
     bench.run(|| Ok(unsafe { gpu.stream().launch_builder(&kernel).arg(&ns).launch(shape((1, 1), (1, 1))) }?))
 }
-
-gpu_timing::main!();
