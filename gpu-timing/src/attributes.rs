@@ -123,7 +123,12 @@ macro_rules! main {
     };
     (@default $tests:expr, $matrix:expr) => {
         fn main() -> ::std::process::ExitCode {
-            $crate::__private::main($tests, $matrix, ::core::option_env!("CARGO_MANIFEST_DIR"))
+            let program = $crate::__private::Program {
+                package: ::core::option_env!("CARGO_PKG_NAME"),
+                target: ::core::option_env!("CARGO_CRATE_NAME"),
+                folder: ::core::option_env!("CARGO_MANIFEST_DIR"),
+            };
+            $crate::__private::main($tests, $matrix, program)
         }
 
         // Only libtest's harness keeps a `#[test]`. Cargo builds every binary with it too, so there it

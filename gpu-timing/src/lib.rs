@@ -80,11 +80,11 @@ pub use {
     self::measure::stopping::{Parameter, Parameters, StoppingCriterion},
     self::measure::{Bench, Measurer, Race, measure, measure_with},
     self::results::compare::{
-        Change, Comparison, Finding, Row as ComparedState, TimeKind, Verdict, compare, compare_with, ranking::Rank,
+        Change, Comparison, FailOn, Finding, Gate, Row as ComparedState, TimeKind, Verdict, compare, ranking::Rank,
     },
     self::results::{
-        ActivityTime, AxisValue, Doubt, DoubtKind, Figure, Interval, Measurement, Method, Run, Settings, Spread,
-        StateId, StateResult, Times, Timing, Value,
+        ActivityTime, AxisValue, Doubt, DoubtKind, Figure, Interval, Measurement, Method, ProcessTime, Run, Settings,
+        Spread, StateId, StateResult, Times, Timing, Value,
     },
     self::suite::{BenchmarkBuilder, Observer, Suite, devices::devices},
     gpu_timing_macros::AxisValue,
@@ -106,7 +106,7 @@ pub mod __private {
         measure::{is_optimised, stopping::Criterion},
         registry::{Deviation, Entry, Subject, Typed, returned},
         results::settings::{Assign, sustained},
-        runner::{main, run_benchmarks_in_libtest, run_in_libtest},
+        runner::{Program, main, run_benchmarks_in_libtest, run_in_libtest},
         suite::{Dimension, Kind},
     };
 

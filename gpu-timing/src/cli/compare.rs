@@ -9,13 +9,9 @@ use crate::error::{Result, bail, error};
 use crate::region::record::ProfileReport;
 use crate::render::results::comparison;
 use crate::results::Run;
-use crate::results::compare::{compare_profiles, compare_with};
+use crate::results::compare::{compare_profiles, compare_runs};
 use crate::results::file::{self, Contents};
 use crate::runner::verdict::{self, Files};
-
-const EXIT_STATUS: &str = "\
-Exit status: 0 if there is no regression, 1 if a time is slower or a state has begun to fail, 2 on an error,
-which includes having nothing to compare.";
 
 #[inline]
 pub(super) fn command() -> Command {
@@ -27,7 +23,7 @@ pub(super) fn command() -> Command {
         .override_usage(
             "gpu-timing compare [OPTIONS] OLD NEW\n       gpu-timing compare [OPTIONS] --old PATH... --new PATH...",
         )
-        .after_help(EXIT_STATUS)
+        .after_help(format!("Exit status: {}", verdict::EXIT_STATUS))
         .args([
             path("paths", "OLD NEW")
                 .num_args(1..)
@@ -36,7 +32,9 @@ pub(super) fn command() -> Command {
                 .help("Each a result file, a region profile, or a folder of them"),
             several("old", "The old side as several files or folders: repeated runs, shards or ranks").requires("new"),
             several("new", "The same for the new side").requires("old"),
-            verdict::threshold_flag(),
+        ])
+        .args(verdict::gate_flags())
+        .args([
             path("markdown", "PATH").long("markdown").visible_alias("md").help("Write Markdown, to a file or `stdout`"),
             path("json", "PATH").long("json").help("Write JSON, to a file or `stdout`"),
         ])
@@ -61,10 +59,10 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
         bail!("{} is both an input and an output: write the comparison to another file", input.display());
     }
 
-    let (old, new, threshold) = (Side::load(&old)?, Side::load(&new)?, verdict::threshold(matches));
+    let (old, new, gate) = (Side::load(&old)?, Side::load(&new)?, verdict::gate(matches));
     let compared = match (old.profiles.len() + new.profiles.len(), old.runs.len() + new.runs.len()) {
-        (0, _) => compare_with(&old.runs, &new.runs, threshold)?,
-        (_, 0) => compare_profiles(&old.profiles, &new.profiles, threshold)?,
+        (0, _) => compare_runs(&old.runs, &new.runs, &gate)?,
+        (_, 0) => compare_profiles(&old.profiles, &new.profiles, &gate)?,
         _ => {
             let name = |path: Option<PathBuf>| path.unwrap_or_default().display().to_string();
             bail!(

@@ -3,6 +3,7 @@
 //! The functions that only the command uses are `#[inline]`, here and in the modules below. That leaves them to the
 //! binary that calls them, where otherwise every user's build of the library would optimise them.
 
+mod against;
 mod compare;
 mod devices;
 mod files;
@@ -22,6 +23,7 @@ type Subcommand = (fn() -> Command, fn(&ArgMatches) -> Result<u8>);
 
 const SUBCOMMANDS: &[Subcommand] = &[
     (compare::command, compare::run),
+    (against::command, against::run),
     (report::command, report::run),
     (merge::command, merge::run),
     (devices::command, devices::run),

@@ -9,7 +9,7 @@ use crate::error::{Result, bail};
 use crate::region::record::ProfileReport;
 use crate::render::results::Document;
 use crate::render::units;
-use crate::results::compare::{Comparison, compare_profiles, compare_with};
+use crate::results::compare::{Comparison, Gate, compare_profiles, compare_runs};
 use crate::results::{Run, merge};
 use crate::runner::{console, verdict};
 
@@ -20,7 +20,7 @@ pub(super) fn command() -> Command {
         .arg(files::input_argument(
             "Result files and region profiles. Shards and ranks are merged first, and two files are compared, old first",
         ))
-        .arg(verdict::threshold_flag())
+        .args(verdict::gate_flags())
         .args(FORMATS.iter().map(Format::argument))
 }
 
@@ -48,7 +48,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     }
     let (run_names, runs): (Vec<String>, Vec<_>) = runs.into_iter().unzip();
     let (profile_names, profiles): (Vec<_>, Vec<_>) = profiles.into_iter().unzip();
-    let comparison = comparison(&runs, &profiles, verdict::threshold(matches)).and_then(|compared| {
+    let comparison = comparison(&runs, &profiles, &verdict::gate(matches)).and_then(|compared| {
         compared.map_err(|error| warnings.push(format!("The two files are not compared, because {error}"))).ok()
     });
     if outputs.has("bencher") || outputs.has("github-action-benchmark") {
@@ -59,6 +59,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
         profiles: short_names(&profile_names).zip(&profiles).collect(),
         ranks: ranks.as_ref(),
         comparison: comparison.as_ref(),
+        old_files: usize::from(comparison.is_some()),
         warnings,
     };
     if outputs.is_empty() { super::print(&document.terminal()) } else { outputs.write(&document) }?;
@@ -82,10 +83,10 @@ fn are_parts(numbers: impl Iterator<Item = Option<usize>>) -> bool {
 
 /// Of two runs, or else of two profiles.
 #[inline]
-fn comparison(runs: &[Run], profiles: &[ProfileReport], threshold: f64) -> Option<Result<Comparison>> {
+fn comparison(runs: &[Run], profiles: &[ProfileReport], gate: &Gate) -> Option<Result<Comparison>> {
     match (runs.len(), profiles.len()) {
-        (2, _) => Some(compare_with(&runs[..1], &runs[1..], threshold)),
-        (_, 2) => Some(compare_profiles(&profiles[..1], &profiles[1..], threshold)),
+        (2, _) => Some(compare_runs(&runs[..1], &runs[1..], gate)),
+        (_, 2) => Some(compare_profiles(&profiles[..1], &profiles[1..], gate)),
         _ => None,
     }
 }

@@ -42,6 +42,11 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
+    /// Whether two runs' devices are one model in one place, whatever their drivers.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        (&self.backend, self.index, &self.name) == (&other.backend, other.index, &other.name)
+    }
+
     /// Whether the device advertises `capability`.
     #[must_use]
     pub fn supports(&self, capability: Capability) -> bool {

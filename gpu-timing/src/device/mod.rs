@@ -76,6 +76,11 @@ pub(crate) trait Sealed: Sized {
     fn save_settings(&self) -> Option<Box<dyn std::any::Any>> {
         None
     }
+    /// Makes the buffers of this repeat of a state lie elsewhere than those of the others, while the value is held.
+    #[cfg(feature = "harness")]
+    fn shift_buffers(&self, _repeat: usize) -> Option<Box<dyn std::any::Any>> {
+        None
+    }
     /// Waits for all of the device's work, and takes any error that it left behind.
     fn settle(&self) -> Result<()>;
 }

@@ -34,9 +34,20 @@ pub(crate) fn markdown(text: &str) -> String {
     escaped
 }
 
-/// Like [`markdown`], but keeps line breaks, as in a compiler's log.
+/// Like [`markdown`], but keeps line breaks, as in a compiler's log, and shows what is in backticks as code.
 pub(crate) fn markdown_lines(text: &str) -> String {
-    text.lines().map(markdown).collect::<Vec<_>>().join("<br>")
+    let line = |line: &str| {
+        let parts: Vec<_> = line.split('`').collect();
+        // Backticks that touch would pair up in another way, and leave text outside the code unescaped.
+        if parts.len() % 2 == 0 || line.contains("``") {
+            return markdown(line);
+        }
+        let part = |(index, part): (usize, &&str)| {
+            if index % 2 == 0 { markdown(part) } else { format!("`{}`", terminal(part)) }
+        };
+        parts.iter().enumerate().map(part).collect()
+    };
+    text.lines().map(line).collect::<Vec<String>>().join("<br>")
 }
 
 /// A numbered list after a blank line, or nothing if there are no notes.
@@ -60,6 +71,10 @@ mod tests {
         assert_eq!(terminal("µ\x1b[31m\n\u{202e}"), "µ\\u{1b}[31m\\n\\u{202e}");
         assert_eq!(terminal_lines("a\x07\nb", "  "), "a\\u{7}\n  b");
         assert_eq!(markdown("a_b _c_ <i>|[x](y)\n"), r"a_b \_c\_ &lt;i&gt;\|\[x\](y)\\n");
+        assert_eq!(
+            markdown_lines("*use* `--a *`\n`odd <i>\n`a``<i>`"),
+            r"\*use\* `--a *`<br>\`odd &lt;i&gt;<br>\`a\`\`&lt;i&gt;\`"
+        );
         assert_eq!(["=1+1", " @x", "a=b"].map(spreadsheet), ["'=1+1", "' @x", "a=b"]);
     }
 }

@@ -1,5 +1,6 @@
 //! Figures as people and other programs read them, one format a file.
 
+pub(crate) mod claim;
 pub(crate) mod escape;
 mod regions;
 #[cfg(feature = "harness")]

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::ProcessTime;
 use crate::device::timer_model::TimerModel;
 
 /// Everything that was measured about one piece of work.
@@ -107,6 +108,10 @@ pub struct Times {
     pub calls_per_sample: usize,
     /// The samples, in the order in which they were taken.
     pub samples_s: Vec<f64>,
+    /// Each process's part, if there were several. The median is then the median of theirs, and the intervals cover
+    /// how they differ.
+    #[serde(default)]
+    pub processes: Vec<ProcessTime>,
     /// The mean clock of the multiprocessors during the samples. CUDA only.
     #[serde(default)]
     pub clock_hz: Option<f64>,

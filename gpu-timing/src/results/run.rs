@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::compare::ranking::Standing;
-use super::{Axis, Coordinate, Measurement, Rates, Settings, Value};
+use super::{Axis, Coordinate, Measurement, Meta, Rates, Settings, Value};
 use crate::device::DeviceInfo;
 
 /// The results of a run of benchmarks: what [`Suite::run`](crate::Suite::run) gives, and what `--json` writes.
@@ -50,33 +50,6 @@ impl Run {
     }
 }
 
-/// Where and how a run was made.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Meta {
-    /// The release of gpu-timing.
-    pub version: String,
-    /// When the run began, in RFC 3339.
-    pub time: String,
-    pub host: String,
-    /// Each device's driver, in the order of the devices.
-    #[serde(deserialize_with = "super::file::list")]
-    pub drivers: Vec<String>,
-    pub git_commit: Option<String>,
-    /// The settings for all benchmarks. Each benchmark has its own too.
-    pub settings: Settings,
-    pub shard: Option<Shard>,
-    /// Whether every planned state is there.
-    pub complete: bool,
-}
-
-/// Job `index`, counted from 1, of `count`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Shard {
-    pub index: usize,
-    pub count: usize,
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Device {
     pub id: usize,
@@ -99,6 +72,8 @@ impl fmt::Display for Device {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Benchmark {
     pub name: String,
+    /// Its program, as `package/target`. It is absent from a suite made at run time, and from the first release's files.
+    pub program: Option<String>,
     pub axes: Vec<Axis>,
     /// Absent from nvbench's own files.
     pub settings: Option<Settings>,

@@ -6,7 +6,7 @@ use crate::error::{Result, error};
 
 static HAS_COME: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn listen() -> Result<()> {
+pub(crate) fn listen() -> Result<()> {
     // ctrlc takes SIGHUP too, even where `nohup` has said to ignore it.
     #[cfg(unix)]
     // SAFETY: ignoring a signal installs no handler.
@@ -22,6 +22,6 @@ pub(super) fn listen() -> Result<()> {
     Ok(())
 }
 
-pub(super) fn has_come() -> bool {
+pub(crate) fn has_come() -> bool {
     HAS_COME.load(Ordering::Relaxed)
 }

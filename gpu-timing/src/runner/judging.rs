@@ -5,52 +5,71 @@ use std::path::Path;
 use super::console::Console;
 use super::flags::Options;
 use super::outputs::Outputs;
-use super::saved::{self, Saving};
+use super::saved::Baseline;
 use super::serve;
 use super::verdict::Files;
 use crate::error::{Result, bail, error};
 use crate::render::escape;
 use crate::render::results::comparison;
 use crate::render::results::terminal::paragraph;
-use crate::results::Run;
-use crate::results::compare::{Comparison, Finding, compare_with};
+use crate::render::sink::Sink;
+use crate::results::compare::{Comparison, compare_runs};
+use crate::results::{Run, file};
 use crate::suite::Definition;
 use crate::suite::against::{Coverage, PairedRun};
 use crate::suite::plan::{self, Selection, Sweep};
+use crate::suite::repeats::Repeats;
 
 pub(super) struct Judging<'a> {
     options: &'a Options,
     selections: &'a [Selection],
-    baseline: Option<Vec<Run>>,
-    saving: Option<Saving>,
-    pub paired: Option<PairedRun>,
+    /// A baseline's runs, or after a paired run, the other build's.
+    old: Option<Vec<Run>>,
+    saving: Option<Baseline<'a>>,
+    paired: Option<PairedRun<'a>>,
     files: Files,
+    old_file: Option<Sink>,
 }
 
 impl<'a> Judging<'a> {
     /// `run` has the devices and the benchmarks.
     pub fn new(
         options: &'a Options,
-        catalog: &[Vec<Definition>],
-        selections: &'a [Selection],
-        sweeps: &[Sweep],
+        program: &'a str,
+        (catalog, selections, sweeps): (&[Vec<Definition>], &'a [Selection], &[Sweep]),
         run: &Run,
         outputs: &Outputs,
     ) -> Result<Self> {
         let flags = &options.comparing;
-        let needs_times = flags.against.is_some() || flags.baseline.is_some() || flags.save_baseline.is_some();
-        if needs_times && sweeps.iter().any(|sweep| sweep.definition.settings.profile) {
-            bail!("--profile takes no times, so there is nothing to compare or keep: leave it out");
+        if (flags.needs_times() || flags.repeats > 1) && sweeps.iter().any(|sweep| sweep.definition.settings.profile) {
+            bail!("--profile takes no times, so there is nothing to repeat, compare or keep: leave it out");
         }
         let states = sweeps.iter().map(|sweep| plan::count(&sweep.definition.dimensions)).sum();
-        let coverage = Coverage { catalog, selections, states, workers: flags.workers, threshold: flags.threshold };
+        let coverage = Coverage { catalog, selections, states, workers: flags.workers, gate: &flags.gate };
+        let [baseline, saving] =
+            [&flags.baseline, &flags.save_baseline].map(|name| Some(Baseline { name: name.as_ref()?, program }));
+        let mut old = baseline.map(|baseline| baseline.load(catalog, selections)).transpose()?;
+        if !outputs.has_page() {
+            old.iter_mut().flatten().for_each(Run::drop_samples);
+        }
+        saving.iter().try_for_each(|saving| saving.check_writable(selections))?;
+        let old_file = flags.against_json.as_ref().map(|path| Sink::new(path, outputs.sinks())).transpose()?;
+        if old_file == Some(Sink::Stdout) {
+            bail!("--against-json needs a file's path");
+        }
+        let others = Vec::from_iter(outputs.sinks().chain(&old_file));
         Ok(Self {
             options,
             selections,
-            baseline: flags.baseline.as_ref().map(|name| saved::load(name, catalog, selections)).transpose()?,
-            saving: flags.save_baseline.as_ref().map(|name| Saving::new(name, selections)).transpose()?,
-            paired: flags.against.as_ref().map(|program| against(program, run, &coverage)).transpose()?,
-            files: Files::new(flags.markdown.as_deref(), flags.json.as_deref(), &Vec::from_iter(outputs.sinks()))?,
+            old,
+            saving,
+            paired: flags
+                .against
+                .as_ref()
+                .map(|it| against(it, flags.against_dir.as_deref(), run, &coverage))
+                .transpose()?,
+            files: Files::new(flags.markdown.as_deref(), flags.json.as_deref(), &others)?,
+            old_file,
         })
     }
 
@@ -58,16 +77,24 @@ impl<'a> Judging<'a> {
         self.files.take_stdout()
     }
 
+    /// How the states are to be measured: in two builds, or else with these repeats.
+    pub fn design(&mut self) -> (Option<&mut PairedRun<'a>>, Repeats<'_>) {
+        let Options { isolate, comparing, .. } = self.options;
+        let baseline = self.old.as_deref().filter(|_| *isolate);
+        let repeats = Repeats { count: comparing.repeats, baseline, settles: comparing.settles };
+        (self.paired.as_mut(), repeats)
+    }
+
     /// Part of a run must neither replace a baseline nor pass a gate.
-    pub fn cut_short(self) -> Result<Option<Comparison>> {
-        if self.paired.is_some() || self.baseline.is_some() || self.saving.is_some() {
+    pub fn cut_short(&self) -> Result<Option<Comparison>> {
+        if self.options.comparing.needs_times() {
             bail!("the run was cut short, so nothing was compared and no baseline was saved");
         }
         Ok(None)
     }
 
     /// Saves and compares a run that is complete. It returns the comparison, if it made one.
-    pub fn conclude(mut self, run: &Run, console: &mut Console, stdout_is_taken: bool) -> Result<Option<Comparison>> {
+    pub fn conclude(&mut self, run: &Run, console: &mut Console, stdout_is_taken: bool) -> Result<Option<Comparison>> {
         let Options { quiet, comparing, .. } = self.options;
         let say = |console: &mut Console, text: &str| {
             if !stdout_is_taken {
@@ -76,13 +103,21 @@ impl<'a> Judging<'a> {
             super::console::note(text);
             Ok(())
         };
-        if let Some((saving, name)) = self.saving.as_ref().zip(comparing.save_baseline.as_ref()) {
-            let saved = format!("Saved the baseline `{name}` in {}.", saving.write(name, run)?.display());
+        if let Some(saving) = &self.saving {
+            let saved = saving.save(run, self.selections)?;
             if !quiet {
                 say(console, &(paragraph("", &escape::terminal(&saved)) + "\n"))?;
             }
         }
-        let Some(compared) = self.compare(run)? else { return Ok(None) };
+        if let Some(paired) = self.paired.take() {
+            let old = paired.finish(self.selections, run);
+            self.old_file.iter().try_for_each(|sink| sink.write(|to| file::write(&old, None, to)))?;
+            self.old = Some(vec![old]);
+        }
+        let Some(old) = &mut self.old else { return Ok(None) };
+        let mut new = [run.clone()];
+        old.iter_mut().chain(&mut new).for_each(Run::take_shard_as_meant);
+        let compared = compare_runs(old, &new, &comparing.gate)?;
         let tables =
             if *quiet || stdout_is_taken { String::new() } else { "\n".to_owned() + &comparison::details(&compared) };
         say(console, &(tables + &comparison::conclusion(&compared)))?;
@@ -90,24 +125,20 @@ impl<'a> Judging<'a> {
         Ok(Some(compared))
     }
 
-    fn compare(&mut self, run: &Run) -> Result<Option<Comparison>> {
-        let mut compared = match (self.paired.take(), &self.baseline) {
-            (Some(paired), _) => paired.finish(self.selections)?,
-            (_, Some(old)) => compare_with(old, std::slice::from_ref(run), self.options.comparing.threshold)?,
-            _ => return Ok(None),
-        };
-        // A state that the flags left out has not been removed.
-        if self.baseline.is_some() && self.options.narrows_states() {
-            compared.rows.retain(|row| row.finding != Finding::Removed);
-        }
-        Ok(Some(compared))
+    /// The old side of the comparison that was made.
+    pub fn old_runs(&self) -> &[Run] {
+        self.old.as_deref().unwrap_or_default()
     }
 }
 
-fn against(program: &Path, run: &Run, coverage: &Coverage) -> Result<PairedRun> {
+fn against<'a>(program: &Path, folder: Option<&Path>, run: &Run, coverage: &Coverage<'_, 'a>) -> Result<PairedRun<'a>> {
     let name = program.display();
     // A bare name would be looked up in PATH.
     let program = program.canonicalize().map_err(|cause| error!("--against: {name} cannot be found: {cause}"))?;
-    PairedRun::new([serve::worker_of(program), serve::own_worker(true)], run, coverage)
+    if let Some(folder) = folder.filter(|folder| !folder.is_dir()) {
+        bail!("--against-dir: {} is not a folder", folder.display());
+    }
+    let old = Run { argv: vec![name.to_string()], ..run.clone() };
+    PairedRun::new([serve::worker_of(program, folder.map(Path::to_owned)), serve::own_worker(true)], old, coverage)
         .map_err(|cause| error!("--against: {name} {cause}"))
 }

@@ -2,7 +2,7 @@
 
 pub(crate) mod console;
 mod flags;
-mod interrupt;
+pub(crate) mod interrupt;
 mod judging;
 pub(crate) mod listing;
 mod meta;
@@ -10,7 +10,7 @@ mod outputs;
 mod resume;
 mod saved;
 mod select;
-mod serve;
+pub(crate) mod serve;
 mod stdio;
 mod summary;
 mod sweep;
@@ -28,11 +28,28 @@ const FAILED: u8 = 1;
 /// The command line or the registry was refused, or an output could not be written.
 pub(crate) const REFUSED: u8 = 2;
 /// Ctrl-C or SIGTERM.
-const INTERRUPTED: u8 = 130;
+pub(crate) const INTERRUPTED: u8 = 130;
 
-/// The body of `main!()`. `package_folder` is where the user's git commit is looked up.
+/// What Cargo told the program's build about it.
+#[derive(Debug, Clone, Copy)]
+pub struct Program {
+    /// The package's name.
+    pub package: Option<&'static str>,
+    /// The name of the target's crate.
+    pub target: Option<&'static str>,
+    /// The package's folder, where the git commit is looked up.
+    pub folder: Option<&'static str>,
+}
+
+impl Program {
+    fn name(self) -> String {
+        [self.package, self.target].map(|part| part.unwrap_or("unnamed")).join("/")
+    }
+}
+
+/// The body of `main!()`.
 #[must_use]
-pub fn main(tests_by_default: bool, matrix_by_default: bool, package_folder: Option<&str>) -> ExitCode {
+pub fn main(tests_by_default: bool, matrix_by_default: bool, program: Program) -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     if arguments.get(1).is_some_and(|first| first == serve::FLAG) {
         crate::Suite::registered().serve();
@@ -43,7 +60,7 @@ pub fn main(tests_by_default: bool, matrix_by_default: bool, package_folder: Opt
     let ended = if has("--test") || (tests_by_default && !has("--bench")) {
         testing::run(arguments, matrix_by_default)
     } else {
-        sweep::run(arguments, package_folder)
+        sweep::run(arguments, program)
     };
     ExitCode::from(ended.unwrap_or_else(|error| {
         console::error(&error);

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use super::console::Console;
 use crate::error::{Result, bail};
+use crate::render::claim::Claim;
 use crate::render::results::{Document, csv, html, markdown};
 use crate::render::sink::Sink;
-use crate::results::Run;
 use crate::results::compare::Comparison;
 use crate::results::file::{self, SampleFiles};
+use crate::results::{Measurement, Run};
 
 const SHORTEST_SAVE_INTERVAL: Duration = Duration::from_secs(1);
 /// The run goes on for this many times as long as the next save is expected to take.
@@ -34,6 +35,7 @@ struct Output {
     format: Format,
     sink: Sink,
     sample_files: Option<SampleFiles>,
+    _claim: Option<Claim>,
 }
 
 pub(super) struct Outputs {
@@ -44,7 +46,7 @@ pub(super) struct Outputs {
 }
 
 impl Outputs {
-    /// Refuses any path that cannot be written. It leaves files that exist as they are.
+    /// Refuses any path that cannot be written, or that another run is writing. It leaves files that exist as they are.
     pub fn new(requests: &[Request]) -> Result<Self> {
         let mut outputs: Vec<Output> = Vec::new();
         for Request { format, path } in requests {
@@ -54,7 +56,11 @@ impl Outputs {
                 (Format::JsonBin, _) => bail!("--jsonbin puts sample files beside its JSON, so it needs a file's path"),
                 _ => None,
             };
-            outputs.push(Output { format: *format, sink, sample_files });
+            let claim = match &sink {
+                Sink::File(path) => Claim::new(path, "give each run its own file")?,
+                _ => None,
+            };
+            outputs.push(Output { format: *format, sink, sample_files, _claim: claim });
         }
         Ok(Self { outputs, last_save: Instant::now(), states_saved: 0, last_save_s: 0.0 })
     }
@@ -67,8 +73,16 @@ impl Outputs {
         self.sinks().any(|sink| *sink == Sink::Stdout)
     }
 
+    pub fn has_file(&self) -> bool {
+        self.sinks().any(|sink| *sink != Sink::Stdout)
+    }
+
+    pub fn has_page(&self) -> bool {
+        self.outputs.iter().any(|output| output.format == Format::Html)
+    }
+
     pub fn show_commit(&self) -> bool {
-        self.outputs.iter().any(|output| output.is_json() || output.format == Format::Html)
+        self.has_page() || self.outputs.iter().any(Output::is_json)
     }
 
     /// The first JSON file, which `--resume` reads.
@@ -82,7 +96,8 @@ impl Outputs {
         if since < SHORTEST_SAVE_INTERVAL {
             return Ok(());
         }
-        let states: usize = run.benchmarks.iter().map(|benchmark| benchmark.states.len()).sum();
+        // Each process of a state adds to the file.
+        let states = run.all_states().map(|it| it.report.measurement().map_or(1, Measurement::process_count)).sum();
         if states == self.states_saved || since.as_secs_f64() < RUN_TO_SAVE_RATIO * self.expected_save_s(states) {
             return Ok(());
         }
@@ -104,14 +119,18 @@ impl Outputs {
     }
 
     /// Writes each HTML file again, with the comparison that was made after the results were safe.
-    pub fn add_comparison(&self, run: &Run, compared: &Comparison) -> Result<()> {
-        let document = Document { comparison: Some(compared), ..Document::of(run) };
+    pub fn add_comparison(&self, old: &[Run], run: &Run, compared: &Comparison) -> Result<()> {
+        let document = Document::of_sides(old.iter().map(|old| ("", old)).collect(), vec![("", run)], compared);
         let is_page = |output: &&Output| output.format == Format::Html && matches!(output.sink, Sink::File(_));
         self.outputs.iter().filter(is_page).try_for_each(|page| page.sink.write(|to| html::write(&document, to)))
     }
 
     /// Writes every output, even after one has failed.
     pub fn finish(&mut self, run: &Run, console: &mut Console) -> Result<()> {
+        // A run that ended before its first state has nothing to put in an earlier run's place.
+        if run.is_unfinished() && run.all_states().next().is_none() {
+            self.outputs.retain(|output| !matches!(&output.sink, Sink::File(path) if path.exists()));
+        }
         let written = self.outputs.iter_mut().map(|output| match output.sink {
             Sink::Stdout => console.write(|stdout| output.write(run, stdout)),
             _ => output.save(run),

@@ -1,12 +1,13 @@
 //! `--save-baseline` and `--baseline`: results kept under a name.
 //!
-//! Each benchmark has its own file, so saving a selection, or from another program, keeps the rest.
+//! Each benchmark of each program has its own file, so saving a selection, or from another program, keeps the rest.
 
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, bail, error};
 use crate::render::sink::Sink;
-use crate::results::{Run, file};
+use crate::render::units;
+use crate::results::{Run, file, merge};
 use crate::sorted;
 use crate::suite::Definition;
 use crate::suite::plan::Selection;
@@ -28,11 +29,6 @@ fn root() -> PathBuf {
     variable(HOME_VARIABLE).unwrap_or_else(|| target().join("gpu-timing")).join("baselines")
 }
 
-/// The folder for one crate's benchmarks. A program's own name will not do, as Cargo adds a hash to it.
-fn crate_folder(baseline: &str, entry: &Definition) -> PathBuf {
-    root().join(baseline.replace('/', SLASH)).join(entry.crate_name)
-}
-
 /// Readable, and by its FNV-1a hash distinct for any name on any file system.
 fn file_name(benchmark: &str) -> String {
     let plain = benchmark.chars().take(60).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
@@ -44,60 +40,100 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// The saved results of the selected benchmarks, and of those that the program no longer has.
-pub(super) fn load(name: &str, catalog: &[Vec<Definition>], selections: &[Selection]) -> Result<Vec<Run>> {
-    let entries_here = || catalog.iter().map(|parts| &parts[0]);
-    let folders = sorted::distinct(entries_here().map(|entry| crate_folder(name, entry)));
-    let mut paths = sorted::distinct(folders.iter().flat_map(|folder| entries(folder)));
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
-    if paths.is_empty() {
-        let names = entries(&root()).filter_map(|path| Some(path.file_name()?.to_str()?.replace(SLASH, "/")));
-        let others = suggest::nearest(name, sorted::distinct(names.filter(|other| other != name)));
-        bail!(
-            "this program has no baseline `{name}` in {}: make it with `--save-baseline {name}`.\nOf other baselines, {others}",
-            root().display()
-        );
-    }
-    for entry in entries_here().filter(|entry| selections.iter().all(|selection| selection.name() != entry.name)) {
-        let unselected = crate_folder(name, entry).join(file_name(&entry.name));
-        paths.retain(|path| *path != unselected);
-    }
-    if paths.is_empty() {
-        bail!("the baseline `{name}` has none of the selected benchmarks: add them with `--save-baseline {name}`");
-    }
-    let read = |path: &PathBuf| {
-        let mut run = file::read(path)?;
-        run.drop_samples();
-        Ok(run)
-    };
-    paths.iter().map(read).collect()
+/// Where one program keeps one baseline.
+pub(super) struct Baseline<'a> {
+    pub name: &'a str,
+    /// As `package/target`.
+    pub program: &'a str,
 }
 
-/// The files that a run will be saved to, each with its benchmark's name.
-pub(super) struct Saving(Vec<(String, Sink)>);
-
-impl Saving {
-    /// Refuses a folder that cannot be written, before anything is measured.
-    pub fn new(name: &str, selections: &[Selection]) -> Result<Self> {
-        let sink = |selection: &Selection| {
-            let path = crate_folder(name, &selection.parts[0]).join(file_name(selection.name()));
-            let sink =
-                Sink::new(&path, [].iter()).map_err(|cause| error!("{cause}; {HOME_VARIABLE} chooses another folder"));
-            Ok((selection.name().to_owned(), sink?))
-        };
-        selections.iter().map(sink).collect::<Result<_>>().map(Self)
+impl Baseline<'_> {
+    fn folder(&self) -> PathBuf {
+        root().join(self.name.replace('/', SLASH))
     }
 
-    /// Returns the baseline's folder. A benchmark that had no device keeps what was saved before.
-    pub fn write(&self, name: &str, run: &Run) -> Result<PathBuf> {
-        for (benchmark, sink) in &self.0 {
-            let own = run.benchmarks.iter().filter(|it| it.name == *benchmark && !it.states.is_empty());
-            let (argv, meta, devices) = (run.argv.clone(), run.meta.clone(), run.devices.clone());
-            let part = Run { argv, meta, devices, benchmarks: own.cloned().collect() };
-            if !part.benchmarks.is_empty() {
-                sink.write(|to| file::write(&part, None, to))?;
-            }
+    fn own_folder(&self) -> PathBuf {
+        self.folder().join(self.program)
+    }
+
+    /// The first release had a folder for each crate's name, which targets of several packages may share.
+    fn released_file(&self, entry: &Definition) -> PathBuf {
+        self.folder().join(entry.crate_name).join(file_name(&entry.name))
+    }
+
+    fn own_file(&self, entry: &Definition) -> PathBuf {
+        self.own_folder().join(file_name(&entry.name))
+    }
+
+    fn saved_file(&self, entry: &Definition) -> Option<PathBuf> {
+        [self.own_file(entry), self.released_file(entry)].into_iter().find(|path| path.exists())
+    }
+
+    /// The saved results of the selected benchmarks, and of those that the program no longer has.
+    pub fn load(&self, catalog: &[Vec<Definition>], selections: &[Selection]) -> Result<Vec<Run>> {
+        let (name, entries_here) = (self.name, || catalog.iter().map(|parts| &parts[0]));
+        let files = |folder: &Path| entries(folder).filter(|path| path.extension().is_some_and(|it| it == "json"));
+        let mut paths: Vec<_> = files(&self.own_folder()).collect();
+        if paths.is_empty() {
+            let folders = sorted::distinct(entries_here().map(|entry| self.folder().join(entry.crate_name)));
+            paths.extend(folders.iter().flat_map(|folder| files(folder)));
         }
-        Ok(root().join(name.replace('/', SLASH)))
+        let mut paths = sorted::distinct(paths.into_iter().chain(entries_here().filter_map(|it| self.saved_file(it))));
+        if paths.is_empty() {
+            let names = entries(&root()).filter_map(|path| Some(path.file_name()?.to_str()?.replace(SLASH, "/")));
+            let others = suggest::nearest(name, sorted::distinct(names.filter(|other| other != name)));
+            bail!(
+                "this program has no baseline `{name}` in {}: make it with `--save-baseline {name}`.\nOf other baselines, {others}",
+                root().display()
+            );
+        }
+        for entry in entries_here().filter(|entry| selections.iter().all(|selection| selection.name() != entry.name)) {
+            let unselected = self.saved_file(entry);
+            paths.retain(|path| Some(path) != unselected.as_ref());
+        }
+        if paths.is_empty() {
+            bail!("the baseline `{name}` has none of the selected benchmarks: add them with `--save-baseline {name}`");
+        }
+        paths.iter().map(|path| file::read(path)).collect()
+    }
+
+    /// Refuses a folder that cannot be written.
+    pub fn check_writable(&self, selections: &[Selection]) -> Result<()> {
+        let check = |selection: &Selection| Sink::new(&self.own_file(&selection.parts[0]), [].iter()).map(drop);
+        selections.iter().try_for_each(check).map_err(|cause| error!("{cause}; {HOME_VARIABLE} chooses another folder"))
+    }
+
+    /// Returns a sentence that says what was done. No file is replaced until all of the new ones are written.
+    pub fn save(&self, run: &Run, selections: &[Selection]) -> Result<String> {
+        let (mut staged, mut kept) = (Vec::<(&Definition, PathBuf)>::new(), 0);
+        let written = selections.iter().map(|selection| &selection.parts[0]).try_for_each(|entry| {
+            let own = run.benchmarks.iter().filter(|it| it.name == entry.name && !it.states.is_empty());
+            let (argv, meta, devices) = (run.argv.clone(), run.meta.clone(), run.devices.clone());
+            let mut part = Run { argv, meta, devices, benchmarks: own.cloned().collect() };
+            // `-b` may name a benchmark twice, and one that had no device keeps what was saved before.
+            if part.benchmarks.is_empty() || staged.iter().any(|(known, _)| known.name == entry.name) {
+                return Ok(());
+            }
+            // Saving again is the remedy for a damaged file.
+            if let Some(saved) = self.saved_file(entry).and_then(|path| file::read(&path).ok()) {
+                kept += merge::update(&mut part, saved);
+            }
+            let path = self.own_file(entry).with_extension(format!("{}.new", std::process::id()));
+            Sink::File(path.clone()).write(|to| file::write(&part, None, to)).map(|()| staged.push((entry, path)))
+        });
+        if let Err(cause) = written {
+            staged.iter().for_each(|(_, path)| drop(std::fs::remove_file(path)));
+            bail!("the baseline `{}` is left as it was, because {cause}", self.name);
+        }
+        for (entry, path) in staged {
+            let own = self.own_file(entry);
+            std::fs::rename(path, &own).map_err(|cause| error!("{} could not be replaced: {cause}", own.display()))?;
+            let _ = std::fs::remove_file(self.released_file(entry));
+        }
+        let kept = match kept {
+            0 => String::new(),
+            _ => format!(" It keeps the earlier times of {} that this run has none for.", units::count(kept, "state")),
+        };
+        Ok(format!("Saved the baseline `{}` in {}.{kept}", self.name, self.folder().display()))
     }
 }

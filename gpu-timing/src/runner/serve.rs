@@ -29,11 +29,19 @@ pub(super) fn own_worker(isolate: bool) -> Worker {
     }
 }
 
-pub(super) fn worker_of(program: PathBuf) -> Worker {
-    Worker::Process { command: Arc::new(move || command(&program)), remedy: "give an executable file" }
+/// A worker of another program, which is run in `folder` as Cargo would run it in its package's.
+pub(super) fn worker_of(program: PathBuf, folder: Option<PathBuf>) -> Worker {
+    let command = move || {
+        let mut command = command(&program);
+        if let Some(folder) = &folder {
+            command.current_dir(folder).env("CARGO_MANIFEST_DIR", std::path::absolute(folder).unwrap_or_default());
+        }
+        command
+    };
+    Worker::Process { command: Arc::new(command), remedy: "give an executable file" }
 }
 
-fn command(program: &Path) -> Command {
+pub(crate) fn command(program: &Path) -> Command {
     let mut command = Command::new(program);
     command.arg(FLAG);
     command

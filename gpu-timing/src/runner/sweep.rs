@@ -9,7 +9,7 @@ use super::flags;
 use super::judging::Judging;
 use super::outputs::Outputs;
 use super::watch::Watch;
-use super::{FAILED, INTERRUPTED, interrupt, listing, meta, resume, select, serve, summary, verdict};
+use super::{FAILED, INTERRUPTED, Program, interrupt, listing, meta, resume, select, serve, summary, verdict};
 use crate::error::{Result, bail};
 use crate::render::results::headlines;
 use crate::results::Run;
@@ -22,18 +22,21 @@ pub(super) const EMPTY_REGISTRY: &str =
     "A crate that the program never names is not linked, and registers nothing: add `use the_crate as _;`";
 
 /// Returns the exit status.
-pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Result<u8> {
+pub(super) fn run(arguments: Vec<OsString>, program: Program) -> Result<u8> {
     let began = Instant::now();
     let argv = arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect();
     let options = flags::parse(arguments)?;
     let catalog = Suite::registered().catalog(Kind::Benchmark)?;
-    if catalog.is_empty() && options.list.is_none() {
+    if catalog.is_empty() && options.list.is_none() && !options.is_one_of_many {
         bail!(
             "this program has no `#[gpu_benchmark]` function; `--test` runs its tests, if it has any.\n{EMPTY_REGISTRY}"
         );
     }
     let selections = if catalog.is_empty() { Vec::new() } else { select::select(&catalog, &options)? };
     if options.list.is_none() {
+        if selections.is_empty() {
+            return Ok(0);
+        }
         let smallest = |selection: &Selection| selection.parts.iter().map(|part| plan::count(&part.dimensions)).min();
         plan::check_size(selections.iter().filter_map(smallest))?;
     }
@@ -48,9 +51,11 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
     // A file that is resumed may have states on devices that this run does not use.
     let needs_all = options.list.is_some() || options.resume;
     let inventory = plan::discover((!needs_all).then_some(&selections), &mut supervisor)?;
-    let is_kept = outputs.show_commit() || options.comparing.save_baseline.is_some();
+    let shows_commit = outputs.show_commit() || options.comparing.save_baseline.is_some();
     let mut run = Run { argv, ..plan::empty_run(&selections, &inventory) };
-    meta::complete(run.meta.get_or_insert_default(), &options, package_folder.filter(|_| is_kept))?;
+    meta::complete(run.meta.get_or_insert_default(), &options, program.folder.filter(|_| shows_commit))?;
+    let program = program.name();
+    run.benchmarks.iter_mut().for_each(|benchmark| benchmark.program = Some(program.clone()));
     if let Some(form) = options.list {
         return listing::print(form, run, &selections, &inventory, &mut console).map(|()| 0);
     }
@@ -62,7 +67,7 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
             "nothing can be measured: no selected benchmark is for a selected device; `--list` shows both.\n{missing}"
         );
     }
-    let mut judging = Judging::new(&options, &catalog, &selections, &sweeps, &run, &outputs)?;
+    let mut judging = Judging::new(&options, &program, (&catalog, &selections, &sweeps), &run, &outputs)?;
     if let Some(path) = outputs.json_file().filter(|_| options.resume) {
         resume::load(path, &mut run)?;
         plan::describe_axes(&mut run, &selections);
@@ -71,9 +76,10 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
 
     let stdout_is_taken = outputs.take_stdout() || judging.takes_stdout();
     let (resumed, prints_tables) = (run.all_states().count(), !options.quiet && !stdout_is_taken);
-    let mut stepper = Stepper::new(&mut run, &sweeps, &mut supervisor, options.comparing.threshold);
-    stepper.paired = judging.paired.as_mut();
-    let swept = Watch::new(&mut outputs, &mut console, prints_tables).follow(stepper, &sweeps);
+    let mut stepper = Stepper::new(&mut run, &sweeps, &mut supervisor, &options.comparing.gate);
+    (stepper.paired, stepper.repeats) = judging.design();
+    let is_kept = outputs.has_file() || options.comparing.needs_times();
+    let swept = Watch::new(&mut outputs, &mut console, prints_tables, is_kept).follow(stepper, &sweeps);
     console.end_progress();
     let is_complete = swept == Ok(ControlFlow::Continue(()));
     run.meta.iter_mut().for_each(|meta| meta.complete = is_complete);
@@ -96,7 +102,9 @@ pub(super) fn run(arguments: Vec<OsString>, package_folder: Option<&str>) -> Res
         return Ok(INTERRUPTED);
     }
     match judged? {
-        Some(compared) => outputs.add_comparison(&run, &compared).map(|()| verdict::exit_status(&compared)),
+        Some(compared) => {
+            outputs.add_comparison(judging.old_runs(), &run, &compared).map(|()| verdict::exit_status(&compared))
+        }
         None => Ok(if run.count("failed") > 0 { FAILED } else { 0 }),
     }
 }

@@ -1,30 +1,56 @@
-//! What every way of comparing shares: the threshold's flag, the files and the exit status.
+//! What every way of comparing shares: the gate's flags, the files and the exit status.
 
 use std::path::Path;
 
-use clap::{Arg, ArgMatches};
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgAction, ArgMatches};
 
-use super::FAILED;
+use super::{FAILED, REFUSED};
 use crate::error::{Result, error};
 use crate::render::results::comparison;
 use crate::render::sink::Sink;
-use crate::results::compare::{Comparison, DEFAULT_THRESHOLD, parse_threshold};
+use crate::results::compare::{Comparison, FailOn, Gate, TimeKind, parse_threshold};
 
-pub(crate) fn threshold_flag() -> Arg {
-    Arg::new("threshold")
-        .long("threshold")
-        .value_name("PERCENT")
-        .allow_hyphen_values(true)
-        .value_parser(parse_threshold)
-        .help(format!("The smallest change that matters [default: {}%]", DEFAULT_THRESHOLD * 100.0))
+pub(crate) const EXIT_STATUS: &str = "\
+0 if there is no regression, 1 if a time is slower or a state has begun to fail, 2 on an error,
+which includes missing evidence and having nothing to compare.";
+
+pub(crate) fn gate_flags() -> [Arg; 4] {
+    let flag = |long: &'static str| Arg::new(long).long(long);
+    let list = |long, names: &[&'static str]| {
+        let choices = PossibleValuesParser::new(names.iter().copied());
+        flag(long).value_name("LIST").action(ArgAction::Append).value_delimiter(',').value_parser(choices)
+    };
+    [
+        flag("threshold")
+            .value_name("PERCENT")
+            .allow_hyphen_values(true)
+            .value_parser(parse_threshold)
+            .help(format!("The smallest change that matters [default: {}%]", Gate::default().threshold * 100.0)),
+        list("gate-times", &TimeKind::ALL.map(TimeKind::name)).help("Compare only these times"),
+        list("fail-on", &FailOn::ALL.map(FailOn::name)).help("Count these states as regressions too"),
+        flag("allow-missing")
+            .action(ArgAction::SetTrue)
+            .help("Give a verdict even if a run is unfinished, or a shard, a rank or a device is missing"),
+    ]
 }
 
-pub(crate) fn threshold(matches: &ArgMatches) -> f64 {
-    matches.get_one("threshold").copied().unwrap_or(DEFAULT_THRESHOLD)
+pub(crate) fn gate(matches: &ArgMatches) -> Gate {
+    let has = |id: &str, name: &str| matches.get_many::<String>(id).into_iter().flatten().any(|it| it == name);
+    Gate {
+        threshold: matches.get_one("threshold").copied().unwrap_or(Gate::default().threshold),
+        times: TimeKind::ALL.into_iter().filter(|kind| has("gate-times", kind.name())).collect(),
+        fail_on: FailOn::ALL.into_iter().filter(|what| has("fail-on", what.name())).collect(),
+        allow_missing: matches.get_flag("allow-missing"),
+    }
 }
 
 pub(crate) fn exit_status(comparison: &Comparison) -> u8 {
-    if comparison.is_regression() { FAILED } else { 0 }
+    match (comparison.lacks_evidence(), comparison.is_regression()) {
+        (true, _) => REFUSED,
+        (false, true) => FAILED,
+        (false, false) => 0,
+    }
 }
 
 /// Where a comparison is written, as Markdown and as JSON.
@@ -36,6 +62,10 @@ impl Files {
         let markdown = markdown.map(|path| Sink::new(path, other.iter().copied())).transpose()?;
         let json = json.map(|path| Sink::new(path, other.iter().copied().chain(&markdown))).transpose()?;
         Ok(Self([markdown, json]))
+    }
+
+    pub fn sinks(&self) -> impl Iterator<Item = &Sink> {
+        self.0.iter().flatten()
     }
 
     pub fn take_stdout(&self) -> bool {

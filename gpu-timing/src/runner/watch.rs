@@ -17,29 +17,31 @@ pub(super) struct Watch<'a> {
     outputs: &'a mut Outputs,
     console: &'a mut Console,
     prints_tables: bool,
+    /// Whether the results go elsewhere too, so that the run is worth finishing when nobody reads stdout.
+    is_kept: bool,
     save_failed: bool,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(outputs: &'a mut Outputs, console: &'a mut Console, prints_tables: bool) -> Self {
-        Self { outputs, console, prints_tables, save_failed: false }
+    pub fn new(outputs: &'a mut Outputs, console: &'a mut Console, prints_tables: bool, is_kept: bool) -> Self {
+        Self { outputs, console, prints_tables, is_kept, save_failed: false }
     }
 
     /// `Break` if the run was cut short.
     pub fn follow(mut self, mut stepper: Stepper, sweeps: &[Sweep]) -> Result<ControlFlow<()>> {
         self.console.start_progress(stepper.total());
+        let mut flow = stepper.repeat(sweeps, &mut self)?;
         for sweep in sweeps {
-            let flow = stepper.measure(sweep, &mut self)?;
+            if flow.is_continue() {
+                flow = stepper.measure(sweep, &mut self)?;
+            }
             let benchmark = &stepper.run.benchmarks[sweep.selection];
             if self.prints_tables && benchmark.states.iter().any(|state| state.device == sweep.device.id) {
                 let table = terminal::benchmark(benchmark, sweep.device);
                 self.console.print(&format!("{}\n{}\n", table.trim_end(), winners(sweep, &benchmark.states)))?;
             }
-            if flow.is_break() {
-                return Ok(flow);
-            }
         }
-        Ok(ControlFlow::Continue(()))
+        Ok(flow)
     }
 }
 
@@ -56,7 +58,11 @@ impl Observer for Watch<'_> {
         {
             console::error(&error);
         }
-        if interrupt::has_come() || self.console.is_closed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if interrupt::has_come() || (self.console.is_closed && !self.is_kept) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }
 

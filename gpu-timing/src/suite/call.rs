@@ -29,10 +29,10 @@ impl Call {
     }
 
     pub(crate) fn with_bench<B: Backend>(&mut self, body: impl FnOnce(&mut Bench<B>) -> Outcome) -> Result<()> {
-        let Job { state, mode, settings, siblings, .. } = &self.job;
+        let Job { state, mode, settings, siblings, repeat, .. } = &self.job;
         let device = B::open_at(state.device_index)?;
         let mut bench = Bench::new(device.clone(), *mode, settings.clone(), *siblings)?;
-        let saved = device.save_settings();
+        let held = (device.save_settings(), device.shift_buffers(*repeat));
         let returned = match catch_unwind(AssertUnwindSafe(|| body(&mut bench))) {
             Ok(returned) => returned.map_err(Error::adopt),
             Err(panic) => {
@@ -44,7 +44,7 @@ impl Call {
         // that a second wait gives too is one that the context never recovers from.
         let settled = device.settle();
         self.poisoned = settled.is_err() && device.settle().is_err();
-        drop(saved);
+        drop(held);
         let failure = match (returned, settled) {
             (Err(error), Err(later)) => Err(error.of_kind(later.kind())),
             (Ok(()), Err(later)) => {

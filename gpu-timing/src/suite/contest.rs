@@ -6,8 +6,8 @@ use super::executor::{Executor, Job, Waiting};
 use super::plan::Sweep;
 use crate::error::Result;
 use crate::measure::Mode;
-use crate::results::compare::Comparer;
 use crate::results::compare::ranking::{Ranking, Variant};
+use crate::results::compare::{Comparer, Gate};
 use crate::results::{Coordinate, Report, State};
 
 /// A final has at least the first of these rounds, and goes on to the second while it is open. Both are
@@ -24,12 +24,12 @@ pub(super) struct Remeasurer<'a> {
 
 impl Remeasurer<'_> {
     /// `None` if the run was cancelled.
-    fn measure(&mut self, point: &[Coordinate]) -> Result<Option<Report>> {
+    fn measure(&mut self, point: &[Coordinate], repeat: usize) -> Result<Option<Report>> {
         if (self.poll)().is_break() {
             return Ok(None);
         }
         let job = Job::new(self.sweep.definition, self.sweep.device, point.to_vec(), Mode::Measure);
-        self.executor.measure(Job { siblings: self.siblings, ..job }, self.poll)
+        self.executor.measure(Job { siblings: self.siblings, repeat, ..job }, self.poll)
     }
 }
 
@@ -48,11 +48,10 @@ struct Contest {
 pub(super) fn hold(
     sweep: &Sweep,
     states: &[State],
-    threshold: f64,
+    gate: &Gate,
     again: &mut Remeasurer,
 ) -> Result<Option<Vec<(usize, Report)>>> {
-    let comparer =
-        |contest: &Contest| Comparer { device: &sweep.device.info, threshold, tests: contest.states.len() - 1 };
+    let comparer = |contest: &Contest| Comparer { device: &sweep.device.info, gate, tests: contest.states.len() - 1 };
     let relative_to = State::label(&sweep.definition.baseline);
     // A resumed run keeps the points that were decided, unless that was against another baseline.
     let is_decided = |&at: &usize| states[at].report.standing.as_ref().is_some_and(|it| it.relative_to == relative_to);
@@ -78,7 +77,9 @@ pub(super) fn hold(
         for contest in &mut contests {
             let mut lost = Vec::new();
             for &finalist in &contest.finalists {
-                let Some(report) = again.measure(&states[contest.states[finalist]].point)? else { return Ok(None) };
+                let Some(report) = again.measure(&states[contest.states[finalist]].point, round)? else {
+                    return Ok(None);
+                };
                 match report.measurement() {
                     Some(measurement) => {
                         contest.ranking.variants[finalist].again.push(measurement.clone());
@@ -101,7 +102,9 @@ pub(super) fn hold(
             let time = |report: &Report| report.measurement().map_or(0.0, |it| it.cold.quoted_s());
             tiny_sort::stable::sort_by(&mut reports, |a, b| time(a).total_cmp(&time(b)));
             let middle = reports.len() / 2;
-            let mut report = reports.into_iter().nth(middle).unwrap_or_else(|| states[state].report.clone());
+            let first = &states[state].report;
+            let is_repeated = first.measurement().is_some_and(|it| it.process_count() > 1);
+            let mut report = reports.into_iter().nth(middle).filter(|_| !is_repeated).unwrap_or_else(|| first.clone());
             report.standing = Some(standing);
             decided.push((state, report));
         }

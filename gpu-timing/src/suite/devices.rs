@@ -26,6 +26,11 @@ impl Choice {
         self.0.is_empty()
     }
 
+    /// Whether it may leave out a device that a plain run would use.
+    pub fn narrows(&self) -> bool {
+        !self.is_default() && !self.0.iter().any(|term| term == "all")
+    }
+
     /// How many of the backends, in order, must be discovered for work on `backends`. Ids depend on
     /// those before, and a driver that is not loaded costs no time.
     pub fn backends_needed<'a>(&'a self, backends: impl Iterator<Item = &'a str>) -> usize {

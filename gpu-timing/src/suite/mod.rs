@@ -15,6 +15,7 @@ mod observer;
 pub(crate) mod plan;
 mod points;
 mod public;
+pub(crate) mod repeats;
 pub(crate) mod stepping;
 pub(crate) mod suggest;
 

@@ -7,7 +7,7 @@ use crate::results::{Run, StateId};
 /// Follows a suite's run, and may cancel it. See [`Suite::run_observed`](crate::Suite::run_observed).
 #[allow(unused_variables)]
 pub trait Observer {
-    /// `state` is next. Of the run's `total` states, `done` came before it.
+    /// `state` is next. Of the run's `total` states, `done` came before it. A state counts once for each repeat.
     fn starting(&mut self, state: &StateId, done: usize, total: usize) {}
 
     /// Gives the results so far. It is called before each measurement, and every 50 ms while a worker is busy.

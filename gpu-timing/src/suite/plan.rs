@@ -7,7 +7,7 @@ pub(crate) use super::points::{count, points};
 use super::{Definition, MAX_STATES};
 use crate::device::BACKENDS;
 use crate::error::{Result, bail};
-use crate::results::{Benchmark, Coordinate, Device, Meta, Run, Settings, StateId};
+use crate::results::{Benchmark, Coordinate, Device, Meta, Narrowed, Run, Settings, StateId};
 use crate::sorted;
 
 /// One benchmark as this run will measure it.
@@ -48,11 +48,15 @@ pub(crate) fn discover(selections: Option<&[Selection]>, executor: &mut dyn Exec
 
 /// A run that begins now. It has the devices and the benchmarks, and no states.
 pub(crate) fn empty_run(selections: &[Selection], inventory: &Inventory) -> Run {
+    let wanted = selections.iter().filter(|it| !it.devices.narrows()).flat_map(|it| &it.parts).map(|part| part.backend);
+    let absent = wanted.filter(|backend| inventory.of(backend).next().is_none());
     let meta = Meta {
         version: env!("CARGO_PKG_VERSION").into(),
         time: humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string(),
         host: gethostname::gethostname().to_string_lossy().into_owned(),
         drivers: inventory.devices.iter().map(|device| device.info.driver.clone()).collect(),
+        narrowed: Some(Narrowed { devices: selections.iter().any(|it| it.devices.narrows()), ..Narrowed::default() }),
+        absent_backends: sorted::map(absent.map(|backend| (backend.to_owned(), inventory.absence(backend)))),
         ..Meta::default()
     };
     let benchmarks = selections.iter().map(without_states).collect();

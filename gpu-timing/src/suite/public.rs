@@ -6,12 +6,13 @@ use std::sync::Arc;
 use super::devices::Choice;
 use super::executor::{Executor, Here, Supervisor, Worker};
 use super::plan::{self, Selection};
+use super::repeats::MOST_REPEATS;
 use super::stepping::Stepper;
 use super::{BenchmarkBuilder, Call, Definition, Function, Kind, Observer, function};
 use crate::device::{Backend, process};
 use crate::error::{Error, ErrorKind, Outcome, Result, bail};
 use crate::measure::{Bench, is_optimised};
-use crate::results::compare::DEFAULT_THRESHOLD;
+use crate::results::compare::Gate;
 use crate::results::{Run, StateId};
 
 /// Set in the environment of a suite's workers.
@@ -40,6 +41,7 @@ pub struct Suite<'a> {
     pub(crate) functions: Vec<Function<'a>>,
     devices: Option<String>,
     worker: Option<Worker>,
+    repeats: Option<usize>,
 }
 
 impl<'a> Suite<'a> {
@@ -89,6 +91,13 @@ impl<'a> Suite<'a> {
         self
     }
 
+    /// Measures each state in this many fresh processes, from 1 to 100, as `--repeats` does. More than one needs
+    /// [`workers`](Suite::workers).
+    pub fn repeats(&mut self, count: usize) -> &mut Self {
+        self.repeats = Some(count);
+        self
+    }
+
     /// Measures every state. One that fails is in the run with its cause, and the rest go on. A benchmark whose
     /// backend has no device has no states.
     ///
@@ -103,7 +112,13 @@ impl<'a> Suite<'a> {
     /// # Errors
     /// As for [`run`](Suite::run). A cancelled run is no error, and [says so](Run::is_unfinished).
     pub fn run_observed(&mut self, observer: &mut dyn Observer) -> Result<Run, Error> {
-        let selections = self.select()?;
+        let (selections, repeats) = (self.select()?, self.repeats.unwrap_or(1));
+        if !(1..=MOST_REPEATS).contains(&repeats) {
+            bail!(InvalidInput, "a suite has from 1 to {MOST_REPEATS} repeats, and was given {repeats}");
+        }
+        if repeats > 1 && self.worker.is_none() {
+            bail!(InvalidInput, "each repeat needs a fresh process: call `Suite::workers` too");
+        }
         let executor: &mut dyn Executor = match self.worker.clone() {
             // It would start workers without end.
             Some(_) if std::env::var_os(WORKER_MARK).is_some() && !process::is_ours() => {
@@ -124,7 +139,12 @@ impl<'a> Suite<'a> {
             bail!(NoDevice, "no benchmark has a device. `{}` needs one of {backend}, and {why}", selections[0].name());
         }
         let mut run = plan::empty_run(&selections, &inventory);
-        let mut stepper = Stepper::new(&mut run, &sweeps, executor, DEFAULT_THRESHOLD);
+        let gate = Gate::default();
+        let mut stepper = Stepper::new(&mut run, &sweeps, executor, &gate);
+        stepper.repeats.count = repeats;
+        if stepper.repeat(&sweeps, observer)?.is_break() {
+            return Ok(run);
+        }
         for sweep in &sweeps {
             if stepper.measure(sweep, observer)?.is_break() {
                 return Ok(run);

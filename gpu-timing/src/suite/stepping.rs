@@ -7,39 +7,62 @@ use super::against::PairedRun;
 use super::contest::{self, Remeasurer};
 use super::executor::{Executor, Job};
 use super::plan::{self, Sweep};
+use super::repeats::Repeats;
 use super::{Observer, devices};
 use crate::error::Result;
 use crate::measure::Mode;
+use crate::results::compare::Gate;
 use crate::results::{Coordinate, Run, Shard, State, Status};
 
-pub(crate) struct Stepper<'a> {
+pub(crate) struct Stepper<'a, 'g> {
     /// Its first benchmarks are the selections', in order. The states that it has already are not measured again.
     pub run: &'a mut Run,
     /// With this, every state is measured in two builds.
-    pub paired: Option<&'a mut PairedRun>,
-    executor: &'a mut dyn Executor,
+    pub paired: Option<&'a mut PairedRun<'g>>,
+    pub repeats: Repeats<'a>,
+    pub(super) executor: &'a mut dyn Executor,
     shard: Shard,
-    threshold: f64,
+    pub(super) gate: &'a Gate,
     /// How many states the plan has in all shards, and how many of them have been passed.
     planned: usize,
     passed: usize,
 }
 
-impl<'a> Stepper<'a> {
-    /// `threshold` is the smallest difference between variants that matters.
-    pub fn new(run: &'a mut Run, sweeps: &[Sweep], executor: &'a mut dyn Executor, threshold: f64) -> Self {
+impl<'a> Stepper<'a, '_> {
+    /// The gate's threshold is also the smallest difference between variants that matters.
+    pub fn new(run: &'a mut Run, sweeps: &[Sweep], executor: &'a mut dyn Executor, gate: &'a Gate) -> Self {
         let shard = run.meta.as_ref().and_then(|meta| meta.shard).unwrap_or(Shard { index: 1, count: 1 });
         let planned = sweeps.iter().map(|sweep| plan::count(&sweep.definition.dimensions)).sum();
-        Self { run, paired: None, executor, shard, threshold, planned, passed: 0 }
+        Self { run, paired: None, repeats: Repeats::NONE, executor, shard, gate, planned, passed: 0 }
     }
 
-    /// How many states this shard has.
+    /// How many states this shard has, times their repeats.
     pub fn total(&self) -> usize {
-        self.planned.saturating_sub(self.shard.index - 1).div_ceil(self.shard.count)
+        self.planned.saturating_sub(self.shard.index - 1).div_ceil(self.shard.count) * self.repeats.count
     }
 
     /// Takes the plan's next sweep. `Break` if the run was cancelled.
     pub fn measure(&mut self, sweep: &Sweep, observer: &mut dyn Observer) -> Result<ControlFlow<()>> {
+        let flow = self.measure_states(sweep, observer)?;
+        // A shard has only some of the variants at a point, and would name the wrong one the fastest.
+        if flow.is_break() || sweep.definition.baseline.is_empty() || self.shard.count > 1 {
+            return Ok(flow);
+        }
+        self.rank(sweep, observer)
+    }
+
+    /// Measures every state once, so that [`Stepper::measure`] will find only the ranking left to do.
+    pub(super) fn measure_all(&mut self, sweeps: &[Sweep], observer: &mut dyn Observer) -> Result<ControlFlow<()>> {
+        for sweep in sweeps {
+            if self.measure_states(sweep, observer)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        self.passed = 0;
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn measure_states(&mut self, sweep: &Sweep, observer: &mut dyn Observer) -> Result<ControlFlow<()>> {
         let Shard { index, count } = self.shard;
         let earlier =
             self.run.benchmarks[sweep.selection].states.iter().filter(|state| state.device == sweep.device.id);
@@ -54,12 +77,7 @@ impl<'a> Stepper<'a> {
                 }
             }
         }
-        // A shard has only some of the variants at a point, and would name the wrong one the fastest.
-        if sweep.definition.baseline.is_empty() || count > 1 {
-            Ok(ControlFlow::Continue(()))
-        } else {
-            self.rank(sweep, observer)
-        }
+        Ok(ControlFlow::Continue(()))
     }
 
     fn state(&mut self, sweep: &Sweep, point: Vec<Coordinate>, observer: &mut dyn Observer) -> Result<ControlFlow<()>> {
@@ -88,7 +106,7 @@ impl<'a> Stepper<'a> {
         let poll = &mut || observer.poll(self.run);
         let again = &mut Remeasurer { sweep, siblings, executor: self.executor, poll };
         let states = &self.run.benchmarks[sweep.selection].states;
-        let Some(decided) = contest::hold(sweep, states, self.threshold, again)? else {
+        let Some(decided) = contest::hold(sweep, states, self.gate, again)? else {
             return Ok(ControlFlow::Break(()));
         };
         for (position, report) in decided {

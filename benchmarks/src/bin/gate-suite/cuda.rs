@@ -34,7 +34,8 @@ fn transpose(bench: &mut Bench<Cuda>, variant: &str, n: u32) -> Outcome {
 fn count(bench: &mut Bench<Cuda>, values: u32, steps: u32, launches: u32) -> Outcome {
     let gpu = bench.device();
     let (stream, kernel) = (gpu.stream(), kernel(&gpu, "count")?);
-    let (source, mut target) = (stream.alloc_zeros::<f32>(values as usize)?, stream.alloc_zeros::<f32>(values as usize)?);
+    let (source, mut target) =
+        (stream.alloc_zeros::<f32>(values as usize)?, stream.alloc_zeros::<f32>(values as usize)?);
     let each = shape((values / 256, 1), (256, 1));
     bench.run(|| {
         for _ in 0..launches {

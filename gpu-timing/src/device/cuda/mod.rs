@@ -24,6 +24,8 @@ mod sampler;
 #[cfg(feature = "harness")]
 mod shelf;
 #[cfg(feature = "harness")]
+mod spacer;
+#[cfg(feature = "harness")]
 mod strays;
 mod stream;
 #[cfg(feature = "regions")]
@@ -157,6 +159,11 @@ impl Sealed for Cuda {
     #[cfg(feature = "harness")]
     fn save_settings(&self) -> Option<Box<dyn std::any::Any>> {
         Some(Box::new(persisting::Saved::new(self.stream().into())))
+    }
+
+    #[cfg(feature = "harness")]
+    fn shift_buffers(&self, repeat: usize) -> Option<Box<dyn std::any::Any>> {
+        Some(Box::new(spacer::for_repeat(&self.stream().into(), repeat, self.info().memory_bytes?)?))
     }
 
     fn settle(&self) -> Result<()> {

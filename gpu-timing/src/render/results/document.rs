@@ -15,6 +15,8 @@ pub(crate) struct Document<'a> {
     pub profiles: Vec<(&'a str, &'a ProfileReport)>,
     pub ranks: Option<&'a Ranks>,
     pub comparison: Option<&'a Comparison>,
+    /// How many of the runs, or else of the profiles, are the comparison's old side. They come first.
+    pub old_files: usize,
     /// About the files as a whole. Each is a sentence.
     pub warnings: Vec<String>,
 }
@@ -24,6 +26,11 @@ impl<'a> Document<'a> {
     pub fn of(run: &'a Run) -> Self {
         let warning = run.is_unfinished().then(|| "The run did not finish, so states are missing.".into());
         Self { runs: vec![("", run)], warnings: Vec::from_iter(warning), ..Self::default() }
+    }
+
+    /// The runs have their names.
+    pub fn of_sides(old: Vec<(&'a str, &'a Run)>, new: Vec<(&'a str, &'a Run)>, comparison: &'a Comparison) -> Self {
+        Self { old_files: old.len(), runs: [old, new].concat(), comparison: Some(comparison), ..Self::default() }
     }
 
     /// `title`, and the file's name if that is needed to tell it from others.

@@ -54,6 +54,7 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
         column("±", &|_, times| times.cold.quoted_error().map(units::percent)),
         column("Noise", &|_, times| times.cold.noise().map(units::percent)),
         column("Samples", &|_, times| (times.cold.count > 0).then(|| times.cold.count.to_string())),
+        column("Processes", &|_, times| (times.process_count() > 1).then(|| times.process_count().to_string())),
         column("Hot", &|_, times| times.hot.as_ref().map(|hot| units::time(hot.quoted_s()))),
         column("±", &|_, times| times.hot.as_ref()?.quoted_error().map(units::percent)),
         column("Graph", &|_, times| times.graph.as_ref().map(|graph| units::time(graph.median_s))),

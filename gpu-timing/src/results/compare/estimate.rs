@@ -1,17 +1,21 @@
 //! Turns two sides' readings into a change, its interval and a verdict. It works on logarithms of times.
+//!
+//! Everything is taken from medians, so that one disturbed process moves neither the change nor its interval.
 
 use std::f64::consts::SQRT_2;
 
 use super::noise::Reading;
 use super::{Change, Design, TimeKind, Verdict};
+use crate::results::repeats::MEDIAN_ERROR;
+use crate::results::statistics::{median, sorted};
 
 /// The chance that any interval of a comparison misses its true change.
 const ERROR_RATE: f64 = 0.05;
-/// The noise model has the weight of this many repeated runs, so the spread of real repeats soon outweighs it.
-const EXPECTED_NOISE_RUNS: f64 = 4.0;
-/// The noise model also adds this many degrees of freedom to the repeats'. Without them, a second run would make an
-/// interval far wider.
-const LENT_FREEDOM: f64 = 2.0;
+/// The noise model has the weight of this many degrees of freedom, so the spread of real repeats soon outweighs it.
+/// They are added to the repeats' own too. Without them, a second process would make an interval far wider.
+const MODEL_FREEDOM: f64 = 2.0;
+/// A side with this many processes shows its own noise.
+pub(crate) const ENOUGH_PROCESSES: usize = 3;
 
 pub(super) struct Judge {
     threshold: f64,
@@ -20,10 +24,14 @@ pub(super) struct Judge {
     joint: f64,
 }
 
-/// The standard error of the difference between the sides' means, estimated from the repeated runs.
+/// What the repeats themselves show.
 struct Observed {
+    new_s: f64,
+    /// The standard error of the logarithm of the ratio.
     error: f64,
     freedom: f64,
+    /// Whether a third of the faster side's processes took about as long as the slower side does.
+    overlaps: bool,
 }
 
 impl Judge {
@@ -33,87 +41,90 @@ impl Judge {
     }
 
     /// `None` unless both sides have a reading.
-    pub fn change(&self, kind: TimeKind, [old, new]: &[Vec<Reading>; 2]) -> Option<Change> {
-        if old.is_empty() || new.is_empty() {
-            return None;
-        }
-        let [old_logs, new_logs] = [old, new].map(|side| side.iter().map(|it| it.time_s.ln()).collect::<Vec<_>>());
-        let is_paired = self.design == Design::Paired && old.iter().map(|it| it.run).eq(new.iter().map(|it| it.run));
-        let observed = if is_paired { paired(&old_logs, &new_logs) } else { independent(&old_logs, &new_logs) };
-        let weight = (EXPECTED_NOISE_RUNS / (EXPECTED_NOISE_RUNS + observed.freedom)).sqrt();
+    pub fn change(&self, kind: TimeKind, sides: &[Vec<Reading>; 2]) -> Option<Change> {
+        let processes = sides.each_ref().map(Vec::len);
+        let fewest = Some(processes[0].min(processes[1])).filter(|&fewest| fewest > 0)?;
+        let [old, new] = sides.each_ref().map(|side| side.iter().map(|it| it.time_s).collect::<Vec<_>>());
+        let is_paired = self.design == Design::Paired && old.len() == new.len() && fewest > 1;
+        let observed = if is_paired { paired(&old, &new) } else { independent(&old, &new) };
+        let (old_s, new_s) = (median(&old), observed.new_s);
+        let (share, log_ratio) = (new_s / old_s - 1.0, (new_s / old_s).ln());
 
-        // These convert an error in seconds to an error in log time: for one reading, and for the difference of the
-        // means.
-        let in_one = |side: &[Reading], seconds: &dyn Fn(&Reading) -> f64| {
-            mean(&side.iter().map(|it| (seconds(it) / it.time_s).ln_1p().powi(2)).collect::<Vec<_>>()).sqrt()
+        // Each side's typical value of a share, as a change in log time.
+        let typical = |share: fn(&Reading) -> f64| {
+            sides.each_ref().map(|side| median(&side.iter().map(share).collect::<Vec<_>>()).ln_1p())
         };
-        let in_means = |seconds: &dyn Fn(&Reading) -> f64| {
-            let [old, new] = [old, new].map(|side| in_one(side, seconds) / (side.len() as f64).sqrt());
-            old.hypot(new)
-        };
-        let expected = |quantile: f64| distrs::Normal::ppf(quantile, 0.0, 1.0) * weight * in_means(&|it| it.error_s);
-        let seen = |quantile: f64| match observed.error {
-            0.0 => 0.0,
-            error => distrs::StudentsT::ppf(quantile, observed.freedom + LENT_FREEDOM) * error,
-        };
+        let in_medians =
+            |[old, new]: [f64; 2]| (old / (processes[0] as f64).sqrt()).hypot(new / (processes[1] as f64).sqrt());
+        let model_error = (MODEL_FREEDOM / (MODEL_FREEDOM + observed.freedom)).sqrt()
+            * in_medians(typical(|it| it.error_s / it.time_s));
+        let expected = |quantile: f64| distrs::Normal::ppf(quantile, 0.0, 1.0) * model_error;
+        let seen = |quantile: f64| distrs::StudentsT::ppf(quantile, observed.freedom + MODEL_FREEDOM) * observed.error;
         // The floor bounds the difference between two processes, so each gets 1/√2 of it. It applies even when the
         // repeats agree: an offset that one process in four has is often absent from all of them.
-        let own_floor = |reading: &Reading| reading.floor_s / SQRT_2;
-        let reach = expected(self.joint).hypot(in_means(&own_floor)).max(seen(self.joint));
+        let floor = in_medians(typical(|it| it.floor_s / SQRT_2 / it.time_s));
+        let slower_side = usize::from(share > 0.0);
+        let lone =
+            if fewest < ENOUGH_PROCESSES { typical(|it| it.lone_share)[slower_side] / fewest as f64 } else { 0.0 };
+        let lasting = if is_paired { lone } else { lone.max(typical(|it| it.drift_share)[slower_side]) };
+        let reach = expected(self.joint).hypot(floor).max(seen(self.joint)).max(lasting);
+        let reach = if observed.overlaps { reach.max(log_ratio.abs()) } else { reach };
 
-        let (old_s, new_s) = (typical(old, &old_logs), typical(new, &new_logs));
-        let (share, log_ratio) = (new_s / old_s - 1.0, (new_s / old_s).ln());
         // Testing many states at once makes a false `Slower` or `Faster` likelier, but not a false `Same`. So `Same`
-        // uses a plain 95 % interval, with no Bonferroni correction.
+        // uses a plain 95 % interval, with no Bonferroni correction and no allowance for rare processes.
         let alone = 1.0 - ERROR_RATE / 2.0;
-        let negligible = |reading: &Reading| reading.negligible_s / SQRT_2;
-        let tolerance = self.threshold.ln_1p() + in_one(old, &negligible).hypot(in_one(new, &negligible));
+        let (at_most, tolerance) = (log_ratio.abs() + expected(alone).max(seen(alone)), self.threshold.ln_1p());
+        let negligible = typical(|it| it.negligible_s / SQRT_2 / it.time_s);
         // A time that is too short does not show that its side is faster, or the same.
-        let [old_is_short, new_is_short] = [old, new].map(|side| side.iter().any(|it| it.is_too_short));
+        let [old_is_short, new_is_short] = sides.each_ref().map(|side| side.iter().any(|it| it.is_too_short));
         let verdict = if log_ratio.abs() > reach && share.abs() >= self.threshold {
             match share > 0.0 {
                 true if !old_is_short || new_is_short => Verdict::Slower,
                 false if !new_is_short => Verdict::Faster,
                 _ => Verdict::Unsure,
             }
-        } else if log_ratio.abs() + expected(alone).max(seen(alone)) <= tolerance && !(old_is_short || new_is_short) {
-            Verdict::Same
-        } else {
+        } else if old_is_short || new_is_short || at_most > tolerance + negligible[0].hypot(negligible[1]) {
             Verdict::Unsure
+        } else if at_most > tolerance || in_medians(negligible) > 2.0 * tolerance {
+            Verdict::UnderFloor
+        } else {
+            Verdict::Same
         };
-        Some(Change {
-            kind,
-            old_s,
-            new_s,
-            low: (log_ratio - reach).exp_m1(),
-            high: (log_ratio + reach).exp_m1(),
-            verdict,
-        })
+        // More processes cannot bring a change that is far inside the lasting noise out of it.
+        let may_be_slower = verdict == Verdict::Unsure && share >= self.threshold && log_ratio > lasting / 2.0;
+        let [low, high] = [log_ratio - reach, log_ratio + reach].map(f64::exp_m1);
+        Some(Change { kind, old_s, new_s, low, high, verdict, processes, may_be_slower })
     }
 }
 
-/// The geometric mean. One reading keeps its exact time.
-fn typical(side: &[Reading], logs: &[f64]) -> f64 {
-    if let [only] = side { only.time_s } else { mean(logs).exp() }
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
-}
-
-fn squares(values: &[f64]) -> f64 {
-    let mean = mean(values);
-    values.iter().map(|value| (value - mean).powi(2)).sum()
-}
-
+/// A disturbance only adds time, so the noise is taken from the processes that were faster than their side's median.
 fn independent(old: &[f64], new: &[f64]) -> Observed {
-    let freedom = (old.len() + new.len() - 2) as f64;
-    let variance = (squares(old) + squares(new)) / freedom.max(1.0);
-    Observed { error: (variance / old.len() as f64 + variance / new.len() as f64).sqrt(), freedom }
+    let (old_s, new_s) = (median(old), median(new));
+    let squares =
+        |side: &[f64], median_s: f64| side.iter().map(|it| (it / median_s).ln().min(0.0).powi(2)).sum::<f64>();
+    let freedom = (old.len() + new.len() - 2) as f64 / 2.0;
+    let variance = (squares(old, old_s) + squares(new, new_s)) / freedom.max(0.5);
+    let (faster, slower_s) = if new_s > old_s { (old, new_s) } else { (new, old_s) };
+    let as_slow = faster.iter().filter(|&&it| (it - slower_s).abs() < (new_s - old_s).abs() / 2.0).count();
+    Observed {
+        new_s,
+        error: MEDIAN_ERROR * (variance / old.len() as f64 + variance / new.len() as f64).sqrt(),
+        freedom,
+        overlaps: 3 * as_slow >= faster.len(),
+    }
 }
 
+/// Either side of a pair may be disturbed, so the pair that is farthest out counts only as much as the next.
 fn paired(old: &[f64], new: &[f64]) -> Observed {
-    let differences: Vec<_> = old.iter().zip(new).map(|(old, new)| new - old).collect();
-    let freedom = (differences.len() - 1) as f64;
-    Observed { error: (squares(&differences) / freedom.max(1.0) / differences.len() as f64).sqrt(), freedom }
+    let log_ratios: Vec<_> = old.iter().zip(new).map(|(old, new)| (new / old).ln()).collect();
+    let (log_ratio, count) = (median(&log_ratios), log_ratios.len());
+    let mut squares = sorted(&log_ratios.iter().map(|it| (it - log_ratio).powi(2)).collect::<Vec<_>>());
+    squares[count - 1] = squares[count - 2];
+    let freedom = (count - 2).max(1) as f64;
+    Observed {
+        new_s: median(old) * log_ratio.exp(),
+        error: MEDIAN_ERROR * (squares.iter().sum::<f64>() / freedom / count as f64).sqrt(),
+        freedom,
+        overlaps: false,
+    }
 }

@@ -5,13 +5,16 @@ use std::fmt;
 
 use super::estimate::Judge;
 use super::noise::Source;
-use super::{Finding, TimeKind};
+use super::{Finding, Gate, Position, TimeKind};
 use crate::device::DeviceInfo;
 use crate::results::{Benchmark, Coordinate, Measurement, Run, Settings, StateId, Status};
+use crate::sorted;
 
 pub(super) struct Matched<'a> {
     pub devices: Vec<DevicePair<'a>>,
     pub states: Vec<StatePair<'a>>,
+    /// The names that several programs have, where some file does not name its program.
+    pub unattributed: Vec<&'a str>,
 }
 
 /// The old side's device and the new side's. At least one is there.
@@ -19,6 +22,8 @@ pub(super) struct DevicePair<'a>(pub [Option<&'a DeviceInfo>; 2]);
 
 pub(super) struct StatePair<'a> {
     pub benchmark: &'a str,
+    /// Only where several programs have a benchmark of that name.
+    pub program: Option<&'a str>,
     /// A position in [`Matched::devices`].
     pub device: usize,
     pub point: &'a [Coordinate],
@@ -28,8 +33,7 @@ pub(super) struct StatePair<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Found<'a> {
-    /// The run's position in its side.
-    pub run: usize,
+    pub position: Position,
     pub benchmark: &'a Benchmark,
     pub device: &'a DeviceInfo,
     pub status: &'a Status,
@@ -37,40 +41,57 @@ pub(super) struct Found<'a> {
 
 pub(super) fn pair_up<'a>(old: &'a [Run], new: &'a [Run]) -> Matched<'a> {
     let devices = pair_devices(used_devices(old), used_devices(new));
+    let shared = shared_names([old, new]);
+    let is_shared = |benchmark: &Benchmark| shared.binary_search(&benchmark.name.as_str()).is_ok();
     let (mut states, mut positions) = (Vec::<StatePair>::new(), HashMap::new());
     for (side, runs) in [(1, new), (0, old)] {
         for (index, run) in runs.iter().enumerate() {
             // `-b` may name a benchmark twice, with other settings. The first matches the first.
             let mut repeats = HashMap::new();
-            let all = run.benchmarks.iter().flat_map(|of| of.states.iter().map(move |state| (of, state)));
-            for (benchmark, state) in all {
+            let all = run.benchmarks.iter().enumerate().flat_map(|(at, of)| {
+                let placed = move |(row, state)| (Position { file: index, benchmark: at, row }, of, state);
+                of.states.iter().enumerate().map(placed)
+            });
+            for (own_position, benchmark, state) in all {
                 let Some(info) = run.device(state.device).map(|device| &device.info) else { continue };
-                let is_it = |pair: &DevicePair| pair.0[side].is_some_and(|own| identity(own) == identity(info));
+                let is_it = |pair: &DevicePair| pair.0[side].is_some_and(|own| own.is_same_as(info));
                 let device = devices.iter().position(is_it).expect("every device in use is in a pair");
-                let key = (device, StateId::new(&benchmark.name, devices[device].either(), state.point.clone()));
+                let program = benchmark.program.as_deref().filter(|_| is_shared(benchmark));
+                let key =
+                    (device, program, StateId::new(&benchmark.name, devices[device].either(), state.point.clone()));
                 let repeat = *repeats.entry(key.clone()).and_modify(|count| *count += 1).or_insert(0usize);
                 let position = *positions.entry((key, repeat)).or_insert_with(|| {
                     let sides = Default::default();
-                    states.push(StatePair { benchmark: &benchmark.name, device, point: &state.point, sides });
+                    states.push(StatePair { benchmark: &benchmark.name, program, device, point: &state.point, sides });
                     states.len() - 1
                 });
-                let found = Found { run: index, benchmark, device: info, status: &state.report.status };
+                let found = Found { position: own_position, benchmark, device: info, status: &state.report.status };
                 states[position].sides[side].push(found);
             }
         }
     }
-    Matched { devices, states }
+    let benchmarks = old.iter().chain(new).flat_map(|run| &run.benchmarks);
+    let unattributed = benchmarks.filter(|it| it.program.is_none() && is_shared(it)).map(|it| it.name.as_str());
+    Matched { devices, states, unattributed: sorted::distinct(unattributed) }
 }
 
-fn identity(device: &DeviceInfo) -> (&str, &str, usize) {
-    (&device.backend, &device.name, device.index)
+/// The names that several programs of one side have, in order. Any other name is enough to know a benchmark by, so a
+/// program may be renamed, or compared with another.
+fn shared_names(sides: [&[Run]; 2]) -> Vec<&str> {
+    let mut shared = Vec::new();
+    for runs in sides {
+        let benchmarks = runs.iter().flat_map(|run| &run.benchmarks);
+        let named = sorted::distinct(benchmarks.filter_map(|it| Some((it.name.as_str(), it.program.as_deref()?))));
+        shared.extend(named.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0));
+    }
+    sorted::distinct(shared)
 }
 
 fn used_devices(runs: &[Run]) -> Vec<&DeviceInfo> {
     let mut used: Vec<&DeviceInfo> = Vec::new();
     for run in runs {
         for device in run.used_devices() {
-            if used.iter().all(|known| identity(known) != identity(&device.info)) {
+            if used.iter().all(|known| !known.is_same_as(&device.info)) {
                 used.push(&device.info);
             }
         }
@@ -82,7 +103,7 @@ fn used_devices(runs: &[Run]) -> Vec<&DeviceInfo> {
 fn pair_devices<'a>(mut old: Vec<&'a DeviceInfo>, new: Vec<&'a DeviceInfo>) -> Vec<DevicePair<'a>> {
     let mut pairs: Vec<_> = new.into_iter().map(|new| DevicePair([None, Some(new)])).collect();
     let likenesses: [fn(&DeviceInfo, &DeviceInfo) -> bool; 3] =
-        [|a, b| identity(a) == identity(b), |a, b| a.name == b.name, |_, _| true];
+        [DeviceInfo::is_same_as, |a, b| a.name == b.name, |_, _| true];
     for is_like in likenesses {
         for pair in &mut pairs {
             if let [None, Some(new)] = pair.0 {
@@ -96,8 +117,12 @@ fn pair_devices<'a>(mut old: Vec<&'a DeviceInfo>, new: Vec<&'a DeviceInfo>) -> V
 }
 
 impl DevicePair<'_> {
+    pub fn is_on_new_side(&self) -> bool {
+        self.0[1].is_some()
+    }
+
     /// The new side's device, or else the old side's.
-    fn either(&self) -> &DeviceInfo {
+    pub fn either(&self) -> &DeviceInfo {
         self.0[1].or(self.0[0]).expect("a pair has a device")
     }
 }
@@ -126,29 +151,39 @@ impl<'a> Found<'a> {
 
     fn source(&self) -> Option<Source<'a>> {
         let is_nvbench = self.benchmark.settings.is_none();
-        Some(Source { run: self.run, measurement: self.measurement()?, device: self.device, is_nvbench })
+        Some(Source { measurement: self.measurement()?, device: self.device, is_nvbench })
     }
 }
 
 impl StatePair<'_> {
-    /// How many kinds of time both sides have.
-    pub fn common_times(&self) -> usize {
+    pub fn is_of(&self, benchmark: &Benchmark) -> bool {
+        benchmark.name == self.benchmark && (self.program.is_none() || benchmark.program.as_deref() == self.program)
+    }
+
+    /// How many of the gate's times both sides have.
+    pub fn common_times(&self, gate: &Gate) -> usize {
         let has = |side: &Vec<Found>, kind: TimeKind| {
             side.iter().any(|it| it.measurement().and_then(|it| kind.of(it)).is_some())
         };
-        TimeKind::OF_STATES.into_iter().filter(|&kind| self.sides.iter().all(|side| has(side, kind))).count()
+        TimeKind::OF_STATES
+            .into_iter()
+            .filter(|&kind| gate.judges(kind) && self.sides.iter().all(|side| has(side, kind)))
+            .count()
     }
 
     /// `None` for a state that both sides skipped.
-    pub fn finding(&self, judge: &Judge) -> Option<Finding> {
+    pub fn finding(&self, judge: &Judge, gate: &Gate) -> Option<Finding> {
         let [old, new] = &self.sides;
         let failure = |side: &[Found]| {
             side.iter()
                 .find_map(|found| if let Status::Failed(cause) = found.status { Some(cause.clone()) } else { None })
         };
         let is_measured = |side: &[Found]| side.iter().any(|found| found.measurement().is_some());
-        let changes =
-            super::changes(judge, &self.sides.each_ref().map(|side| side.iter().filter_map(Found::source).collect()));
+        let changes = super::changes(
+            judge,
+            gate,
+            &self.sides.each_ref().map(|side| side.iter().filter_map(Found::source).collect()),
+        );
         Some(match (failure(old), failure(new)) {
             _ if new.is_empty() => Finding::Removed,
             (None, Some(cause)) => Finding::NowFails(cause),
@@ -157,6 +192,9 @@ impl StatePair<'_> {
             _ if old.is_empty() => Finding::Added,
             _ if !changes.is_empty() => Finding::Compared(changes),
             (Some(_), Some(cause)) => Finding::StillFails(cause),
+            _ if self.common_times(&Gate::default()) > 0 => {
+                Finding::Incomparable("it has none of the chosen times".into())
+            }
             _ if is_measured(old) && is_measured(new) => {
                 Finding::Incomparable("the two sides were not timed by the same clock, or one read zero".into())
             }

@@ -2,7 +2,10 @@
 //!
 //! [`compare`] gives a [`Comparison`], and `render` lays one out.
 
+mod change;
 mod estimate;
+mod evidence;
+mod gate;
 mod matching;
 mod noise;
 mod profiles;
@@ -11,27 +14,38 @@ mod setup;
 
 use std::fmt;
 
+pub use change::{Change, TimeKind, Verdict};
+pub(crate) use estimate::ENOUGH_PROCESSES;
+pub(crate) use gate::{DEFAULT_THRESHOLD, parse_threshold};
+pub use gate::{FailOn, Gate};
 pub(crate) use profiles::compare_profiles;
 
 use self::estimate::Judge;
+use self::evidence::Absence;
 use self::noise::{Reading, Source};
-use super::{Coordinate, Measurement, Run, Times, Value};
+use super::{Coordinate, Measurement, Run, Value};
 use crate::device::DeviceInfo;
-use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::error::{Error, Result, bail};
+use crate::sorted;
 
-/// The smallest change that matters, as a share of the old time, unless the user gives another.
-pub(crate) const DEFAULT_THRESHOLD: f64 = 0.02;
+const SIDES: [&str; 2] = ["old", "new"];
 
 /// What changed between two sets of runs. It prints as the tables of `gpu-timing compare`.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// The smallest change that matters, as a share of the old time.
-    pub threshold: f64,
+    /// The rules by which it was judged.
+    pub gate: Gate,
     /// In the new side's order, and then the states that only the old side has.
     pub rows: Vec<Row>,
     /// How the two sides differ in other ways than their times. Each is a sentence.
     pub warnings: Vec<String>,
+    /// The evidence that should be there and is not, such as a shard. Each is a sentence.
+    pub missing: Vec<String>,
+    /// What a row is: `state`, `region`, or `row` where it may be one rank's.
+    pub(crate) row_noun: &'static str,
+    /// What the rows alone do not say. Each is a sentence.
+    pub(crate) remarks: Vec<String>,
 }
 
 /// One state of a [`Comparison`], or one region. It prints as `copy n=2^20 on NVIDIA H200 (cuda)`.
@@ -40,11 +54,24 @@ pub struct Comparison {
 pub struct Row {
     /// The benchmark's name.
     pub benchmark: String,
+    /// Its program, as `package/target`, if several programs have a benchmark of that name.
+    pub program: Option<String>,
     /// The device's name for display. It names both devices if they differ.
     pub device: String,
     pub(crate) point: Vec<Coordinate>,
     /// What became of it.
     pub finding: Finding,
+    /// Where it is on the old side and on the new.
+    pub(crate) positions: [Option<Position>; 2],
+}
+
+/// Where a row's state first is among its side's runs, or its region among the profiles.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Position {
+    pub file: usize,
+    /// It is 0 for a region.
+    pub benchmark: usize,
+    pub row: usize,
 }
 
 /// What became of a state between the two sides of a [`Comparison`].
@@ -57,6 +84,8 @@ pub enum Finding {
     Added,
     /// Only the old side has it.
     Removed,
+    /// Only the old side has it, because evidence is [missing](Comparison::missing) on the new.
+    NotMeasured,
     /// It fails, with this cause, and the old side had no such failure.
     NowFails(String),
     /// It fails on both sides.
@@ -69,127 +98,79 @@ pub enum Finding {
     Incomparable(String),
 }
 
-/// How one time changed.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct Change {
-    /// Which time it is.
-    pub kind: TimeKind,
-    /// The old time, in seconds.
-    pub old_s: f64,
-    /// The new time, in seconds.
-    pub new_s: f64,
-    /// The low end of the interval of [`Change::share`]. All of a comparison's intervals hold together.
-    pub low: f64,
-    /// Its high end.
-    pub high: f64,
-    /// What that interval means, given the threshold.
-    pub verdict: Verdict,
-}
-
-/// Which time a [`Change`] is of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum TimeKind {
-    /// One call, after a flush of the cache.
-    Cold,
-    /// A call among others, back to back.
-    Hot,
-    /// A call in a CUDA graph.
-    Graph,
-    /// A call in a loop of seconds.
-    Sustained,
-    /// A call, by the host's clock.
-    Host,
-    /// A region's mean span.
-    Span,
-    /// A region's mean busy time.
-    Busy,
-}
-
-/// Whether a time changed, in rising order of concern.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Any change is within the threshold.
-    Same,
-    /// The noise is too large to tell.
-    Unsure,
-    /// It is faster by more than the threshold and the noise.
-    Faster,
-    /// It is slower by more than the threshold and the noise.
-    Slower,
-}
-
 /// How the two sides' runs were taken.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Design {
     Independent,
-    /// Each old run alternated with the new run at the same position, so both had the same drift.
+    /// Each old process alternated with the new one at the same position, so both had the same drift.
     Paired,
 }
 
-/// Reads `2%` or `2` as 0.02.
-pub(crate) fn parse_threshold(text: &str) -> Result<f64, String> {
-    let (number, has_sign) = text.trim().strip_suffix('%').map_or((text.trim(), false), |number| (number.trim(), true));
-    match number.parse::<f64>() {
-        // `0.05` could as well be meant as 5 %.
-        Ok(value) if !has_sign && value > 0.0 && value < 1.0 => {
-            Err(format!("write `{number}%` or `{}%`, whichever you mean", (value * 1e8).round() / 1e6))
-        }
-        Ok(value) if (0.0..=1000.0).contains(&value) => Ok(value / 100.0),
-        _ => Err("give a percentage from 0 to 1000, such as `2%` or `0.5%`".into()),
-    }
-}
-
-/// Compares the states of `old` and `new`, as `gpu-timing compare` does. Each side's runs may be repeats, shards or both.
+/// Compares the states of `old` and `new`, as `gpu-timing compare` does. A [`Gate`] does so by other rules.
 ///
 /// # Errors
-/// If the sides have no time in common and no new failure.
+/// If the sides have no time in common and no new failure, or if evidence is missing, as from a run that was cut short.
 pub fn compare(old: &[Run], new: &[Run]) -> Result<Comparison, Error> {
-    compare_with(old, new, DEFAULT_THRESHOLD)
+    Gate::default().compare(old, new)
 }
 
-/// [`compare`](fn@compare), with the smallest change that matters as a share of the old time. The default is 0.02.
-///
-/// # Errors
-/// As for [`compare`](fn@compare), and if `threshold` is not from 0 to 10.
-pub fn compare_with(old: &[Run], new: &[Run], threshold: f64) -> Result<Comparison, Error> {
-    let compared = if (0.0..=10.0).contains(&threshold) {
-        compare_by(Design::Independent, old, new, threshold)
-    } else {
-        Err(error!("the threshold {threshold} is not a share from 0 to 10: write 0.05 for 5%"))
+/// Like [`Gate::compare`], but missing evidence is left for the caller to show.
+pub(crate) fn compare_runs(old: &[Run], new: &[Run], gate: &Gate) -> Result<Comparison> {
+    let took_turns = |old: &Run| {
+        old.pairing().is_some_and(|own| new.iter().any(|new| new.pairing().is_some_and(|it| it.id == own.id)))
     };
-    compared.map_err(|error| error.of_kind(ErrorKind::InvalidInput))
-}
-
-pub(crate) fn compare_by(design: Design, old: &[Run], new: &[Run], threshold: f64) -> Result<Comparison> {
+    let design = if old.iter().all(took_turns) { Design::Paired } else { Design::Independent };
     let matched = matching::pair_up(old, new);
-    let tests = matched.states.iter().map(|state| state.common_times()).sum();
-    let judge = Judge::new(threshold, design, tests);
+    let tests = matched.states.iter().map(|state| state.common_times(gate)).sum();
+    let judge = Judge::new(gate.threshold, design, tests);
     let devices: Vec<_> = matched.devices.iter().map(ToString::to_string).collect();
-    let rows = matched.states.iter().filter_map(|state| {
-        Some(Row {
+    let (mut missing, mut gone) = (evidence::missing_runs([old, new]), Vec::new());
+    let is_new_whole = evidence::missing_runs([&[], new]).is_empty();
+    let mut rows = Vec::new();
+    for state in &matched.states {
+        let finding = match state.finding(&judge, gate) {
+            None => continue,
+            Some(Finding::Removed) => match evidence::absence(state, &matched, new) {
+                Absence::NotSelected => continue,
+                Absence::Removed if is_new_whole => Finding::Removed,
+                Absence::Removed => Finding::NotMeasured,
+                Absence::DeviceGone => {
+                    gone.push(state.device);
+                    Finding::NotMeasured
+                }
+            },
+            Some(finding) => finding,
+        };
+        rows.push(Row {
             benchmark: state.benchmark.to_owned(),
+            program: state.program.map(str::to_owned),
             device: devices[state.device].clone(),
             point: state.point.to_vec(),
-            finding: state.finding(&judge)?,
-        })
-    });
-    Comparison { threshold, rows: rows.collect(), warnings: setup::differences(old, new, &matched) }.checked()
+            finding,
+            positions: state.sides.each_ref().map(|side| side.first().map(|found| found.position)),
+        });
+    }
+    missing.extend(evidence::missing_devices(&gone, &matched, new, design));
+    missing.extend(matched.unattributed.iter().map(|name| {
+        format!("Several programs have a benchmark `{name}`, and a file does not say whose it holds: measure it again.")
+    }));
+    let mut warnings = setup::differences(&matched);
+    let of_builds = old.iter().filter_map(Run::pairing).filter(|_| design == Design::Paired);
+    warnings.extend(sorted::distinct(of_builds.flat_map(|pairing| pairing.warnings.clone())));
+    Comparison { gate: gate.clone(), rows, warnings, missing, row_noun: "state", remarks: Vec::new() }.checked()
 }
 
-/// Compares measurements that are at hand, one from each process, as one of `tests` such comparisons.
+/// Compares measurements that are at hand, as one of `tests` such comparisons.
 pub(crate) struct Comparer<'a> {
     pub device: &'a DeviceInfo,
-    pub threshold: f64,
+    pub gate: &'a Gate,
     pub tests: usize,
 }
 
 impl Comparer<'_> {
     /// Each time that both sides have.
     pub fn changes(&self, design: Design, old: &[&Measurement], new: &[&Measurement]) -> Vec<Change> {
-        changes(&Judge::new(self.threshold, design, self.tests), &self.sources(old, new))
+        changes(&Judge::new(self.gate.threshold, design, self.tests), self.gate, &self.sources(old, new))
     }
 
     /// The cold times alone, even if the host's clock took one side's and the device's the other's.
@@ -199,24 +180,30 @@ impl Comparer<'_> {
         let [old_on_host, new_on_host] = Reading::of_sides(&sides, TimeKind::Host);
         old.extend(old_on_host);
         new.extend(new_on_host);
-        Judge::new(self.threshold, design, self.tests).change(TimeKind::Cold, &[old, new])
+        Judge::new(self.gate.threshold, design, self.tests).change(TimeKind::Cold, &[old, new])
     }
 
     fn sources<'a>(&'a self, old: &[&'a Measurement], new: &[&'a Measurement]) -> [Vec<Source<'a>>; 2] {
-        let source = |(run, &measurement)| Source { run, measurement, device: self.device, is_nvbench: false };
-        [old, new].map(|side| side.iter().enumerate().map(source).collect())
+        let source = |&measurement| Source { measurement, device: self.device, is_nvbench: false };
+        [old, new].map(|side| side.iter().map(source).collect())
     }
 }
 
-fn changes(judge: &Judge, sides: &[Vec<Source>; 2]) -> Vec<Change> {
-    TimeKind::OF_STATES.into_iter().filter_map(|kind| judge.change(kind, &Reading::of_sides(sides, kind))).collect()
+fn changes(judge: &Judge, gate: &Gate, sides: &[Vec<Source>; 2]) -> Vec<Change> {
+    let kinds = TimeKind::OF_STATES.into_iter().filter(|&kind| gate.judges(kind));
+    kinds.filter_map(|kind| judge.change(kind, &Reading::of_sides(sides, kind))).collect()
 }
 
 impl Comparison {
-    /// Whether it should block a merge: a time is slower, or a state has begun to fail.
+    /// Whether it should block a merge: a time is slower, a state has begun to fail, or [`Gate::fail_on`] says so.
     #[must_use]
     pub fn is_regression(&self) -> bool {
-        self.rows.iter().any(|row| row.finding.is_regression())
+        self.rows.iter().any(|row| self.gate.fails(row))
+    }
+
+    /// Whether it can give no verdict on the whole.
+    pub(crate) fn lacks_evidence(&self) -> bool {
+        !self.missing.is_empty() && !self.gate.allow_missing
     }
 
     /// How many rows have this verdict.
@@ -234,15 +221,22 @@ impl Comparison {
             Some(format!("\nOnly the {side} side has, for example, {row}."))
         };
         let examples = [example("old", Finding::Removed), example("new", Finding::Added)];
+        let causes = self.missing.iter().chain(&self.warnings).map(|cause| format!("\n{cause}"));
+        let times = if self.gate.times.is_empty() { "nothing" } else { "none of the chosen times" };
         bail!(
-            "there is nothing to compare: nothing was measured on both sides under the same name, axis values and \
+            "there is nothing to compare: {times} was measured on both sides under the same name, axis values and \
              backend.{}",
-            examples.into_iter().flatten().collect::<String>()
+            examples.into_iter().flatten().chain(causes).collect::<String>()
         )
     }
 }
 
 impl Row {
+    /// The benchmark's name, after its program's if that is needed: `blas/kernels: copy`.
+    pub(crate) fn title(&self) -> String {
+        self.program.as_ref().map_or_else(|| self.benchmark.clone(), |program| format!("{program}: {}", self.benchmark))
+    }
+
     /// Each axis's name and value.
     pub fn axes(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.point.iter().map(|at| (at.axis.as_str(), &at.value))
@@ -251,7 +245,7 @@ impl Row {
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.benchmark)?;
+        f.write_str(&self.title())?;
         self.point.iter().try_for_each(|at| write!(f, " {at}"))?;
         write!(f, " on {}", self.device)
     }
@@ -282,6 +276,7 @@ impl Finding {
             Self::Compared(_) => self.verdict().unwrap_or(Verdict::Unsure).name(),
             Self::Added => "added",
             Self::Removed => "removed",
+            Self::NotMeasured => "not measured",
             Self::NowFails(_) => "now fails",
             Self::StillFails(_) => "still fails",
             Self::NowSkipped(_) => "now skipped",
@@ -294,59 +289,6 @@ impl Finding {
         match self {
             Self::NowFails(why) | Self::StillFails(why) | Self::NowSkipped(why) | Self::Incomparable(why) => Some(why),
             _ => None,
-        }
-    }
-}
-
-impl Change {
-    /// The change as a share of the old time. Above zero is slower.
-    #[must_use]
-    pub fn share(&self) -> f64 {
-        self.new_s / self.old_s - 1.0
-    }
-}
-
-impl TimeKind {
-    /// The times that get a verdict. The plain loop's does not, because it changes with the host's load.
-    const OF_STATES: [Self; 5] = [Self::Cold, Self::Host, Self::Hot, Self::Graph, Self::Sustained];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Cold => "cold",
-            Self::Hot => "hot",
-            Self::Graph => "graph",
-            Self::Sustained => "sustained",
-            Self::Host => "host",
-            Self::Span => "span",
-            Self::Busy => "busy",
-        }
-    }
-
-    /// A worker of the first release reports only the cold samples' clock, in `Measurement` and not in `Times`.
-    fn clock_hz(self, measurement: &Measurement) -> Option<f64> {
-        self.of(measurement)?.clock_hz.or(measurement.clock_hz.filter(|_| self == Self::Cold))
-    }
-
-    fn of(self, measurement: &Measurement) -> Option<&Times> {
-        let times = match self {
-            Self::Cold => Some(&measurement.cold).filter(|_| !measurement.on_host),
-            Self::Host => Some(&measurement.cold).filter(|_| measurement.on_host),
-            Self::Hot => measurement.hot.as_ref(),
-            Self::Graph => measurement.graph.as_ref(),
-            Self::Sustained => measurement.sustained.as_ref(),
-            Self::Span | Self::Busy => None,
-        };
-        times.filter(|times| times.median_s > 0.0 && times.median_s.is_finite())
-    }
-}
-
-impl Verdict {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Same => "same",
-            Self::Unsure => "unsure",
-            Self::Faster => "faster",
-            Self::Slower => "slower",
         }
     }
 }

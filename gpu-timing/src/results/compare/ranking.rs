@@ -96,7 +96,7 @@ impl Ranking {
     /// Whether more rounds might still part the leaders.
     pub fn is_open(&self, comparer: &Comparer) -> bool {
         let mut changes = self.leaders(comparer).into_iter().skip(1).filter_map(|(_, change)| change);
-        changes.any(|change| change.verdict == Verdict::Unsure || change.share() > comparer.threshold)
+        changes.any(|change| change.verdict == Verdict::Unsure || change.share() > comparer.gate.threshold)
     }
 
     pub fn standings(&self, comparer: &Comparer, relative_to: &str) -> Vec<Standing> {

@@ -1,10 +1,9 @@
 //! Differences between the two sides that are not the code's, and may explain a change.
 
-use super::TimeKind;
 use super::matching::{Found, Matched, StatePair};
-use crate::device::DeviceKind;
+use super::{SIDES, TimeKind};
 use crate::device::sampler::Cache;
-use crate::results::{DoubtKind, Method, Run, Settings, Timing};
+use crate::results::{DoubtKind, Method, Settings, Timing};
 use crate::sorted;
 
 /// Measured clocks further apart than this share are worth a warning.
@@ -23,7 +22,7 @@ const DOUBTS: [(DoubtKind, &str); 9] = [
     (DoubtKind::Unoptimised, "was built without optimisation"),
 ];
 
-pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<String> {
+pub(super) fn differences(matched: &Matched) -> Vec<String> {
     let on_both = |state: &&StatePair| state.sides.iter().all(|side| side.iter().any(|it| it.measurement().is_some()));
     let states: Vec<_> = matched.states.iter().filter(on_both).collect();
     let mut warnings = Vec::new();
@@ -38,6 +37,7 @@ pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<St
         }
     };
     let megahertz = |hertz: Option<u64>| hertz.filter(|&hertz| hertz > 0).map(|it| format!("{} MHz", it / 1_000_000));
+    differ("programs", &|found| found.benchmark.program.clone());
     differ("devices", &|found| Some(found.device.name.clone()));
     differ("drivers", &|found| Some(found.device.driver.clone()).filter(|driver| !driver.is_empty()));
     differ("rated clocks", &|found| megahertz(found.device.clock_hz));
@@ -48,25 +48,14 @@ pub(super) fn differences(old: &[Run], new: &[Run], matched: &Matched) -> Vec<St
         (found.device.backend == "cuda").then(|| format!("`--timer {:?}`", timer(found)).to_lowercase())
     });
     warnings.extend(TimeKind::OF_STATES.into_iter().filter_map(|kind| clocks(&states, kind)));
-    let is_lone_on_cpu = |side: &Vec<Found>| matches!(side[..], [only] if only.device.kind == DeviceKind::Cpu);
-    if states.iter().any(|state| state.sides.iter().all(is_lone_on_cpu)) {
-        warnings.push(
-            "Each side has only one run of these CPU times. A busy or virtual machine can slow a whole run with no \
-             sign in its samples: give each side several runs, or use `--against`."
-                .into(),
-        );
-    }
 
-    for (side, name, runs) in [(0, "old", old), (1, "new", new)] {
+    for (side, name) in SIDES.into_iter().enumerate() {
         for (kind, what) in DOUBTS {
             let has = |side: &[Found]| side.iter().filter_map(Found::measurement).any(|it| it.has_doubt(kind));
             let count = states.iter().filter(|it| has(&it.sides[side]) && !has(&it.sides[1 - side])).count();
             if count > 0 {
                 warnings.push(format!("In {count} of {} states, only the {name} side {what}.", states.len()));
             }
-        }
-        if runs.iter().any(Run::is_unfinished) {
-            warnings.push(format!("A run on the {name} side was cut short, so it may lack states."));
         }
     }
     warnings

@@ -14,6 +14,15 @@ use crate::error::{Error, Result, bail, error};
 use crate::region::record::ProfileReport;
 use crate::results::Run;
 
+/// How the files that CI systems keep results in begin.
+const ARCHIVES: [(&[u8], &str); 5] = [
+    (b"\x1f\x8b", "gzip"),
+    (b"PK\x03\x04", "zip"),
+    (b"\xfd7zXZ", "xz"),
+    (b"\x28\xb5\x2f\xfd", "zstd"),
+    (b"BZh", "bzip2"),
+];
+
 #[derive(Debug)]
 pub(crate) enum Contents {
     /// Benchmarks, from gpu-timing or nvbench.
@@ -112,7 +121,18 @@ fn bytes(path: &Path) -> Result<Vec<u8>> {
         return Err(too_large());
     }
     // A pipe has no size to check beforehand.
-    let mut bytes = Vec::with_capacity(size as usize);
+    let mut bytes = Vec::new();
+    // What is parsed from it takes as much again. Asking for both now turns an abort into an error.
+    if bytes.try_reserve_exact(usize::try_from(2 * size).unwrap_or(usize::MAX)).is_err() {
+        bail!(
+            "{name} has {} MiB, and there is not twice that much memory to read it: split the run with `--shard`",
+            size >> 20
+        );
+    }
+    bytes.shrink_to(size as usize);
     file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if let Some((_, format)) = ARCHIVES.iter().find(|(start, _)| bytes.starts_with(start)) {
+        bail!("{name} is compressed with {format}: unpack it first");
+    }
     if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
 }

@@ -91,8 +91,8 @@ fn benchmark(file: FileBenchmark<Vec<ReadState>>, folder: &mut Folder) -> Benchm
         }
         states.push(state);
     }
-    let BenchmarkExtension { settings, backend_settings } = file.gpu_timing.unwrap_or_default();
-    Benchmark { name: file.name, axes, settings, backend_settings, states }
+    let BenchmarkExtension { program, settings, backend_settings } = file.gpu_timing.unwrap_or_default();
+    Benchmark { name: file.name, program, axes, settings, backend_settings, states }
 }
 
 fn axis(file: FileAxis) -> Axis {
@@ -244,6 +244,10 @@ impl Summaries<'_> {
             (times.converged, times.overhead_s) = (ours.converged, ours.overhead_s);
             (times.calls_per_sample, times.interval) = (ours.calls_per_sample, ours.interval);
             (times.by_mean, times.mean_interval) = (ours.by_mean, ours.mean_interval);
+            if ours.processes.iter().any(|process| process.median_s <= 0.0) {
+                self.unreadable.get_or_init(|| "processes");
+            }
+            times.processes = ours.processes;
         }
         Some(times)
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::device::DeviceInfo;
 use crate::device::timer_model::TimerModel;
 use crate::region::record::RegionRow;
-use crate::results::{ActivityTime, AxisKind, Doubt, Interval, Meta, Settings, Value, Workload};
+use crate::results::{ActivityTime, AxisKind, Doubt, Interval, Meta, ProcessTime, Settings, Value, Workload};
 
 pub(super) type Text<'a> = Cow<'a, str>;
 
@@ -138,6 +138,8 @@ pub(super) struct FileBenchmark<S> {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct BenchmarkExtension {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
     pub settings: Option<Settings>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub backend_settings: BTreeMap<String, Settings>,
@@ -239,6 +241,8 @@ pub(super) struct TimesExtension<'a> {
     pub by_mean: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mean_interval: Option<Interval>,
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    pub processes: Vec<ProcessTime>,
 }
 
 impl Default for TimesExtension<'_> {
@@ -251,6 +255,7 @@ impl Default for TimesExtension<'_> {
             interval: None,
             by_mean: false,
             mean_interval: None,
+            processes: Vec::new(),
         }
     }
 }

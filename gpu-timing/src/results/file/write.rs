@@ -40,6 +40,7 @@ pub(crate) fn write(run: &Run, sample_files: Option<&SampleFiles>, to: &mut dyn 
                 devices: benchmark.device_ids(),
                 axes: benchmark.axes.iter().map(file_axis).collect(),
                 gpu_timing: Some(BenchmarkExtension {
+                    program: benchmark.program.clone(),
                     settings: benchmark.settings.clone(),
                     backend_settings: benchmark.backend_settings.clone(),
                 }),
@@ -148,6 +149,7 @@ fn file_state<'a>(run: &Run, benchmark: &Benchmark, state: &'a State) -> FileSta
         interval: times.interval,
         by_mean: times.by_mean,
         mean_interval: times.mean_interval,
+        processes: times.processes.clone(),
     };
     FileState {
         name,

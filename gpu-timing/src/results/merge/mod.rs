@@ -1,14 +1,16 @@
 //! Joins the files of one job that ran as many processes: a sweep's shards, or an application's ranks.
 //!
-//! Only the command merges, so the functions are `#[inline]`, which keeps them out of users' builds.
+//! The functions that only the command uses are `#[inline]`, which keeps them out of users' builds.
 
 mod ranks;
 mod shards;
+mod update;
 
 use litemap::LiteMap;
 
 pub(crate) use ranks::{RankedRegion, Ranks, ranks};
 pub(crate) use shards::shards;
+pub(crate) use update::update;
 
 /// What a file holds, with the file's name as the user gave it.
 pub(crate) type Named<T> = (String, T);
@@ -33,12 +35,12 @@ impl Remarks {
         self.faults.iter().chain(&self.differences)
     }
 
-    /// Keeps the first part with each number, and names the repeats, and the gaps from `first` to `last`.
+    /// Keeps the first part with each number, and names the repeats, and the gaps within `bounds`.
     fn roll_call<T>(
         &mut self,
         noun: &str,
         parts: impl IntoIterator<Item = (u64, Named<T>)>,
-        [first, last]: [u64; 2],
+        bounds: [u64; 2],
     ) -> LiteMap<u64, Named<T>> {
         let mut kept = LiteMap::<u64, Named<T>>::new();
         for (number, part) in parts {
@@ -49,21 +51,28 @@ impl Remarks {
                 None => drop(kept.insert(number, part)),
             }
         }
-        let starts = [first].into_iter().chain(kept.keys().map(|number| number.saturating_add(1)));
-        let ends = kept.keys().copied().chain([last.saturating_add(1)]);
-        let gaps: Vec<_> = starts.zip(ends).filter(|(start, end)| start < end).collect();
-        let names = gaps.iter().map(|&(start, end)| match end - start {
-            1 => start.to_string(),
-            2 => format!("{start}, {}", end - 1),
-            _ => format!("{start} to {}", end - 1),
-        });
-        let names = names.collect::<Vec<_>>().join(", ");
-        match gaps.iter().map(|(start, end)| end - start).sum::<u64>() {
-            0 => {}
-            1 => self.faults.push(format!("{noun} {names} is missing.")),
-            _ => self.faults.push(format!("{noun}s {names} are missing.")),
-        }
+        let present: Vec<_> = kept.keys().copied().collect();
+        self.faults.extend(name_gaps(noun, &present, bounds).map(|gaps| gaps + "."));
         kept
+    }
+}
+
+/// `Rank 3 is missing` or `Ranks 1, 4 to 7 are missing`, for the numbers from `first` to `last` that are not in
+/// `present`, which is sorted.
+pub(super) fn name_gaps(noun: &str, present: &[u64], [first, last]: [u64; 2]) -> Option<String> {
+    let starts = [first].into_iter().chain(present.iter().map(|number| number.saturating_add(1)));
+    let ends = present.iter().copied().chain([last.saturating_add(1)]);
+    let gaps: Vec<_> = starts.zip(ends).filter(|(start, end)| start < end).collect();
+    let names = gaps.iter().map(|&(start, end)| match end - start {
+        1 => start.to_string(),
+        2 => format!("{start}, {}", end - 1),
+        _ => format!("{start} to {}", end - 1),
+    });
+    let names = names.collect::<Vec<_>>().join(", ");
+    match gaps.iter().map(|(start, end)| end - start).sum::<u64>() {
+        0 => None,
+        1 => Some(format!("{noun} {names} is missing")),
+        _ => Some(format!("{noun}s {names} are missing")),
     }
 }
 

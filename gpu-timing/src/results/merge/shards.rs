@@ -27,7 +27,10 @@ pub(crate) fn shards(files: Vec<Named<Run>>) -> Result<Merged<Run>> {
         let mut ordinals = (0usize..).map(|position| position.saturating_mul(count).saturating_add(index));
         let (mut repeats, mut seen) = (Vec::new(), HashMap::new());
         for mut benchmark in run.benchmarks {
-            let occurrence = *seen.entry(benchmark.name.clone()).and_modify(|count| *count += 1).or_insert(0);
+            let occurrence = *seen
+                .entry((benchmark.program.clone(), benchmark.name.clone()))
+                .and_modify(|count| *count += 1)
+                .or_insert(0);
             let states = std::mem::take(&mut benchmark.states);
             let entry = entries.of(benchmark, occurrence, &name)?;
             for (mut state, ordinal) in states.into_iter().zip(&mut ordinals) {
@@ -110,7 +113,8 @@ fn joint_meta(parts: &[Named<Run>], remarks: &mut Remarks) -> Meta {
     }
     let hosts = sorted::distinct(metas().map(|meta| meta.host.as_str()));
     let earliest = metas().min_by_key(|meta| &meta.time).cloned().unwrap_or_default();
-    Meta { host: hosts.join(", "), shard: None, ..earliest }
+    let absent_backends = sorted::map(metas().flat_map(|meta| meta.absent_backends.clone()));
+    Meta { host: hosts.join(", "), shard: None, absent_backends, ..earliest }
 }
 
 #[inline]
@@ -121,9 +125,8 @@ fn without_shard(argv: &[String]) -> Vec<String> {
 
 /// The id of `device` among `devices`. Another model under the same id gets a new one, so that no table mixes them.
 #[inline]
-fn place(device: &Device, devices: &mut Vec<Device>) -> usize {
-    let identity = |device: &Device| (device.info.backend.clone(), device.info.index, device.info.name.clone());
-    if let Some(known) = devices.iter().find(|known| identity(known) == identity(device)) {
+pub(super) fn place(device: &Device, devices: &mut Vec<Device>) -> usize {
+    if let Some(known) = devices.iter().find(|known| known.info.is_same_as(&device.info)) {
         return known.id;
     }
     let is_free = |id: &usize| devices.iter().all(|known| known.id != *id);
@@ -135,8 +138,8 @@ fn place(device: &Device, devices: &mut Vec<Device>) -> usize {
 #[derive(Default)]
 struct Entries {
     list: Vec<Entry>,
-    /// By name and occurrence, since `-b` can select a benchmark twice.
-    positions: HashMap<(String, usize), usize>,
+    /// By program, name and occurrence, since `-b` can select a benchmark twice.
+    positions: HashMap<(Option<String>, String, usize), usize>,
 }
 
 struct Entry {
@@ -151,7 +154,10 @@ struct Entry {
 impl Entries {
     #[inline]
     fn of(&mut self, benchmark: Benchmark, occurrence: usize, file: &str) -> Result<&mut Entry> {
-        let position = *self.positions.entry((benchmark.name.clone(), occurrence)).or_insert(self.list.len());
+        let position = *self
+            .positions
+            .entry((benchmark.program.clone(), benchmark.name.clone(), occurrence))
+            .or_insert(self.list.len());
         if position == self.list.len() {
             self.list.push(Entry { benchmark, first_file: file.into(), states: Vec::new(), files: HashMap::new() });
             return Ok(&mut self.list[position]);

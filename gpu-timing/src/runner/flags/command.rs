@@ -20,7 +20,8 @@ Axis values (-a):
   (m,n)=[(64,128),(32,8)]         All of zipped axes: new rows
 
 Exit status: 0 if no state failed, 1 if one did, 2 if the command was refused, 130 if interrupted.
-With --baseline or --against: 0 if there is no regression, 1 for a regression or a new failure, 2 on an error.";
+With --baseline or --against: 0 if there is no regression, 1 for a regression or a new failure, 2 on an error
+or for missing evidence.";
 
 /// Every criterion's parameters, with their help. Criteria may share one.
 pub(super) fn parameters() -> Result<Vec<(&'static str, String)>> {
@@ -131,6 +132,7 @@ pub(super) fn command(parameters: &[(&'static str, String)]) -> Command {
         switch("no-isolate", "Run in this process, for a debugger. A crash then ends the run"),
         switch("bench", "Measure, in a program that would run tests"),
         switch("test", "Run every test, and every benchmark once, with libtest's flags"),
+        switch("one-of-many", "").hide(true),
         switch("nocapture", "").alias("no-capture").hide(true),
         switch("help-axes", "").alias("help-axis").action(ArgAction::Help).hide(true),
         valued("pm", "MODE", "").alias("persistence-mode").hide(true),

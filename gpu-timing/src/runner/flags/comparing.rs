@@ -4,20 +4,36 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
 
+use crate::error::{Result, bail};
+use crate::results::compare::{ENOUGH_PROCESSES, Gate};
 use crate::runner::verdict;
+use crate::suite::repeats::MOST_REPEATS;
 
-const DEFAULT_WORKERS: &str = "4";
+const DEFAULT_WORKERS: u8 = 4;
 const WORKERS: std::ops::RangeInclusive<i64> = 2..=32;
 
 pub(in crate::runner) struct Comparing {
     pub save_baseline: Option<String>,
     pub baseline: Option<String>,
     pub against: Option<PathBuf>,
+    pub against_dir: Option<PathBuf>,
+    pub against_json: Option<PathBuf>,
+    /// How many processes measure each state, apart from `--against`.
+    pub repeats: usize,
+    /// Whether noisy states get more, as they do for a baseline unless a number was given.
+    pub settles: bool,
     /// For each build.
     pub workers: usize,
-    pub threshold: f64,
+    pub gate: Gate,
     pub markdown: Option<PathBuf>,
     pub json: Option<PathBuf>,
+}
+
+impl Comparing {
+    /// Whether the run's times are to be compared or kept.
+    pub fn needs_times(&self) -> bool {
+        self.against.is_some() || self.baseline.is_some() || self.save_baseline.is_some()
+    }
 }
 
 pub(super) fn add_flags(command: Command) -> Command {
@@ -28,6 +44,12 @@ pub(super) fn add_flags(command: Command) -> Command {
     command
         .next_help_heading("Comparing")
         .args([
+            flag(
+                "repeats",
+                "COUNT",
+                "Measure each state in this many fresh processes [default: 1, or 3 with a baseline]",
+            )
+            .value_parser(value_parser!(u8).range(1..=MOST_REPEATS as i64)),
             flag("save-baseline", "NAME", "Keep the results under this name, in the target folder")
                 .value_parser(baseline_name)
                 .conflicts_with("shard"),
@@ -35,9 +57,11 @@ pub(super) fn add_flags(command: Command) -> Command {
                 .value_parser(baseline_name),
             path("against", "PROGRAM", "Compare with an older build of this program, alternating between the two")
                 .conflicts_with_all(["resume", "no-isolate"]),
-            flag("workers", "COUNT", "How many processes of each build `--against` uses")
+            path("against-dir", "FOLDER", "Run that build in this folder, if it reads files of its own")
+                .requires("against"),
+            path("against-json", "PATH", "Write that build's results").requires("against"),
+            flag("workers", "COUNT", "How many processes of each build `--against` uses [default: 4, or `--repeats`]")
                 .value_parser(value_parser!(u8).range(WORKERS))
-                .default_value(DEFAULT_WORKERS)
                 .requires("against"),
             flag(
                 "relative-to",
@@ -46,23 +70,46 @@ pub(super) fn add_flags(command: Command) -> Command {
             )
             .action(ArgAction::Append)
             .conflicts_with("shard"),
-            verdict::threshold_flag(),
+        ])
+        .args(verdict::gate_flags())
+        .args([
             path("comparison-md", "PATH", "Write the comparison as Markdown").requires("old-side"),
             path("comparison-json", "PATH", "Write the comparison as JSON").requires("old-side"),
         ])
         .group(ArgGroup::new("old-side").args(["baseline", "against"]))
 }
 
-pub(super) fn parse(matches: &ArgMatches) -> Comparing {
-    Comparing {
+pub(super) fn parse(matches: &ArgMatches) -> Result<Comparing> {
+    let count = |id| matches.get_one::<u8>(id).copied();
+    let (repeats, is_paired, is_isolated) =
+        (count("repeats"), matches.contains_id("against"), !matches.get_flag("no-isolate"));
+    let workers = count("workers").or(repeats.filter(|_| is_paired)).unwrap_or(DEFAULT_WORKERS);
+    if !WORKERS.contains(&workers.into()) || repeats.is_some_and(|repeats| is_paired && repeats != workers) {
+        bail!("with --against, `--repeats` is another name for `--workers`: give one of them, from 2 to 32");
+    }
+    if repeats > Some(1) && !is_isolated {
+        bail!("--repeats needs a fresh process for each repeat: leave out `--no-isolate`");
+    }
+    let has_baseline = matches.contains_id("baseline") || matches.contains_id("save-baseline");
+    let usual = if has_baseline && is_isolated { ENOUGH_PROCESSES } else { 1 };
+    if !matches.contains_id("old-side")
+        && let Some(id) = ["gate-times", "fail-on"].into_iter().find(|id| matches.contains_id(id))
+    {
+        bail!("--{id} needs something to compare with: add `--baseline NAME` or `--against PROGRAM`");
+    }
+    Ok(Comparing {
+        against_dir: matches.get_one("against-dir").cloned(),
+        against_json: matches.get_one("against-json").cloned(),
+        repeats: if is_paired { 1 } else { repeats.map_or(usual, usize::from) },
+        settles: repeats.is_none() && matches.contains_id("save-baseline"),
         save_baseline: matches.get_one("save-baseline").cloned(),
         baseline: matches.get_one("baseline").cloned(),
         against: matches.get_one("against").cloned(),
-        workers: matches.get_one::<u8>("workers").copied().expect("it has a default").into(),
-        threshold: verdict::threshold(matches),
+        workers: workers.into(),
+        gate: verdict::gate(matches),
         markdown: matches.get_one("comparison-md").cloned(),
         json: matches.get_one("comparison-json").cloned(),
-    }
+    })
 }
 
 /// A name becomes a folder, and branches' names make good ones.

@@ -22,6 +22,8 @@ pub(super) struct Options {
     pub filters: Vec<String>,
     pub exact: bool,
     pub tags: Vec<String>,
+    /// Whether filters and tags may be meant for other programs.
+    pub is_one_of_many: bool,
     pub shard: Option<Shard>,
     pub list: Option<List>,
     pub outputs: Vec<Request>,
@@ -33,10 +35,12 @@ pub(super) struct Options {
 }
 
 impl Options {
-    /// Whether the flags leave out some states of the selected benchmarks.
-    pub fn narrows_states(&self) -> bool {
-        let mut scopes = self.benchmarks.iter().map(|(_, scope)| scope).chain([&self.global]);
-        self.shard.is_some() || scopes.any(|scope| scope.devices.is_some() || !scope.axes.is_empty())
+    pub fn chooses_benchmarks(&self) -> bool {
+        !(self.benchmarks.is_empty() && self.filters.is_empty() && self.tags.is_empty())
+    }
+
+    pub fn chooses_axis_values(&self) -> bool {
+        self.benchmarks.iter().map(|(_, scope)| scope).chain([&self.global]).any(|scope| !scope.axes.is_empty())
     }
 }
 
@@ -127,6 +131,7 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Options> {
         filters: strings("filter"),
         exact: matches.get_flag("exact"),
         tags: strings("tag"),
+        is_one_of_many: matches.get_flag("one-of-many"),
         shard: matches.get_one::<String>("shard").map(|text| shard(text)).transpose()?,
         list: lists.into_iter().find(|(id, _)| matches.get_flag(id)).map(|(_, list)| list),
         outputs: outputs.collect(),
@@ -134,7 +139,7 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Options> {
         colour: colour(&matches),
         resume: matches.get_flag("resume"),
         isolate: !matches.get_flag("no-isolate"),
-        comparing: comparing::parse(&matches),
+        comparing: comparing::parse(&matches)?,
     })
 }
 

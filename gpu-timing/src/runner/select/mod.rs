@@ -14,6 +14,7 @@ use crate::suite::Definition;
 use crate::suite::plan::Selection;
 use crate::suite::suggest;
 
+/// It selects something, unless the program is one of many.
 pub(super) fn select(catalog: &[Vec<Definition>], options: &Options) -> Result<Vec<Selection>> {
     let no_flags = Scope::default();
     let mut picked: Vec<(usize, &Scope)> = match options.benchmarks.as_slice() {
@@ -21,6 +22,9 @@ pub(super) fn select(catalog: &[Vec<Definition>], options: &Options) -> Result<V
         named => named.iter().map(|(name, scope)| Ok((find(catalog, name)?, scope))).collect::<Result<_>>()?,
     };
     filter(catalog, options, &mut picked)?;
+    if picked.is_empty() {
+        return Ok(Vec::new());
+    }
     let left_out = left_out(catalog, options);
     picked.retain(|(index, _)| !left_out.contains(&catalog[*index][0].name.as_str()));
 
@@ -58,10 +62,7 @@ pub(super) fn select(catalog: &[Vec<Definition>], options: &Options) -> Result<V
 
 /// The benchmarks that run only on request, when nothing was requested. If that is all of them, they run.
 pub(super) fn left_out<'a>(catalog: &'a [Vec<Definition>], options: &Options) -> Vec<&'a str> {
-    let is_plain = options.benchmarks.is_empty()
-        && options.filters.is_empty()
-        && options.tags.is_empty()
-        && options.list.is_none();
+    let is_plain = !options.chooses_benchmarks() && options.list.is_none();
     let on_request = catalog.iter().filter(|parts| is_plain && parts.iter().any(|part| part.on_request));
     let names: Vec<_> = on_request.map(|parts| parts[0].name.as_str()).collect();
     if names.len() == catalog.len() { Vec::new() } else { names }
@@ -85,14 +86,15 @@ fn find(catalog: &[Vec<Definition>], name: &str) -> Result<usize> {
 fn filter(catalog: &[Vec<Definition>], options: &Options, picked: &mut Vec<(usize, &Scope)>) -> Result<()> {
     let tags = |index: usize| catalog[index].iter().flat_map(|part| part.tags.iter().copied());
     let all_tags = || (0..catalog.len()).flat_map(tags);
-    if let Some(tag) = options.tags.iter().find(|tag| !all_tags().any(|known| known == *tag)) {
+    if let Some(tag) = options.tags.iter().find(|tag| !options.is_one_of_many && !all_tags().any(|known| known == *tag))
+    {
         bail!("no benchmark has the tag `{tag}`: {}", suggest::nearest(tag, all_tags()));
     }
     let compile = |filter: &String| {
         let pattern = if options.exact { format!("^{}$", regex_lite::escape(filter)) } else { filter.clone() };
         let regex = Regex::new(&pattern)
             .map_err(|cause| error!("the filter `{filter}` is not a regular expression: {cause}"))?;
-        if !names(catalog).any(|name| regex.is_match(name)) {
+        if !options.is_one_of_many && !names(catalog).any(|name| regex.is_match(name)) {
             bail!("the filter `{filter}` matches no benchmark: {}", suggest::nearest(filter, names(catalog)));
         }
         Ok(regex)
@@ -102,7 +104,7 @@ fn filter(catalog: &[Vec<Definition>], options: &Options, picked: &mut Vec<(usiz
         (filters.is_empty() || filters.iter().any(|regex| regex.is_match(&catalog[index][0].name)))
             && (options.tags.is_empty() || tags(index).any(|tag| options.tags.iter().any(|wanted| wanted == tag)))
     });
-    if picked.is_empty() {
+    if picked.is_empty() && !options.is_one_of_many {
         bail!("no benchmark matches `-b`, the filter and `--tag` together: give fewer of them");
     }
     Ok(())

@@ -6,23 +6,23 @@ use self::overlap::Overlap;
 use super::Definition;
 use super::executor::{Executor, Job, Supervisor, Waiting, Worker};
 use super::plan::{Selection, Sweep};
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::measure::Mode;
-use crate::results::compare::{Comparer, Comparison, Design, Verdict, compare_by};
-use crate::results::{Benchmark, Coordinate, Measurement, Report, Run, State, Status};
+use crate::results::compare::{Comparer, Design, Gate, Verdict};
+use crate::results::{Coordinate, Measurement, Meta, Pairing, Report, Run, State, Status};
 
 const OLD: usize = 0;
 const NEW: usize = 1;
-/// How often each pair of workers measures a state that stays unsure. It is odd, so one turn is the middle one.
-const TURNS_IF_UNSURE: usize = 3;
+/// How often each pair of workers measures a state that is unsure, or looks slower. It is odd, so one turn is the middle one.
+const TURNS_IF_IN_DOUBT: usize = 3;
 
-pub(crate) struct PairedRun {
+pub(crate) struct PairedRun<'g> {
     /// A worker of the other build and one of this. Each pair is one repeat.
     pairs: Vec<[Supervisor; 2]>,
-    /// What each pair's workers measured, without samples.
-    runs: Vec<[Run; 2]>,
+    /// What the other build measured.
+    old: Run,
     overlap: Overlap,
-    threshold: f64,
+    gate: &'g Gate,
     /// About how many times the final comparison will judge.
     tests: usize,
     warnings: Vec<String>,
@@ -41,20 +41,20 @@ impl Turn {
 }
 
 /// What a paired run is to cover.
-pub(crate) struct Coverage<'a> {
+pub(crate) struct Coverage<'a, 'g> {
     pub catalog: &'a [Vec<Definition>],
     pub selections: &'a [Selection],
     pub states: usize,
     pub workers: usize,
-    pub threshold: f64,
+    pub gate: &'g Gate,
 }
 
-impl PairedRun {
+impl<'g> PairedRun<'g> {
     /// Refuses an old program that cannot be a worker, with an error that reads on from its name.
-    /// `run` has the devices and benchmarks, and no states yet.
-    pub fn new(old_and_new: [Worker; 2], run: &Run, coverage: &Coverage) -> Result<Self> {
+    /// `old` has the devices and benchmarks, and no states yet.
+    pub fn new(old_and_new: [Worker; 2], old: Run, coverage: &Coverage<'_, 'g>) -> Result<Self> {
         let mut pairs: Vec<_> = (0..coverage.workers).map(|_| old_and_new.clone().map(Supervisor::new)).collect();
-        let (release, outlines) = pairs[0][OLD].introduce()?;
+        let (release, outlines) = (pairs[0][OLD].greet()?, pairs[0][OLD].outline()?);
         let mut warnings = Vec::new();
         if release != env!("CARGO_PKG_VERSION") {
             warnings.push(format!(
@@ -65,10 +65,7 @@ impl PairedRun {
         }
         let overlap = Overlap::new(coverage.catalog, outlines);
         warnings.extend(overlap.mismatches(coverage.selections));
-        let mut blank = run.clone();
-        blank.meta = None;
-        let runs = vec![[blank.clone(), blank]; coverage.workers];
-        Ok(Self { pairs, runs, overlap, threshold: coverage.threshold, tests: 2 * coverage.states, warnings })
+        Ok(Self { pairs, old, overlap, gate: coverage.gate, tests: 2 * coverage.states, warnings })
     }
 
     /// How many of the workers hold a context on a device.
@@ -76,19 +73,19 @@ impl PairedRun {
         self.pairs.iter().flatten().filter(|worker| worker.has_context()).count()
     }
 
-    /// Measures a state in both builds, and returns this build's middle report. `None` if `waiting` gave up.
+    /// Measures a state in both builds, and returns this build's report from all its workers. `None` if `waiting` gave up.
     pub fn measure(&mut self, sweep: &Sweep, point: &[Coordinate], waiting: Waiting) -> Result<Option<Report>> {
         let job = Job::new(sweep.definition, sweep.device, point.to_vec(), Mode::Measure);
         let is_in_both = self.overlap.has(sweep.definition, point);
         let mut turns: Vec<Vec<Turn>> = self.pairs.iter().map(|_| Vec::new()).collect();
-        for lap in 0..TURNS_IF_UNSURE {
+        for lap in 0..TURNS_IF_IN_DOUBT {
             for (pair, own_turns) in turns.iter_mut().enumerate() {
                 // Old-new and then new-old, so that a steady drift cancels.
                 let order = if (lap + pair) % 2 == 0 { [OLD, NEW] } else { [NEW, OLD] };
                 let mut reports = [None, None];
                 for side in order.into_iter().filter(|&side| side == NEW || is_in_both) {
                     let siblings = self.contexts() - usize::from(self.pairs[pair][side].has_context());
-                    let job = Job { siblings, ..job.clone() };
+                    let job = Job { siblings, repeat: pair, ..job.clone() };
                     let Some(report) = self.pairs[pair][side].measure(job, waiting)? else { return Ok(None) };
                     reports[side] = Some(report);
                 }
@@ -100,7 +97,7 @@ impl PairedRun {
                 }
                 own_turns.push(turn);
             }
-            if lap == 0 && !self.is_unsure(sweep, turns.iter().flatten()) {
+            if lap == 0 && !self.is_in_doubt(sweep, turns.iter().flatten()) {
                 break;
             }
         }
@@ -110,10 +107,13 @@ impl PairedRun {
         Ok(Some(self.keep(sweep, point, turns.into_iter().map(|turns| middle(turns, ratio)).collect())))
     }
 
-    fn is_unsure<'a>(&self, sweep: &Sweep, turns: impl Iterator<Item = &'a Turn>) -> bool {
+    fn is_in_doubt<'a>(&self, sweep: &Sweep, turns: impl Iterator<Item = &'a Turn>) -> bool {
         let (old, new): (Vec<_>, Vec<_>) = turns.filter_map(Turn::measurements).unzip();
-        let comparer = Comparer { device: &sweep.device.info, threshold: self.threshold, tests: self.tests };
-        comparer.changes(Design::Paired, &old, &new).iter().any(|change| change.verdict == Verdict::Unsure)
+        let comparer = Comparer { device: &sweep.device.info, gate: self.gate, tests: self.tests };
+        comparer
+            .changes(Design::Paired, &old, &new)
+            .iter()
+            .any(|change| matches!(change.verdict, Verdict::Unsure | Verdict::Slower))
     }
 
     /// Records a turn for each pair, from the first on.
@@ -123,27 +123,23 @@ impl PairedRun {
         {
             self.warnings.push(format!("The old build failed at {}: {cause}", sweep.id(point.to_vec())));
         }
-        for (turn, runs) in turns.iter().zip(&mut self.runs) {
-            for (report, run) in [turn.old.clone(), Some(turn.new.clone())].into_iter().zip(runs) {
-                let Some(mut report) = report else { continue };
-                report.drop_samples();
-                let Benchmark { states, .. } = &mut run.benchmarks[sweep.selection];
-                let backend = sweep.device.info.backend.clone();
-                states.push(State { device: sweep.device.id, backend, point: point.to_vec(), report });
-            }
-        }
-        middle(turns, |turn| turn.new.measurement().map_or(0.0, |it| it.cold.quoted_s())).new
+        let join = |mut all: Report, next: Report| {
+            all.add_process(next, &sweep.device.info);
+            all
+        };
+        let (old, new): (Vec<_>, Vec<_>) = turns.into_iter().map(|turn| (turn.old, turn.new)).unzip();
+        let (device, backend) = (sweep.device.id, sweep.device.info.backend.clone());
+        let state = |report| State { device, backend, point: point.to_vec(), report };
+        self.old.benchmarks[sweep.selection].states.extend(old.into_iter().flatten().reduce(join).map(state));
+        new.into_iter().reduce(join).expect("there is a turn")
     }
 
-    /// Ends the workers, and compares.
-    pub fn finish(self, selections: &[Selection]) -> Result<Comparison> {
-        drop(self.pairs);
-        let (old, new): (Vec<_>, Vec<_>) = self.runs.into_iter().map(<(Run, Run)>::from).unzip();
-        let mut comparison = compare_by(Design::Paired, &old, &new, self.threshold)
-            .map_err(|cause| error!("{}", [vec![cause.to_string()], self.warnings.clone()].concat().join("\n")))?;
-        comparison.rows.extend(self.overlap.removed(selections));
-        comparison.warnings.extend(self.warnings);
-        Ok(comparison)
+    /// Ends the workers, and gives the other build's run. `new` is this build's, and is complete.
+    pub fn finish(mut self, selections: &[Selection], new: &Run) -> Run {
+        let pairing = new.pairing().map(|own| Pairing { id: own.id.clone(), warnings: self.warnings });
+        self.old.meta = new.meta.clone().map(|meta| Meta { git_commit: None, pairing, ..meta });
+        self.overlap.add_removed(selections, &mut self.old);
+        self.old
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use litemap::LiteMap;
 
-use crate::results::Coordinate;
-use crate::results::compare::{Finding, Row};
+use crate::device::DeviceInfo;
+use crate::results::{Benchmark, Coordinate, Device, Run, State, Status};
 use crate::sorted;
 use crate::suite::Definition;
 use crate::suite::executor::Outline;
@@ -61,21 +61,40 @@ impl Overlap {
         sorted::distinct(selections.iter().flat_map(|selection| &selection.parts).filter_map(mismatch))
     }
 
-    /// The benchmarks that only the other build has, and such values of the selected benchmarks' axes.
-    pub fn removed(&self, selections: &[Selection]) -> Vec<Row> {
-        let mut rows = Vec::new();
+    /// Lists in `run`, as skipped, the benchmarks that only the other build has, and such values of the selected
+    /// benchmarks' axes.
+    pub fn add_removed(&self, selections: &[Selection], run: &mut Run) {
+        let program = run.benchmarks.first().and_then(|benchmark| benchmark.program.clone());
         for (key @ (name, backend), old) in &self.old {
-            let row =
-                |point| Row { benchmark: name.clone(), device: backend.clone(), point, finding: Finding::Removed };
-            match self.new.get(key) {
-                None => rows.push(row(Vec::new())),
+            let points = match self.new.get(key) {
+                None => vec![Vec::new()],
                 Some(new) if old.keys().eq(new.keys()) && selections.iter().any(|it| it.name() == name) => {
                     let gone = old.values().flatten().filter(|(value, at)| !new[&at.axis].contains_key(*value));
-                    rows.extend(gone.map(|(_, at)| row(vec![at.clone()])));
+                    gone.map(|(_, at)| vec![at.clone()]).collect()
                 }
-                Some(_) => {}
+                Some(_) => Vec::new(),
+            };
+            let states = points.into_iter().map(|point| unmeasured(run, backend, point)).collect::<Vec<_>>();
+            if !states.is_empty() {
+                run.benchmarks.push(Benchmark {
+                    name: name.clone(),
+                    program: program.clone(),
+                    states,
+                    ..Benchmark::default()
+                });
             }
         }
-        rows
     }
+}
+
+/// A state that only the other build has. A backend that was not looked for gets a device that stands for it.
+fn unmeasured(run: &mut Run, backend: &str, point: Vec<Coordinate>) -> State {
+    let known = run.used_devices().chain(&run.devices).find(|device| device.info.backend == backend).map(|it| it.id);
+    let device = known.unwrap_or_else(|| {
+        let info = DeviceInfo { backend: backend.into(), name: backend.into(), ..DeviceInfo::default() };
+        run.devices.push(Device { id: run.devices.len(), info });
+        run.devices.len() - 1
+    });
+    let report = Status::Skipped("only this build has it, so it was not measured".into()).into();
+    State { device, backend: backend.into(), point, report }
 }

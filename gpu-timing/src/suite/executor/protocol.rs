@@ -35,12 +35,14 @@ pub(crate) struct Job {
     pub settings: Settings,
     /// How many of the run's other workers have a context open.
     pub siblings: usize,
+    /// Which of the state's processes this is, from 0.
+    pub repeat: usize,
 }
 
 impl Job {
     pub fn new(definition: &Definition, device: &Device, point: Vec<Coordinate>, mode: Mode) -> Self {
         let state = StateId::new(&definition.name, &device.info, point);
-        Self { kind: definition.kind, state, mode, settings: definition.settings.clone(), siblings: 0 }
+        Self { kind: definition.kind, state, mode, settings: definition.settings.clone(), siblings: 0, repeat: 0 }
     }
 }
 
@@ -55,18 +57,27 @@ struct SentJob {
     mode: Mode,
     settings: Settings,
     siblings: usize,
+    #[serde(default)]
+    repeat: usize,
 }
 
 impl From<Job> for SentJob {
-    fn from(Job { kind, state, mode, settings, siblings }: Job) -> Self {
+    fn from(Job { kind, state, mode, settings, siblings, repeat }: Job) -> Self {
         let StateId { benchmark: name, backend, device_index, point } = state;
-        Self { kind, name, backend, device_index, point, mode, settings, siblings }
+        Self { kind, name, backend, device_index, point, mode, settings, siblings, repeat }
     }
 }
 
 impl From<SentJob> for Job {
-    fn from(SentJob { kind, name, backend, device_index, point, mode, settings, siblings }: SentJob) -> Self {
-        Self { kind, state: StateId { benchmark: name, backend, device_index, point }, mode, settings, siblings }
+    fn from(SentJob { kind, name, backend, device_index, point, mode, settings, siblings, repeat }: SentJob) -> Self {
+        Self {
+            kind,
+            state: StateId { benchmark: name, backend, device_index, point },
+            mode,
+            settings,
+            siblings,
+            repeat,
+        }
     }
 }
 

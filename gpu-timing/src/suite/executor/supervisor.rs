@@ -41,20 +41,23 @@ impl Supervisor {
         self.link.is_some() && self.used_device
     }
 
-    /// Another build's release of gpu-timing, and its benchmarks. An error reads on from the program's name.
-    pub fn introduce(&mut self) -> Result<(String, Vec<Outline>)> {
-        let patient = &mut || ControlFlow::Continue(());
-        let release = match self.ask(Request::Hello, GREETING_TIMEOUT_S, patient) {
-            Ok(Answer::Reply(Reply::Hello { protocol: VERSION, release })) => release,
+    /// Another build's release of gpu-timing. An error reads on from the program's name.
+    pub fn greet(&mut self) -> Result<String> {
+        match self.ask(Request::Hello, GREETING_TIMEOUT_S, &mut || ControlFlow::Continue(())) {
+            Ok(Answer::Reply(Reply::Hello { protocol: VERSION, release })) => Ok(release),
             Ok(Answer::Reply(Reply::Hello { protocol, release })) => bail!(
                 "was built with gpu-timing {release}, whose workers speak protocol {protocol}, and this program's \
                  speak {VERSION}: build both with one release, or compare their `--json` files with `gpu-timing compare`"
             ),
             Ok(_) => bail!("did not answer as a worker: give a benchmark executable that has `gpu_timing::main!()`"),
             Err(cause) => bail!("cannot be used. {cause}"),
-        };
-        match self.ask(Request::Outline, crate::Settings::default().hang_timeout, patient)? {
-            Answer::Reply(Reply::Outline(Ok(outlines))) => Ok((release, outlines)),
+        }
+    }
+
+    /// That build's benchmarks. An error reads on from the program's name.
+    pub fn outline(&mut self) -> Result<Vec<Outline>> {
+        match self.ask(Request::Outline, crate::Settings::default().hang_timeout, &mut || ControlFlow::Continue(()))? {
+            Answer::Reply(Reply::Outline(Ok(outlines))) => Ok(outlines),
             Answer::Reply(Reply::Outline(Err(cause))) | Answer::Lost(cause) => {
                 bail!("cannot list its benchmarks: {cause}")
             }

@@ -89,7 +89,7 @@ pub(super) fn plots(document: &Document, groups: &[Vec<Part>]) -> Plots {
     });
     Plots {
         sweeps: groups.iter().map(|parts| sweep(document, parts, trace_limit)).collect(),
-        threshold: document.comparison.map(|compared| compared.threshold),
+        threshold: document.comparison.map(|compared| compared.gate.threshold),
         changes: changes.collect(),
     }
 }

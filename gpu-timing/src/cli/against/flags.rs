@@ -1,0 +1,75 @@
+//! The command line of `gpu-timing against`.
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+
+use super::cargo;
+use crate::runner::verdict;
+
+/// Flags that the programs have too, but that are about the whole comparison. Each says whether it takes a value.
+const SHARED: [(&str, bool); 7] = [
+    ("--threshold", true),
+    ("--gate-times", true),
+    ("--fail-on", true),
+    ("--allow-missing", false),
+    ("--comparison-md", true),
+    ("--comparison-json", true),
+    ("--html", true),
+];
+
+#[inline]
+pub(in crate::cli) fn command() -> Command {
+    let output = |long: &'static str| Arg::new(long).long(long).value_name("PATH").value_parser(value_parser!(PathBuf));
+    Command::new("against")
+        .about("Builds a git revision beside the working tree, and compares the two's benchmarks")
+        .override_usage("gpu-timing against [OPTIONS] REV [cargo bench's arguments] [-- PROGRAM FLAGS...]")
+        .after_help(format!(
+            "Cargo's flags, such as `--bench NAME`, `-p`, `--workspace` and `--features`, go to both builds.\n\nExit status: {}",
+            verdict::EXIT_STATUS
+        ))
+        .args_override_self(true)
+        .args([
+            Arg::new("revision").value_name("REV").required(true).help("The old side: a branch, a tag or a commit"),
+            Arg::new("filter").value_name("FILTER").help("Compare the benchmarks whose names match this"),
+            Arg::new("forwarded")
+                .value_name("PROGRAM FLAGS")
+                .action(ArgAction::Append)
+                .last(true)
+                .help("Flags for each benchmark program, such as `--devices cuda`"),
+        ])
+        .args(verdict::gate_flags())
+        .args([
+            output("markdown").visible_alias("md").alias("comparison-md").help("Write a pull request's comment"),
+            output("html").help("Write one page that works offline"),
+            output("json").alias("comparison-json").help("Write the comparison as JSON"),
+        ])
+        .args(cargo::flags())
+}
+
+/// Parses the command line again with the shared flags moved before `--`, so that they work on either side of it.
+#[inline]
+pub(super) fn parse() -> ArgMatches {
+    let mut arguments = std::env::args_os().skip(1);
+    let mut own: Vec<_> = arguments.by_ref().take_while(|argument| argument != "--").collect();
+    let mut forwarded = vec!["--".into()];
+    while let Some(argument) = arguments.next() {
+        let text = argument.to_string_lossy().into_owned();
+        match SHARED.into_iter().find(|(long, _)| text.split('=').next() == Some(long)) {
+            Some((long, is_valued)) => {
+                own.extend(
+                    [argument].into_iter().chain(arguments.by_ref().take(usize::from(is_valued && text == long))),
+                );
+            }
+            None => forwarded.push(argument),
+        }
+    }
+    command().bin_name("gpu-timing against").get_matches_from(own.into_iter().chain(forwarded))
+}
+
+/// What each program is given, besides the other build.
+#[inline]
+pub(super) fn for_programs(matches: &ArgMatches) -> Vec<String> {
+    let strings = |id| matches.get_many::<String>(id).into_iter().flatten();
+    strings("filter").chain(strings("forwarded")).cloned().collect()
+}

@@ -1,0 +1,174 @@
+//! Measures states again in fresh processes: all of them a set number of times, and then those that are in doubt.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use super::Observer;
+use super::executor::Job;
+use super::plan::Sweep;
+use super::stepping::Stepper;
+use crate::device::DeviceKind;
+use crate::error::Result;
+use crate::measure::Mode;
+use crate::results::compare::{Change, Comparer, Design, FailOn, Position, Verdict, compare_runs};
+use crate::results::{Measurement, Run};
+
+/// The most processes that a run may ask for.
+pub(crate) const MOST_REPEATS: usize = 100;
+/// The most further processes that a state in doubt gets.
+const MOST_FURTHER: usize = 9;
+/// A state on a GPU that is still slower after this many further processes is slower.
+const CONFIRMING: usize = 2;
+/// States that are only unsure share this many passes' time, or `LEAST_PATIENCE` if that is longer.
+const PATIENCE_IN_PASSES: f64 = 1.5;
+const LEAST_PATIENCE: Duration = Duration::from_secs(3);
+/// A CPU is disturbed for seconds at a time. Its further passes start this far apart, so that they outlast that.
+const CPU_PASS_TIME: Duration = Duration::from_millis(300);
+
+/// How many processes measure each state.
+#[derive(Clone, Copy)]
+pub(crate) struct Repeats<'a> {
+    pub count: usize,
+    /// States that look slower than in these runs get more.
+    pub baseline: Option<&'a [Run]>,
+    /// Whether states get more if their processes disagree too much for a later comparison.
+    pub settles: bool,
+}
+
+impl Repeats<'_> {
+    pub const NONE: Self = Self { count: 1, baseline: None, settles: false };
+}
+
+/// A state that has a time.
+#[derive(Clone, Copy)]
+struct Measured<'a> {
+    sweep: &'a Sweep<'a>,
+    /// Its position among its benchmark's states.
+    row: usize,
+}
+
+impl Measured<'_> {
+    fn is_on_cpu(&self) -> bool {
+        self.sweep.device.info.kind == DeviceKind::Cpu
+    }
+}
+
+impl Stepper<'_, '_> {
+    /// Takes all of the plan's measurements, if any state may get several. It leaves the ranking of variants to
+    /// [`Stepper::measure`]. `Break` if the run was cancelled.
+    pub fn repeat(&mut self, sweeps: &[Sweep], observer: &mut dyn Observer) -> Result<ControlFlow<()>> {
+        let Repeats { count, baseline, .. } = self.repeats;
+        if count == 1 && baseline.is_none() {
+            return Ok(ControlFlow::Continue(()));
+        }
+        let began = Instant::now();
+        if self.measure_all(sweeps, observer)?.is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+        for pass in 1..count {
+            let mut states = self.measured(sweeps);
+            states.retain(|state| self.measurement(state).process_count() <= pass);
+            if self.pass(states, pass, observer)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        let patience = began.elapsed().mul_f64(PATIENCE_IN_PASSES / count as f64).max(LEAST_PATIENCE);
+        self.settle_doubts(sweeps, patience, observer)
+    }
+
+    fn settle_doubts(
+        &mut self,
+        sweeps: &[Sweep],
+        patience: Duration,
+        observer: &mut dyn Observer,
+    ) -> Result<ControlFlow<()>> {
+        let (began, mut last_pass) = (Instant::now(), Duration::ZERO);
+        // A state that first looks slower late, as its noise settles, is confirmed all the same.
+        for further in 0..MOST_FURTHER {
+            let states = self.in_doubt(sweeps, began.elapsed() + last_pass < patience);
+            if states.is_empty() {
+                break;
+            }
+            if further > 0 && states.iter().any(Measured::is_on_cpu) {
+                std::thread::sleep(CPU_PASS_TIME.saturating_sub(last_pass));
+            }
+            let pass_began = Instant::now();
+            if self.pass(states, self.repeats.count + further, observer)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+            last_pass = pass_began.elapsed();
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Those that would fail the gate and are not yet confirmed, and if there is time, those that are unsure.
+    fn in_doubt<'s>(&self, sweeps: &'s [Sweep], has_time: bool) -> Vec<Measured<'s>> {
+        let Repeats { count, baseline, settles } = self.repeats;
+        // A comparison that is refused is reported at the end of the run.
+        let compared = baseline.and_then(|old| compare_runs(old, std::slice::from_ref(self.run), self.gate).ok());
+        let rows = compared.iter().flat_map(|compared| &compared.rows);
+        let changes: std::collections::HashMap<_, _> =
+            rows.filter_map(|row| Some((row.positions[1]?, row.finding.changes()))).collect();
+        let fails = |change: &Change| {
+            change.verdict == Verdict::Slower
+                || (change.verdict == Verdict::Unsure && self.gate.fail_on.contains(&FailOn::Unsure))
+        };
+        let mut states = self.measured(sweeps);
+        states.retain(|state| {
+            let position = Position { file: 0, benchmark: state.sweep.selection, row: state.row };
+            let (changes, own) = (changes.get(&position).copied().unwrap_or_default(), self.measurement(state));
+            let is_confirmed = !state.is_on_cpu() && own.process_count() >= count + CONFIRMING;
+            let is_unsteady = || {
+                let comparer = Comparer { device: &state.sweep.device.info, gate: self.gate, tests: 1 };
+                comparer.changes(Design::Independent, &[own], &[own]).iter().any(|it| it.verdict == Verdict::Unsure)
+            };
+            match changes.iter().any(fails) {
+                true if !is_confirmed => true,
+                true => has_time && changes.iter().all(|change| change.verdict != Verdict::Slower),
+                false => has_time && (changes.iter().any(|change| change.may_be_slower) || (settles && is_unsteady())),
+            }
+        });
+        states
+    }
+
+    fn measured<'s>(&self, sweeps: &'s [Sweep]) -> Vec<Measured<'s>> {
+        let mut measured = Vec::new();
+        for sweep in sweeps {
+            let states = self.run.benchmarks[sweep.selection].states.iter().enumerate();
+            let own =
+                states.filter(|(_, state)| state.device == sweep.device.id && state.report.measurement().is_some());
+            measured.extend(own.map(|(row, _)| Measured { sweep, row }));
+        }
+        measured
+    }
+
+    fn measurement(&self, state: &Measured) -> &Measurement {
+        self.run.benchmarks[state.sweep.selection].states[state.row].report.measurement().expect("it was measured")
+    }
+
+    /// Measures `states` once more, in a new process.
+    fn pass(&mut self, mut states: Vec<Measured>, pass: usize, observer: &mut dyn Observer) -> Result<ControlFlow<()>> {
+        // What ran before a state decides where its buffers lie, and so part of its time.
+        if pass % 2 == 1 {
+            states.reverse();
+        }
+        self.executor.restart();
+        for (done, Measured { sweep, row }) in states.into_iter().enumerate() {
+            let point = self.run.benchmarks[sweep.selection].states[row].point.clone();
+            let job = Job { repeat: pass, ..Job::new(sweep.definition, sweep.device, point, Mode::Measure) };
+            let total = self.total();
+            observer.starting(
+                &job.state,
+                (pass * total / self.repeats.count + done).min(total.saturating_sub(1)),
+                total,
+            );
+            let poll = &mut || observer.poll(self.run);
+            if poll().is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+            let Some(report) = self.executor.measure(job, poll)? else { return Ok(ControlFlow::Break(())) };
+            self.run.benchmarks[sweep.selection].states[row].report.add_process(report, &sweep.device.info);
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
