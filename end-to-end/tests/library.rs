@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use end_to_end::{program, run};
 use gpu_timing::{
-    Bench, ErrorKind, Finding, Host, Measurer, Observer, Outcome, Rank, Run, Settings, StateId, Suite, Value, Verdict,
-    compare, compare_with,
+    Bench, ErrorKind, Finding, Gate, Host, Measurer, Observer, Outcome, Rank, Run, Settings, StateId, Suite, Value,
+    Verdict, compare,
 };
 
 fn brief() -> Settings {
@@ -62,8 +62,13 @@ fn a_suite_is_run_saved_and_compared() -> Outcome {
     assert!(compared.is_regression() && compared.to_string().contains("slower"), "{compared}");
     assert_eq!(compared.rows[0].finding, Finding::StillFails("no time".into()));
     assert_eq!(compared.rows[2].finding.verdict(), Some(Verdict::Slower));
-    assert!(!compare(&new, &old)?.is_regression() && !compare_with(&old, &new, 10.0)?.is_regression());
-    assert_eq!(compare_with(&old, &new, f64::NAN).unwrap_err().kind(), ErrorKind::InvalidInput);
+    let compare_with = |threshold| {
+        let mut gate = Gate::default();
+        gate.threshold = threshold;
+        gate.compare(&old, &new)
+    };
+    assert!(!compare(&new, &old)?.is_regression() && !compare_with(10.0)?.is_regression());
+    assert_eq!(compare_with(f64::NAN).unwrap_err().kind(), ErrorKind::InvalidInput);
     assert_eq!(compare(&old, &[]).unwrap_err().kind(), ErrorKind::InvalidInput);
     Ok(())
 }
@@ -92,6 +97,13 @@ fn in_workers_a_crash_or_a_hang_costs_one_state() {
     let expected = ["abort: the process crashed", "fine: measured", "hang: the process hung", "fine again: measured"];
     assert_eq!(said.lines().count(), expected.len(), "{said}");
     assert!(said.lines().zip(expected).all(|(line, start)| line.starts_with(&format!("fate of={start}"))), "{said}");
+}
+
+#[test]
+fn a_suite_repeats_its_states_in_workers() {
+    assert_eq!(run(program!("own-suite").arg("repeats"), 0).stdout, "[2, 2]\n");
+    let refusal = |count| spins(&Cell::new(1)).repeats(count).run().unwrap_err().to_string();
+    assert!(refusal(2).contains("`Suite::workers`") && refusal(0).contains("from 1 to 100"));
 }
 
 #[test]

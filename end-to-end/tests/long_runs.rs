@@ -61,3 +61,25 @@ fn a_sweep_may_have_any_number_of_shards() {
     let shard = format!("1/{}", usize::MAX);
     assert_eq!(measure(program!("mishaps").args(["-a", "how=good 1,good 2", "--shard", &shard]), 0).len(), 1);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_a_run_is_writing_is_refused_to_another_and_outlasts_a_run_with_no_states() {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.json");
+    run(program!("mishaps").arg("--json").arg(&path), 0);
+    let good = fs::read(&path).unwrap();
+
+    let mut first = program!("mishaps");
+    first.args(["-a", "how=hang", "--json"]).arg(&path).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut first = first.spawn().unwrap();
+    BufReader::new(first.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    let second = program!("mishaps").arg("--json").arg(&path).output().unwrap();
+    run(Command::new("bash").args(["-c", &format!("kill -s TERM {}", first.id())]), 0);
+    assert_eq!((first.wait().unwrap().code(), second.status.code()), (Some(130), Some(2)));
+    assert!(String::from_utf8_lossy(&second.stderr).contains("being written by another running program"));
+    assert!(fs::read(&path).unwrap() == good && fs::read_dir(&folder).unwrap().count() == 1);
+}

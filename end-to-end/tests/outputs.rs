@@ -105,20 +105,21 @@ fn a_link_is_written_through_and_the_old_file_is_replaced_whole() {
 }
 
 #[test]
-fn a_closed_pipe_ends_the_run_quietly_and_the_file_is_written() {
+fn a_closed_pipe_ends_the_run_quietly_unless_there_is_a_file_to_complete() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.json");
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut command = program!("mishaps");
-    command
-        .args(["-b", "mishap", "-b", "mishap", "-a", "how=hang", "--json"])
-        .arg(&path)
-        .stdout(writer)
-        .stderr(Stdio::piped());
-    let ended = Ended::from(command.output().unwrap());
-    assert_eq!((ended.status, ended.stderr.as_str()), (Some(0), ""));
-    assert_eq!(states(&fs::read_to_string(path).unwrap()).len(), 1);
+    let unread = |flags: &[&str]| {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = program!("mishaps");
+        command.args(["-b", "mishap", "-b", "mishap"]).args(flags).stdout(writer).stderr(Stdio::piped());
+        let ended = Ended::from(command.output().unwrap());
+        assert_eq!((ended.status, ended.stderr.as_str()), (Some(0), ""));
+    };
+    unread(&["-a", "how=hang"]);
+    unread(&["--json", path.to_str().unwrap()]);
+    let written = gpu_timing::Run::load(path).unwrap();
+    assert!(written.states().count() == 2 && !written.is_unfinished());
 }
 
 #[test]

@@ -39,3 +39,22 @@ fn every_saved_state_is_compared_with_its_saved_time() {
 fn a_selection_leaves_the_other_benchmarks_file_out() {
     assert_eq!(compared(&["on_host"]), saved("on_host-66a12e87.json"));
 }
+
+#[test]
+fn saving_part_of_it_moves_the_whole_benchmark_to_the_programs_own_folder() {
+    let (home, file) = (tempfile::tempdir().unwrap(), "on_host-66a12e87.json");
+    let [released, own] =
+        ["region_scenarios", "end-to-end/region_scenarios"].map(|it| home.path().join("baselines/main").join(it));
+    std::fs::create_dir_all(&released).unwrap();
+    std::fs::copy(format!("{HOME}/baselines/main/region_scenarios/{file}"), released.join(file)).unwrap();
+    let before = gpu_timing::Run::load(released.join(file)).unwrap();
+    let (first, last) = (before.states().next().unwrap(), before.states().last().unwrap());
+    let narrowed = first.id().axes().map(|(axis, value)| format!("--axis={axis}={value}")).collect::<Vec<_>>();
+
+    let mut command = program!("region-scenarios");
+    command.env("GPU_TIMING_HOME", home.path()).args("--max-time 0.02 --save-baseline main --repeats 1".split(' '));
+    end_to_end::run(command.args(["--devices", "host", "-b", "on_host"]).args(narrowed), 0);
+    let after = gpu_timing::Run::load(own.join(file)).unwrap();
+    assert!(after.states().any(|state| state.id() == last.id() && state.measurement() == last.measurement()));
+    assert!(!released.join(file).exists());
+}

@@ -58,22 +58,90 @@ impl Folder {
 }
 
 #[test]
-fn reruns_are_the_same_and_five_percent_in_any_state_from_10_us_is_found() {
+fn reruns_pass_and_five_percent_in_any_state_from_10_us_is_found() {
     for tool in ["nvbench", "ours"] {
         let (old, new) = (rerun(&format!("{tool}-a")), rerun(&format!("{tool}-b")));
         let text = Folder::with(&[("a", &old), ("b", &new)]).compare("a b", 0);
-        assert!(text.ends_with("0 slower, 0 faster, 0 unsure, 8 same.\n") && !text.contains("warning"), "{text}");
+        assert!(text.contains("Of 8 states: 0 slower, 0 faster, 0 unsure, ") && !text.contains("warning"), "{text}");
+        assert!(text.contains("`--repeats 3`") && text.contains("under floor"), "{text}");
 
         let states = (0..8).map(|index| scaled(new.clone(), [index / 4, index % 4], "nv/cold/time/gpu/", 1.05));
         let long: Vec<_> = states.filter(|(_, median_s)| *median_s >= 10e-6).collect();
         assert!(long.len() >= 4);
         for (slow, _) in long {
             let folder = Folder::with(&[("a", &old), ("slow", &slow)]);
-            assert!(folder.compare("a slow", 1).ends_with("1 slower, 0 faster, 0 unsure, 7 same.\n"));
+            assert!(folder.compare("a slow", 1).contains("1 slower, 0 faster, 0 unsure, "));
             assert!(folder.compare("slow a", 0).contains("0 slower, 1 faster"));
             folder.compare("a slow --threshold 10%", 0);
         }
     }
+}
+
+#[test]
+fn no_pair_of_unchanged_runs_fails_and_each_fails_against_a_copy_that_is_a_tenth_slower() {
+    let runs = ["a", "b", "c"].map(|name| rerun(&format!("transpose-{name}")));
+    let all = (0..9).map(|index| if index < 6 { [0, index] } else { [1, index - 6] });
+    for (old, new) in runs.iter().flat_map(|old| runs.iter().map(move |new| (old, new))) {
+        let slow = |tag| all.clone().fold(new.clone(), |file, state| scaled(file, state, tag, 1.1).0);
+        let files = [("old", old), ("new", new), ("cold", &slow("nv/cold/time/")), ("hot", &slow("nv/batch/time/"))];
+        let folder = Folder::with(&files);
+        for (arguments, status) in [("old new", 0), ("old cold", 1), ("old hot", 1), ("old hot --gate-times cold", 0)] {
+            folder.compare(arguments, status);
+        }
+    }
+}
+
+#[test]
+fn missing_evidence_exits_2_unless_it_is_allowed() {
+    let with = |key: &str, value: Value| {
+        let mut file = rerun("ours-a");
+        file["meta"]["gpu_timing"][key] = value;
+        file
+    };
+    let (killed, shard) = (with("complete", json!(false)), with("shard", json!({"index": 1, "count": 2})));
+    let folder = Folder::with(&[("a", &rerun("ours-a")), ("killed", &killed), ("shard", &shard)]);
+    for (new, words) in [("killed", "was cut short"), ("shard", "shard 2 is missing")] {
+        for output in ["", "--md stdout", "--json stdout"] {
+            let text = folder.compare(&format!("a {new} {output}"), 2);
+            assert!(text.contains(words) && !text.contains("No regression"), "{text}");
+        }
+        assert!(folder.compare(&format!("a {new} --allow-missing"), 0).contains(words));
+    }
+}
+
+#[test]
+fn a_comment_has_the_worst_regression_first_folds_the_rest_and_fits_a_pull_request() {
+    let old = rerun("ours-a");
+    let new = scaled(scaled(old.clone(), [0, 3], "nv/cold/time/", 1.2).0, [1, 3], "nv/cold/time/", 3.0).0;
+    let comment = Folder::with(&[("old", &old), ("new", &new)]).compare("old new --md stdout", 1);
+    let (shown, folded) = comment.split_once("<details><summary>6 states with no regression").unwrap();
+    assert!(shown.find("+200").unwrap() < shown.find("+20.0").unwrap() && !shown.contains("2^16"), "{comment}");
+    assert!(folded.contains("2^16") && shown.contains(" `--repeats 3` ") && !comment.contains("\\`"), "{comment}");
+
+    let [old, new] = [old, new].map(|mut file| {
+        let copy = |index: usize| {
+            let mut benchmark = file["benchmarks"][1].clone();
+            benchmark["name"] = format!("spin{index}").into();
+            benchmark
+        };
+        file["benchmarks"] = (0..200).map(copy).collect();
+        file
+    });
+    let comment = Folder::with(&[("old", &old), ("new", &new)]).compare("old new --md stdout", 1);
+    assert!(comment.len() < 65_536 && comment.contains("is left out") && comment.matches("**slower:**").count() == 200);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_is_compressed_or_too_large_for_memory_says_so() {
+    let folder = Folder::with(&[("a", &rerun("ours-a"))]);
+    std::fs::write(folder.0.path().join("packed"), b"\x1f\x8b\x08\0\0\0\0\0").unwrap();
+    assert!(folder.compare("a packed", 2).contains("packed is compressed with gzip"));
+    std::fs::File::create(folder.0.path().join("huge")).unwrap().set_len(3 << 30).unwrap();
+    let script = format!("ulimit -v 2000000; exec '{}' compare a huge", env!("CARGO_BIN_EXE_gpu-timing"));
+    let output = Command::new("sh").args(["-c", &script]).current_dir(&folder.0).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(2) && said.contains("huge has 3072 MiB, and there is not"), "{said}");
 }
 
 #[test]
@@ -116,7 +184,12 @@ fn names_stay_text_in_every_output() {
     let folder = Folder::with(&[("old", &old), ("new", &new)]);
     assert!(folder.compare("old new", 1).contains(r"slower: <b>|x|\u{1b}[31m bytes=2^28"));
     let markdown = folder.compare("old new --md stdout", 1);
-    assert!(markdown.starts_with("# Comparison\n\n**Regression") && !markdown.contains(['<', '\u{1b}']), "{markdown}");
+    assert!(
+        markdown.starts_with("# Comparison\n\n**Regression")
+            && !markdown.contains("<b>")
+            && !markdown.contains('\u{1b}'),
+        "{markdown}"
+    );
     let file: Value = serde_json::from_str(&folder.compare("old new --json stdout", 1)).unwrap();
     let state = &file["states"][3];
     assert_eq!(

@@ -1,5 +1,5 @@
 //! A program whose copies stand for different builds. A copy's file name says how it differs:
-//! `x+5` takes 5 % longer, and the words `old`, `broken`, `crashing` and `flaky` change its states.
+//! `x+5` takes 5 % longer, and the words `old`, `broken`, `crashing`, `flaky` and `unlucky` change its states.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -34,14 +34,15 @@ fn visit(what: &str) -> Outcome<usize> {
 
 #[gpu_benchmark(axes = (micros = if NAME.contains("old") { [20, 30] } else { [20, 40] }))]
 fn steady(bench: &mut Bench<Host>, micros: u64) -> Outcome {
-    visit(&micros.to_string())?;
+    let visits = visit(&micros.to_string())?;
     if NAME.contains("crashing") {
         std::process::abort();
     }
     if NAME.contains("broken") && micros == 20 {
         return Err("the sums are wrong".into());
     }
-    wait(bench, stretched(micros * 1000))
+    let is_disturbed = NAME.contains("unlucky") && visits <= 3;
+    wait(bench, stretched(micros * if is_disturbed { 10_000 } else { 1000 }))
 }
 
 /// At n=1, `quick` is far ahead. At n=2, `quick` and `twin` are one and the same.

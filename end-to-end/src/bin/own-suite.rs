@@ -28,6 +28,12 @@ fn main() -> Outcome {
         command.arg(if std::env::args().any(|it| it == "forgetful") { "forgetful" } else { "worker" });
         command
     });
+    if std::env::args().any(|it| it == "repeats") {
+        let run = suite.repeats(2).run()?;
+        let counts = run.states().filter_map(|state| Some(state.measurement()?.cold.processes.len()));
+        println!("{:?}", counts.collect::<Vec<_>>());
+        return Ok(());
+    }
     for state in suite.run()?.states() {
         println!("{}: {}", state.id(), state.failure().unwrap_or("measured"));
     }

@@ -16,8 +16,14 @@ const QUARTILE_RANGE: f64 = 1.349;
 pub(super) const MEDIAN_ERROR: f64 = 1.253;
 
 /// Notes on how one process's sampling went. Among several processes, they hold only if they do for all.
-const PASSING_DOUBTS: [DoubtKind; 5] =
-    [DoubtKind::NotConverged, DoubtKind::Drift, DoubtKind::TwoModes, DoubtKind::Throttled, DoubtKind::Unconfirmed];
+const PASSING_DOUBTS: [DoubtKind; 6] = [
+    DoubtKind::NotConverged,
+    DoubtKind::Handover,
+    DoubtKind::Drift,
+    DoubtKind::TwoModes,
+    DoubtKind::Throttled,
+    DoubtKind::Unconfirmed,
+];
 
 /// What one process contributed to a set of [`Times`]. Each time is in seconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use crate::results::{Run, file};
 use crate::suite::Definition;
 use crate::suite::against::{Coverage, PairedRun};
 use crate::suite::plan::{self, Selection, Sweep};
-use crate::suite::repeats::Repeats;
+use crate::suite::stepping::Repeats;
 
 pub(super) struct Judging<'a> {
     options: &'a Options,

@@ -116,7 +116,7 @@ impl Baseline<'_> {
             }
             // Saving again is the remedy for a damaged file.
             if let Some(saved) = self.saved_file(entry).and_then(|path| file::read(&path).ok()) {
-                kept += merge::update(&mut part, saved);
+                kept += merge::update(&mut part, &saved);
             }
             let path = self.own_file(entry).with_extension(format!("{}.new", std::process::id()));
             Sink::File(path.clone()).write(|to| file::write(&part, None, to)).map(|()| staged.push((entry, path)))

@@ -6,38 +6,24 @@ use std::time::{Duration, Instant};
 use super::Observer;
 use super::executor::Job;
 use super::plan::Sweep;
-use super::stepping::Stepper;
+use super::stepping::{Repeats, Stepper};
 use crate::device::DeviceKind;
 use crate::error::Result;
 use crate::measure::Mode;
+use crate::results::Measurement;
 use crate::results::compare::{Change, Comparer, Design, FailOn, Position, Verdict, compare_runs};
-use crate::results::{Measurement, Run};
 
 /// The most processes that a run may ask for.
 pub(crate) const MOST_REPEATS: usize = 100;
 /// The most further processes that a state in doubt gets.
 const MOST_FURTHER: usize = 9;
-/// A state on a GPU that is still slower after this many further processes is slower.
+/// The fewest that a state on a GPU gets before it fails the gate. One on a CPU gets them all.
 const CONFIRMING: usize = 2;
-/// States that are only unsure share this many passes' time, or `LEAST_PATIENCE` if that is longer.
+/// Beyond those, the states share this many passes' time, or `LEAST_PATIENCE` if that is longer.
 const PATIENCE_IN_PASSES: f64 = 1.5;
 const LEAST_PATIENCE: Duration = Duration::from_secs(3);
 /// A CPU is disturbed for seconds at a time. Its further passes start this far apart, so that they outlast that.
 const CPU_PASS_TIME: Duration = Duration::from_millis(300);
-
-/// How many processes measure each state.
-#[derive(Clone, Copy)]
-pub(crate) struct Repeats<'a> {
-    pub count: usize,
-    /// States that look slower than in these runs get more.
-    pub baseline: Option<&'a [Run]>,
-    /// Whether states get more if their processes disagree too much for a later comparison.
-    pub settles: bool,
-}
-
-impl Repeats<'_> {
-    pub const NONE: Self = Self { count: 1, baseline: None, settles: false };
-}
 
 /// A state that has a time.
 #[derive(Clone, Copy)]
@@ -83,7 +69,6 @@ impl Stepper<'_, '_> {
         observer: &mut dyn Observer,
     ) -> Result<ControlFlow<()>> {
         let (began, mut last_pass) = (Instant::now(), Duration::ZERO);
-        // A state that first looks slower late, as its noise settles, is confirmed all the same.
         for further in 0..MOST_FURTHER {
             let states = self.in_doubt(sweeps, began.elapsed() + last_pass < patience);
             if states.is_empty() {
@@ -101,7 +86,7 @@ impl Stepper<'_, '_> {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// Those that would fail the gate and are not yet confirmed, and if there is time, those that are unsure.
+    /// Those that would fail the gate and are not yet confirmed, and if there is time, all that are in doubt.
     fn in_doubt<'s>(&self, sweeps: &'s [Sweep], has_time: bool) -> Vec<Measured<'s>> {
         let Repeats { count, baseline, settles } = self.repeats;
         // A comparison that is refused is reported at the end of the run.
@@ -123,8 +108,7 @@ impl Stepper<'_, '_> {
                 comparer.changes(Design::Independent, &[own], &[own]).iter().any(|it| it.verdict == Verdict::Unsure)
             };
             match changes.iter().any(fails) {
-                true if !is_confirmed => true,
-                true => has_time && changes.iter().all(|change| change.verdict != Verdict::Slower),
+                true => has_time || !is_confirmed,
                 false => has_time && (changes.iter().any(|change| change.may_be_slower) || (settles && is_unsteady())),
             }
         });

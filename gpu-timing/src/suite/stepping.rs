@@ -7,12 +7,25 @@ use super::against::PairedRun;
 use super::contest::{self, Remeasurer};
 use super::executor::{Executor, Job};
 use super::plan::{self, Sweep};
-use super::repeats::Repeats;
 use super::{Observer, devices};
 use crate::error::Result;
 use crate::measure::Mode;
 use crate::results::compare::Gate;
 use crate::results::{Coordinate, Run, Shard, State, Status};
+
+/// How many processes measure each state.
+#[derive(Clone, Copy)]
+pub(crate) struct Repeats<'a> {
+    pub count: usize,
+    /// States that look slower than in these runs get more.
+    pub baseline: Option<&'a [Run]>,
+    /// Whether states get more if their processes disagree too much for a later comparison.
+    pub settles: bool,
+}
+
+impl Repeats<'_> {
+    pub const NONE: Self = Self { count: 1, baseline: None, settles: false };
+}
 
 pub(crate) struct Stepper<'a, 'g> {
     /// Its first benchmarks are the selections', in order. The states that it has already are not measured again.

@@ -167,6 +167,7 @@ impl Found {
         let read = |path: &Path| {
             let mut run = file::read(path).ok().filter(|run| !run.is_unfinished())?;
             run.take_shard_as_meant();
+            run.benchmarks.iter_mut().for_each(|benchmark| benchmark.program = Some(new.name.clone()));
             Some((new.name.clone(), run))
         };
         match (read(&old_file), read(&new_file)) {

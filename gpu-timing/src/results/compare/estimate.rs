@@ -74,7 +74,8 @@ impl Judge {
         // uses a plain 95 % interval, with no Bonferroni correction and no allowance for rare processes.
         let alone = 1.0 - ERROR_RATE / 2.0;
         let (at_most, tolerance) = (log_ratio.abs() + expected(alone).max(seen(alone)), self.threshold.ln_1p());
-        let negligible = typical(|it| it.negligible_s / SQRT_2 / it.time_s);
+        let negligibles = typical(|it| it.negligible_s / SQRT_2 / it.time_s);
+        let negligible = negligibles[0].hypot(negligibles[1]);
         // A time that is too short does not show that its side is faster, or the same.
         let [old_is_short, new_is_short] = sides.each_ref().map(|side| side.iter().any(|it| it.is_too_short));
         let verdict = if log_ratio.abs() > reach && share.abs() >= self.threshold {
@@ -83,9 +84,9 @@ impl Judge {
                 false if !new_is_short => Verdict::Faster,
                 _ => Verdict::Unsure,
             }
-        } else if old_is_short || new_is_short || at_most > tolerance + negligible[0].hypot(negligible[1]) {
+        } else if old_is_short || new_is_short || at_most > tolerance + negligible {
             Verdict::Unsure
-        } else if at_most > tolerance || in_medians(negligible) > 2.0 * tolerance {
+        } else if negligible > tolerance && (at_most > tolerance || in_medians(negligibles) > 2.0 * tolerance) {
             Verdict::UnderFloor
         } else {
             Verdict::Same

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::estimate::Judge;
 use super::noise::Source;
@@ -34,6 +35,8 @@ pub(super) struct StatePair<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Found<'a> {
     pub position: Position,
+    /// A hash of the run's states up to this one.
+    history: u64,
     pub benchmark: &'a Benchmark,
     pub device: &'a DeviceInfo,
     pub status: &'a Status,
@@ -47,7 +50,7 @@ pub(super) fn pair_up<'a>(old: &'a [Run], new: &'a [Run]) -> Matched<'a> {
     for (side, runs) in [(1, new), (0, old)] {
         for (index, run) in runs.iter().enumerate() {
             // `-b` may name a benchmark twice, with other settings. The first matches the first.
-            let mut repeats = HashMap::new();
+            let (mut repeats, mut history) = (HashMap::new(), DefaultHasher::new());
             let all = run.benchmarks.iter().enumerate().flat_map(|(at, of)| {
                 let placed = move |(row, state)| (Position { file: index, benchmark: at, row }, of, state);
                 of.states.iter().enumerate().map(placed)
@@ -59,13 +62,20 @@ pub(super) fn pair_up<'a>(old: &'a [Run], new: &'a [Run]) -> Matched<'a> {
                 let program = benchmark.program.as_deref().filter(|_| is_shared(benchmark));
                 let key =
                     (device, program, StateId::new(&benchmark.name, devices[device].either(), state.point.clone()));
+                key.hash(&mut history);
                 let repeat = *repeats.entry(key.clone()).and_modify(|count| *count += 1).or_insert(0usize);
                 let position = *positions.entry((key, repeat)).or_insert_with(|| {
                     let sides = Default::default();
                     states.push(StatePair { benchmark: &benchmark.name, program, device, point: &state.point, sides });
                     states.len() - 1
                 });
-                let found = Found { position: own_position, benchmark, device: info, status: &state.report.status };
+                let found = Found {
+                    position: own_position,
+                    history: history.finish(),
+                    benchmark,
+                    device: info,
+                    status: &state.report.status,
+                };
                 states[position].sides[side].push(found);
             }
         }
@@ -149,9 +159,9 @@ impl<'a> Found<'a> {
         self.benchmark.settings_on(&self.device.backend)
     }
 
-    fn source(&self) -> Option<Source<'a>> {
+    fn source(&self, is_moved: bool) -> Option<Source<'a>> {
         let is_nvbench = self.benchmark.settings.is_none();
-        Some(Source { measurement: self.measurement()?, device: self.device, is_nvbench })
+        Some(Source { measurement: self.measurement()?, device: self.device, is_nvbench, is_moved })
     }
 }
 
@@ -179,10 +189,12 @@ impl StatePair<'_> {
                 .find_map(|found| if let Status::Failed(cause) = found.status { Some(cause.clone()) } else { None })
         };
         let is_measured = |side: &[Found]| side.iter().any(|found| found.measurement().is_some());
+        let is_lone = |found: &Found| found.measurement().is_some_and(|it| it.process_count() == 1);
+        let is_moved = matches!((&old[..], &new[..]), ([a], [b]) if is_lone(a) && is_lone(b) && a.history != b.history);
         let changes = super::changes(
             judge,
             gate,
-            &self.sides.each_ref().map(|side| side.iter().filter_map(Found::source).collect()),
+            &self.sides.each_ref().map(|side| side.iter().filter_map(|it| it.source(is_moved)).collect()),
         );
         Some(match (failure(old), failure(new)) {
             _ if new.is_empty() => Finding::Removed,

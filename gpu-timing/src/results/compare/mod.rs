@@ -184,7 +184,7 @@ impl Comparer<'_> {
     }
 
     fn sources<'a>(&'a self, old: &[&'a Measurement], new: &[&'a Measurement]) -> [Vec<Source<'a>>; 2] {
-        let source = |&measurement| Source { measurement, device: self.device, is_nvbench: false };
+        let source = |&measurement| Source { measurement, device: self.device, is_nvbench: false, is_moved: false };
         [old, new].map(|side| side.iter().map(source).collect())
     }
 }

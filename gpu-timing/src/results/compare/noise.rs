@@ -16,10 +16,14 @@ use crate::results::{DoubtKind, Measurement, ProcessTime};
 const LONE_COLD_SHARE: f64 = 0.04;
 const LONE_SHARE: f64 = 0.08;
 const LONE_CPU_SHARE: f64 = 0.15;
+/// The same for cold times on a GPU, if other states ran first, so that the buffers lie elsewhere.
+const LONE_MOVED_SHARE: f64 = 0.20;
 /// How far a CPU's clock wanders over minutes, which moves all of a run's processes alike.
 const CPU_DRIFT_SHARE: f64 = 0.10;
-/// The standard deviation of launch-bound work. Much of it is the gaps between launches, which differ by process.
+/// The standard deviation of launch-bound work, and how far apart two lone processes may be. Much of it is the gaps
+/// between launches, which differ by process.
 const LAUNCH_BOUND_SHARE: f64 = 0.028;
+const LONE_LAUNCH_BOUND_SHARE: f64 = 0.13;
 
 /// One time from one process.
 #[derive(Debug, Clone, Copy)]
@@ -46,6 +50,8 @@ pub(super) struct Source<'a> {
     pub measurement: &'a Measurement,
     pub device: &'a DeviceInfo,
     pub is_nvbench: bool,
+    /// Whether each side has one process, and the two measured different states before this one.
+    pub is_moved: bool,
 }
 
 impl Reading {
@@ -88,9 +94,16 @@ impl Reading {
             let process_s = (ProcessNoise::HOST.share * time_s).hypot(process.iqr_s);
             return Self { lone_share, drift_share: CPU_DRIFT_SHARE, ..reading(process_s) };
         }
-        let share = if measurement.has_doubt(DoubtKind::LaunchBound) { LAUNCH_BOUND_SHARE } else { noise.share };
+        let is_launch_bound = measurement.has_doubt(DoubtKind::LaunchBound);
+        let share = if is_launch_bound { LAUNCH_BOUND_SHARE } else { noise.share };
         let process_s = (share * time_s).hypot((process.iqr_s - noise.scatter_s).max(0.0) / 4.0);
-        Self { lone_share: if kind == TimeKind::Cold { LONE_COLD_SHARE } else { LONE_SHARE }, ..reading(process_s) }
+        let lone_share = match kind {
+            TimeKind::Cold if source.is_moved => LONE_MOVED_SHARE,
+            _ if is_launch_bound => LONE_LAUNCH_BOUND_SHARE,
+            TimeKind::Cold => LONE_COLD_SHARE,
+            _ => LONE_SHARE,
+        };
+        Self { lone_share, ..reading(process_s) }
     }
 
     fn new(time_s: f64, error_s: f64, noise: ProcessNoise, is_ungated: bool) -> Self {

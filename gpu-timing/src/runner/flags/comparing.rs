@@ -61,8 +61,7 @@ pub(super) fn add_flags(command: Command) -> Command {
                 .requires("against"),
             path("against-json", "PATH", "Write that build's results").requires("against"),
             flag("workers", "COUNT", "How many processes of each build `--against` uses [default: 4, or `--repeats`]")
-                .value_parser(value_parser!(u8).range(WORKERS))
-                .requires("against"),
+                .value_parser(value_parser!(u8).range(WORKERS)),
             flag(
                 "relative-to",
                 "AXIS=VALUE",
@@ -86,6 +85,10 @@ pub(super) fn parse(matches: &ArgMatches) -> Result<Comparing> {
     let workers = count("workers").or(repeats.filter(|_| is_paired)).unwrap_or(DEFAULT_WORKERS);
     if !WORKERS.contains(&workers.into()) || repeats.is_some_and(|repeats| is_paired && repeats != workers) {
         bail!("with --against, `--repeats` is another name for `--workers`: give one of them, from 2 to 32");
+    }
+    // Among many programs, one that the old revision lacks is run alone.
+    if matches.contains_id("workers") && !is_paired && !matches.get_flag("one-of-many") {
+        bail!("--workers is for `--against PROGRAM`: use `--repeats` for one build");
     }
     if repeats > Some(1) && !is_isolated {
         bail!("--repeats needs a fresh process for each repeat: leave out `--no-isolate`");

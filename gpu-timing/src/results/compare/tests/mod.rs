@@ -1,8 +1,11 @@
+mod evidence;
+mod profiles;
+mod repeats;
+
 use super::*;
 use crate::device::DeviceKind;
-use crate::region::record::{ProfileReport, RegionRow};
 use crate::results::statistics::Samples;
-use crate::results::{AxisKind, Benchmark, Device, DoubtKind, Meta, Method, Settings, State, Status};
+use crate::results::{AxisKind, Benchmark, Device, DoubtKind, Meta, Method, Pairing, Settings, State, Status, Times};
 
 /// Samples that range evenly over `scatter_us`.
 fn times(micros: f64, scatter_us: f64) -> Times {
@@ -43,6 +46,19 @@ fn runs(micros: &[f64]) -> Vec<Run> {
     micros.iter().map(|&micros| run([cold(micros)])).collect()
 }
 
+/// As `--repeats` would give the runs of one state.
+fn joined(runs: &[Run]) -> Run {
+    let mut all = runs[0].clone();
+    for next in runs[1..].iter().flat_map(Run::all_states) {
+        all.benchmarks[0].states[0].report.add_process(next.report.clone(), &DeviceInfo::default());
+    }
+    all
+}
+
+fn compare_with(old: &[Run], new: &[Run], threshold: f64) -> Result<Comparison> {
+    Gate { threshold, ..Gate::default() }.compare(old, new)
+}
+
 fn findings(old: &[Run], new: &[Run]) -> Vec<&'static str> {
     compare_with(old, new, DEFAULT_THRESHOLD).unwrap().rows.iter().map(|row| row.finding.name()).collect()
 }
@@ -57,16 +73,18 @@ fn a_change_must_pass_both_the_threshold_and_the_noise() {
         (100.0, 100.0, "same"),
         (100.0, 101.0, "same"),
         (100.0, 101.9, "unsure"),
-        (100.0, 103.0, "slower"),
-        (100.0, 97.0, "faster"),
+        (100.0, 103.0, "unsure"),
+        (100.0, 105.0, "slower"),
+        (100.0, 95.0, "faster"),
         (10.0, 10.5, "slower"),
-        (1.8, 2.3, "same"),
+        (1.8, 1.8, "under floor"),
+        (1.8, 2.3, "under floor"),
         (1.8, 3.6, "slower"),
         (0.3, 30.0, "slower"),
     ] {
         assert_eq!(verdict(&[old], &[new]), expected, "{old} to {new}");
     }
-    assert!(!compare_with(&runs(&[100.0]), &runs(&[103.0]), 0.05).unwrap().is_regression());
+    assert!(!compare_with(&runs(&[100.0]), &runs(&[106.0]), 0.08).unwrap().is_regression());
 }
 
 #[test]
@@ -94,23 +112,29 @@ fn scatter_counts_for_more_on_a_cpu() {
         run.devices[0].info.kind = kind;
         vec![run]
     };
-    assert_eq!(findings(&on(DeviceKind::Gpu, 100.0), &on(DeviceKind::Gpu, 104.0)), ["slower"]);
-    assert_eq!(findings(&on(DeviceKind::Cpu, 100.0), &on(DeviceKind::Cpu, 104.0)), ["unsure"]);
+    assert_eq!(findings(&on(DeviceKind::Gpu, 100.0), &on(DeviceKind::Gpu, 106.0)), ["slower"]);
+    assert_eq!(findings(&on(DeviceKind::Cpu, 100.0), &on(DeviceKind::Cpu, 106.0)), ["unsure"]);
 }
 
 #[test]
 fn repeats_show_noise_that_one_run_hides_and_changes_too_small_for_one() {
-    assert_eq!(verdict(&[100.0], &[104.0]), "slower");
-    assert_eq!(verdict(&[100.0, 92.0, 107.0], &[104.0, 96.0, 111.0]), "unsure");
-    assert_eq!(verdict(&[2.0], &[2.7]), "same");
+    assert_eq!(verdict(&[100.0], &[105.0]), "slower");
+    assert_eq!(verdict(&[100.0, 92.0, 107.0], &[105.0, 96.0, 111.0]), "unsure");
+    assert_eq!(verdict(&[2.0], &[2.7]), "under floor");
     assert_eq!(verdict(&[2.0, 2.02, 1.98, 2.01], &[2.7, 2.72, 2.69, 2.67]), "slower");
 }
 
 #[test]
 fn pairing_cancels_drift() {
     let (old, new) = (runs(&[100.0, 110.0, 120.0, 130.0]), runs(&[101.0, 111.1, 121.2, 131.35]));
-    let verdict = |design| compare_by(design, &old, &new, 0.005).unwrap().rows[0].finding.name();
-    assert_eq!([Design::Independent, Design::Paired].map(verdict), ["unsure", "slower"]);
+    let verdict = |ids: [&str; 2]| {
+        let [old, new] = [0, 1].map(|side| {
+            let pairing = Some(Pairing { id: ids[side].into(), warnings: Vec::new() });
+            [Run { meta: Some(Meta { pairing, complete: true, ..Meta::default() }), ..joined([&old, &new][side]) }]
+        });
+        compare_with(&old, &new, 0.005).unwrap().rows[0].finding.name()
+    };
+    assert_eq!([["a", "b"], ["a", "a"]].map(verdict), ["unsure", "slower"]);
 }
 
 /// The share of simulated comparisons of unchanged code in which some interval misses zero.
@@ -151,8 +175,8 @@ fn states_that_come_go_or_fail_are_listed() {
         ["now fails", "still fails", "now measured", "now skipped", "now fails", "not comparable", "removed"];
     assert_eq!(findings(&old, &new), expected);
 
-    let one = [run([cold(9.0)])];
-    assert_eq!(findings(&one, &[run([cold(9.0), cold(1.0), fails()])]), ["same", "added", "now fails"]);
+    let one = [run([cold(90.0)])];
+    assert_eq!(findings(&one, &[run([cold(90.0), cold(1.0), fails()])]), ["same", "added", "now fails"]);
     assert_eq!(findings(&one, &[one[0].clone(), run([fails()])]), ["now fails"], "one failure among the repeats");
     assert_eq!(findings(&[one[0].clone(), run([fails()])], &[run([fails()])]), ["now fails"]);
     for nothing in [run([]), run([skips()])] {
@@ -243,38 +267,9 @@ fn differences_in_the_set_up_are_warned_of() {
             warnings(&|it| measurement(it, |it| it.doubts.push(crate::Doubt::of(DoubtKind::SharedDevice)))),
             "new side shared",
         ),
-        (warnings(&|it| it.meta = Some(Meta::default())), "new side was cut short"),
     ] {
         assert!(text.contains(expected) && text.lines().count() == 1, "{expected}: {text}");
     }
-}
-
-#[test]
-fn regions_compare_by_their_time_for_one_call() {
-    let region = |path: &str, device: &str, calls: u64, micros: u64| RegionRow {
-        path: path.split('/').map(String::from).collect(),
-        device: device.into(),
-        calls,
-        timed_calls: calls,
-        span_total_ns: Some(calls * micros * 1000),
-        span_std_dev_ns: (calls > 1).then_some(200.0),
-        ..RegionRow::default()
-    };
-    let profile = |regions: &[RegionRow]| [ProfileReport { regions: regions.to_vec(), ..ProfileReport::default() }];
-    let busy = |busy_total_ns| RegionRow { busy_total_ns: Some(busy_total_ns), ..region("copy", "opencl:0", 10, 90) };
-    let old = [region("step", "cuda:0", 100, 200), region("step/a", "cuda:0", 100, 50), region("io", "host", 1, 900)];
-    let new = [region("step", "cuda:3", 300, 200), region("step/a", "cuda:3", 300, 55), region("io", "host", 1, 950)];
-    let old = profile(&[&old[..], &[busy(800_000), region("a", "host", 9, 9)]].concat());
-    let new = profile(&[&new[..], &[busy(600_000), region("b", "host", 9, 9)]].concat());
-    let compared = compare_profiles(&old, &new, 0.02).unwrap();
-    let found: Vec<_> = compared.rows.iter().map(|row| row.finding.name()).collect();
-    assert_eq!(found, ["same", "slower", "unsure", "faster", "added", "removed"]);
-    assert!(compared.warnings[0].contains("`step` went from 100 to 300"), "{:?}", compared.warnings);
-    assert!(compare_profiles(&old, &profile(&[]), 0.02).is_err());
-
-    let half_untimed = profile(&[RegionRow { calls: 20, ..busy(800_000) }]);
-    let compared = compare_profiles(&profile(&[busy(800_000)]), &half_untimed, 0.02).unwrap();
-    assert_eq!(compared.rows[0].finding.changes().iter().map(Change::share).collect::<Vec<_>>(), [0.0; 2]);
 }
 
 #[test]

@@ -1,0 +1,76 @@
+use super::*;
+use crate::region::record::{ProfileReport, RegionRow};
+
+#[test]
+fn regions_compare_by_their_time_for_one_call() {
+    let region = |path: &str, device: &str, calls: u64, micros: u64| RegionRow {
+        path: path.split('/').map(String::from).collect(),
+        device: device.into(),
+        calls,
+        timed_calls: calls,
+        span_total_ns: Some(calls * micros * 1000),
+        span_std_dev_ns: (calls > 1).then_some(200.0),
+        ..RegionRow::default()
+    };
+    let profile = |regions: &[RegionRow]| [ProfileReport { regions: regions.to_vec(), ..ProfileReport::default() }];
+    let busy = |busy_total_ns| RegionRow { busy_total_ns: Some(busy_total_ns), ..region("copy", "opencl:0", 10, 90) };
+    let old = [region("step", "cuda:0", 100, 200), region("step/a", "cuda:0", 100, 50), region("io", "host", 1, 900)];
+    let new = [region("step", "cuda:3", 300, 200), region("step/a", "cuda:3", 300, 55), region("io", "host", 1, 950)];
+    let old = profile(&[&old[..], &[busy(800_000), region("a", "host", 9, 9)]].concat());
+    let new = profile(&[&new[..], &[busy(600_000), region("b", "host", 9, 9)]].concat());
+    let compared = compare_profiles(&old, &new, &Gate::default()).unwrap();
+    let found: Vec<_> = compared.rows.iter().map(|row| row.finding.name()).collect();
+    assert_eq!(found, ["same", "slower", "unsure", "faster", "added", "removed"]);
+    assert!(compared.warnings[0].contains("`step` went from 100 to 300"), "{:?}", compared.warnings);
+    assert!(compare_profiles(&old, &profile(&[]), &Gate::default()).is_err());
+
+    let half_untimed = profile(&[RegionRow { calls: 20, ..busy(800_000) }]);
+    let compared = compare_profiles(&profile(&[busy(800_000)]), &half_untimed, &Gate::default()).unwrap();
+    assert_eq!(compared.rows[0].finding.changes().iter().map(Change::share).collect::<Vec<_>>(), [0.0; 2]);
+}
+
+/// A profile for each rank, whose one region takes this many milliseconds.
+fn job(loads: &[f64]) -> Vec<ProfileReport> {
+    let profile = |(rank, load): (u32, &f64)| {
+        let span_total_ns = Some((load * 1e8) as u64);
+        let (path, device) = (vec!["step".into()], "host".into());
+        let step = RegionRow { path, device, calls: 100, timed_calls: 100, span_total_ns, ..RegionRow::default() };
+        ProfileReport { rank: Some(rank), regions: vec![step], ..ProfileReport::default() }
+    };
+    (0..).zip(loads).map(profile).collect()
+}
+
+fn by_rank(old: &[ProfileReport], new: &[ProfileReport]) -> (Vec<String>, Comparison) {
+    let compared = compare_profiles(old, new, &Gate::default()).unwrap();
+    (compared.rows.iter().map(|row| format!("{} {}", row.point[1].value, row.finding.name())).collect(), compared)
+}
+
+#[test]
+fn ranks_are_compared_one_by_one_and_by_the_slowest() {
+    let (rows, _) = by_rank(&job(&[1.0, 1.5, 2.0, 3.0]), &job(&[2.0, 3.0, 4.0, 6.0]));
+    assert_eq!(rows, ["slowest slower", "0 slower", "1 slower", "2 slower", "3 slower"]);
+
+    let (rows, compared) = by_rank(&job(&[1.0; 256]), &job(&[&[1.0; 255][..], &[5.0]].concat()));
+    assert_eq!(rows, ["slowest slower", "255 slower"]);
+    assert!(compared.remarks[0].contains("is rank 255, at 5.00 times"), "{:?}", compared.remarks);
+
+    let (rows, compared) = by_rank(&job(&[1.0, 9.0]), &job(&[3.0, 9.0]));
+    assert!(rows[1..] == ["0 slower"] && compared.is_regression(), "a rank behind the slowest: {rows:?}");
+    assert!(!by_rank(&job(&[1.0, 9.0]), &job(&[1.0, 9.0])).1.is_regression());
+}
+
+#[test]
+fn a_ranks_repeats_are_its_own() {
+    let jobs = |loads: [[f64; 2]; 3]| loads.map(|loads| job(&loads)).concat();
+    let (_, compared) = by_rank(&jobs([[1.0, 2.0]; 3]), &jobs([[1.0, 2.0], [9.0, 2.0], [1.0, 2.0]]));
+    assert!(!compared.is_regression() && compared.rows[0].finding.changes()[0].processes == [3, 3]);
+}
+
+#[test]
+fn a_rank_that_one_side_lacks_is_missing_evidence() {
+    let mut holed = job(&[1.0; 4]);
+    holed.remove(1);
+    assert_eq!(by_rank(&job(&[1.0; 4]), &holed).1.missing, ["On the new side, rank 1 is missing."]);
+    assert_eq!(by_rank(&job(&[1.0; 4]), &job(&[1.0])).1.missing, ["On the new side, ranks 1 to 3 are missing."]);
+    assert!(by_rank(&holed, &holed).1.missing.is_empty());
+}

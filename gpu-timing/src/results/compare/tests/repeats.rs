@@ -1,0 +1,61 @@
+use super::*;
+use crate::results::Doubt;
+
+fn hundreds(factors: &[f64]) -> Vec<Run> {
+    runs(&factors.iter().map(|factor| factor * 100.0).collect::<Vec<_>>())
+}
+
+#[test]
+fn one_disturbed_process_swings_no_verdict() {
+    for (old, new, expected) in [
+        ([1.0, 1.0, 1.0], [1.5, 1.5, 4.0], "slower"),
+        ([1.0, 1.0, 4.0], [1.5, 1.5, 1.5], "slower"),
+        ([1.0, 1.0, 1.0], [1.03, 1.03, 1.2], "slower"),
+        ([1.0, 1.0, 1.0], [1.0, 1.0, 4.0], "same"),
+        ([1.0, 1.0, 4.0], [1.0, 1.0, 1.0], "same"),
+        ([1.5, 1.5, 1.5], [1.0, 1.0, 4.0], "faster"),
+        // The old code has been seen to take that long, or the new code that little.
+        ([1.0, 1.0, 1.1], [1.1, 1.1, 1.1], "unsure"),
+        ([1.0, 1.0, 1.0], [1.0, 1.1, 1.1], "unsure"),
+    ] {
+        let [as_files, in_one_file] = [hundreds as fn(&[f64]) -> _, |factors| vec![joined(&hundreds(factors))]]
+            .map(|side| findings(&side(&old), &side(&new)));
+        assert_eq!([as_files, in_one_file], [[expected]; 2], "{old:?} to {new:?}");
+    }
+}
+
+#[test]
+fn one_disturbed_pair_swings_no_verdict() {
+    let measured = |factors: [f64; 4]| joined(&hundreds(&factors)).all_states().next().unwrap().report.clone();
+    let verdict = |old, new| {
+        let comparer = Comparer { device: &DeviceInfo::default(), gate: &Gate::default(), tests: 10 };
+        let [old, new] = [old, new].map(measured);
+        comparer.changes(Design::Paired, &[old.measurement().unwrap()], &[new.measurement().unwrap()])[0].verdict
+    };
+    assert_eq!(verdict([1.0, 1.2, 3.0, 1.0], [1.05, 1.26, 1.05, 1.05]), Verdict::Slower);
+    assert_eq!(verdict([1.0, 1.2, 1.0, 1.0], [1.0, 1.2, 3.0, 1.0]), Verdict::Same);
+}
+
+#[test]
+fn a_lone_process_must_pass_what_unchanged_code_has_been_seen_to_do() {
+    let hot = |micros| [run([changed(cold(19.0), |it| it.hot = Some(times(micros, 0.1)))])];
+    assert_eq!([20.2, 20.9].map(|new| findings(&hot(19.0), &hot(new))[0]), ["unsure", "slower"]);
+
+    let launches = |micros| [run([changed(cold(micros), |it| it.doubts.push(Doubt::of(DoubtKind::LaunchBound)))])];
+    assert_eq!([22.5, 26.0].map(|new| findings(&launches(20.2), &launches(new))[0]), ["unsure", "slower"]);
+
+    let (old, mut new) = ([run([cold(50.0), cold(76.0)])], [run([cold(50.0), cold(84.0)])]);
+    assert_eq!(findings(&old, &new), ["same", "slower"]);
+    new[0].benchmarks[0].states.reverse();
+    assert_eq!(findings(&old, &new), ["unsure", "same"], "its buffers lie elsewhere");
+}
+
+#[test]
+fn a_cpus_drift_is_no_regression_however_many_processes_agree() {
+    let on_cpu = |factor: f64| {
+        let mut runs = hundreds(&[factor; 12]);
+        runs.iter_mut().for_each(|run| run.devices[0].info.kind = DeviceKind::Cpu);
+        runs
+    };
+    assert_eq!([1.07, 1.2].map(|new| findings(&on_cpu(1.0), &on_cpu(new))[0]), ["unsure", "slower"]);
+}
