@@ -20,7 +20,7 @@ export function slowed(original, factor) {
   }
   for (const times of [state.gpu_timing, state.gpu_timing.hot, state.gpu_timing.graph].filter(Boolean)) {
     times.samples = times.samples.map((/** @type {number} */ seconds) => seconds * factor);
-    times.interval = { low_s: times.interval.low_s * factor, high_s: times.interval.high_s * factor };
+    times.interval &&= { low_s: times.interval.low_s * factor, high_s: times.interval.high_s * factor };
   }
   return state;
 }
@@ -59,4 +59,27 @@ export function thousandStates() {
   const n = Array.from({ length: 20 }, (_, index) => 2 ** (index + 4));
   const block = Array.from({ length: 10 }, (_, index) => 32 * (index + 1));
   return swept(["reduce"], { n, block, variant: ["naive", "shared memory", "warp shuffle", "vectorised loads", "library"] });
+}
+
+export const run = () => [committed("results-v1.json")];
+
+/** The first state, on CUDA, is 20 % slower, and the last is gone. */
+export function oldAndNew() {
+  const [slower] = run();
+  slower.benchmarks[0].states[0] = slowed(slower.benchmarks[0].states[0], 1.2);
+  slower.benchmarks[1].states.pop();
+  return [...run(), slower];
+}
+
+/**
+ * Makes only the hot time of a state `factor` times as long.
+ * @param {any} state
+ * @param {number} factor
+ */
+export function slowWhenHot(state, factor) {
+  const slower = slowed(state, factor);
+  state.gpu_timing.hot = slower.gpu_timing.hot;
+  state.summaries = state.summaries.map((/** @type {any} */ it, /** @type {number} */ index) => {
+    return it.tag.startsWith("nv/batch/") ? slower.summaries[index] : it;
+  });
 }

@@ -119,6 +119,16 @@ fn two_files_are_compared_and_a_regression_is_not_an_error() {
 }
 
 #[test]
+fn only_nvbenchs_rates_are_said_to_be_from_the_mean() {
+    let desk = Desk::new();
+    std::fs::write(desk.0.path().join("nvbench.json"), include_str!("files/nvbench.json")).unwrap();
+    for output in ["", " --md -", " --html -"] {
+        let says_so = |file| desk.run(&format!("report {file}{output}"), 0).0.contains("mean time, and the time shown");
+        assert!(says_so("nvbench.json") && !says_so("run.json"), "{output}");
+    }
+}
+
+#[test]
 fn profiles_are_shown_in_every_format() {
     let desk = Desk::new();
     let (markdown, _) = desk.run("report profile.json --md - --bencher b.json", 0);

@@ -3,7 +3,7 @@
 use super::terminal::{BOLD, paragraph};
 use crate::render::table::{Column, Table};
 use crate::render::{escape, units};
-use crate::results::{DoubtKind, Figure, Report, Run};
+use crate::results::{Device, DoubtKind, Figure, Headline, Report, Run, State};
 
 /// Empty if no state has a headline.
 pub(crate) fn terminal(run: &Run) -> String {
@@ -22,31 +22,43 @@ pub(super) fn wide(run: &Run) -> Option<Table> {
 
 /// The table, and the devices that its columns are for.
 fn sheet(run: &Run) -> Option<(Table, Vec<String>)> {
-    let found: Vec<_> = run
-        .all_states()
-        .filter_map(|state| Some((state.device, state.report.workload.headline.as_ref()?, &state.report)))
-        .collect();
-    let mut labels = Vec::new();
-    for (_, headline, _) in &found {
-        if !labels.contains(&headline) {
-            labels.push(headline);
-        }
-    }
+    let (headlines, devices) = best(run);
     let (mut legend, mut values) = (Vec::new(), Vec::new());
-    for device in run.devices.iter().filter(|device| found.iter().any(|(id, ..)| *id == device.id)) {
-        let best = labels.iter().map(|&wanted| {
-            let reports = found.iter().filter(|(id, headline, _)| *id == device.id && headline == wanted);
-            let figures = reports.filter_map(|(.., report)| figure(report, wanted.figure));
-            figures.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, text)| text).unwrap_or_default()
-        });
-        values.push(Column::numbers(&format!("[{}] {}", device.id, device.info.backend), best));
+    for (device, states) in devices {
+        let figures = states.into_iter().map(|best| best.map(|(_, text)| text).unwrap_or_default());
+        values.push(Column::numbers(&format!("[{}] {}", device.id, device.info.backend), figures));
         legend.push(device.to_string());
     }
     if values.iter().all(Column::is_blank) {
         return None;
     }
-    let keys = vec![Column::text("", labels.iter().map(|headline| headline.label.clone()))];
+    let keys = vec![Column::text("", headlines.iter().map(|headline| headline.label.clone()))];
     Some((Table { keys, values }, legend))
+}
+
+/// A device, and for each headline its best state with that state's figure.
+type Best<'a> = (&'a Device, Vec<Option<(&'a State, String)>>);
+
+/// The table's rows and columns.
+pub(super) fn best(run: &Run) -> (Vec<&Headline>, Vec<Best<'_>>) {
+    let found: Vec<_> =
+        run.all_states().filter_map(|state| Some((state, state.report.workload.headline.as_ref()?))).collect();
+    let mut headlines = Vec::new();
+    for &(_, headline) in &found {
+        if !headlines.contains(&headline) {
+            headlines.push(headline);
+        }
+    }
+    let mut devices = Vec::new();
+    for device in run.devices.iter().filter(|device| found.iter().any(|(state, _)| state.device == device.id)) {
+        let best = headlines.iter().map(|&wanted| {
+            let states = found.iter().filter(|&&(state, headline)| state.device == device.id && headline == wanted);
+            let figures = states.filter_map(|&(state, _)| Some((state, figure(&state.report, wanted.figure)?)));
+            figures.max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0)).map(|(state, (_, text))| (state, text))
+        });
+        devices.push((device, best.collect()));
+    }
+    (headlines, devices)
 }
 
 /// A merit, of which more is better, and the figure's text.

@@ -10,9 +10,15 @@ use crate::results::{Benchmark, Measurement, Report, State, Status, Value};
 /// The hot samples' clock has a column of its own where it is this far from the cold ones'.
 const CLOCKS_DIFFER: f64 = 0.02;
 
+const RATES_OF_MEAN: &str = "nvbench's rates are from the mean time, and the time shown is the median.";
+
 pub(super) struct Sheet {
     pub table: Table,
     pub notes: Vec<Note>,
+    /// The headings of the columns that are rates.
+    pub rates: Vec<String>,
+    /// The time that those are from: `cold`, `host` or `cold mean`.
+    pub rate_time: String,
 }
 
 /// A doubt, or the reason for a skip or a failure. The table refers to it by its position, from 1.
@@ -49,6 +55,13 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
         .filter_map(|state| state.report.measurement())
         .filter_map(|it| Some(it.hot.as_ref()?.clock_hz? / it.clock_hz?));
     let has_hot_clock = hot_clocks.any(|ratio| (ratio - 1.0).abs() > CLOCKS_DIFFER);
+    let rates = [
+        column("Items/s", &|report, _| report.rates.items_per_second.map(|rate| units::decimal(rate, ""))),
+        column("Bytes/s", &|report, _| report.rates.bytes_per_second.map(|rate| units::decimal(rate, "B"))),
+        column("Of peak", &|report, _| report.rates.share_of_peak_bandwidth.map(units::percent)),
+        column("FLOP/s", &|report, _| report.rates.flops_per_second.map(|rate| units::decimal(rate, ""))),
+    ];
+    let rate_headings = rates.iter().filter(|column| !column.is_blank()).map(|column| column.heading.clone()).collect();
     let mut values = vec![
         Column::numbers(if all_on_host { "Time" } else { "Cold" }, medians),
         column("±", &|_, times| times.cold.quoted_error().map(units::percent)),
@@ -59,10 +72,9 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
         column("±", &|_, times| times.hot.as_ref()?.quoted_error().map(units::percent)),
         column("Graph", &|_, times| times.graph.as_ref().map(|graph| units::time(graph.median_s))),
         column("Loop", &|_, times| times.plain_loop.as_ref().map(|plain| units::time(plain.mean_s))),
-        column("Items/s", &|report, _| report.rates.items_per_second.map(|rate| units::decimal(rate, ""))),
-        column("Bytes/s", &|report, _| report.rates.bytes_per_second.map(|rate| units::decimal(rate, "B"))),
-        column("Of peak", &|report, _| report.rates.share_of_peak_bandwidth.map(units::percent)),
-        column("FLOP/s", &|report, _| report.rates.flops_per_second.map(|rate| units::decimal(rate, ""))),
+    ];
+    values.extend(rates);
+    values.extend([
         column("MHz", &|_, times| times.clock_hz.map(megahertz)),
         column("Hot MHz", &|_, times| times.hot.as_ref()?.clock_hz.filter(|_| has_hot_clock).map(megahertz)),
         column("Sustained", &|_, times| times.sustained.as_ref().map(|sustained| units::time(sustained.mean_s))),
@@ -70,13 +82,21 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
         column("At MHz", &|_, times| times.sustained.as_ref()?.clock_hz.map(megahertz)),
         column("Power", &|_, times| times.sustained_watts.map(|watts| format!("{watts:.0} W"))),
         column("Energy", &|_, times| times.joules_per_call().map(units::energy)),
-    ];
+    ]);
     values.splice(2..2, standings(&states));
     values.extend(user_columns(&states));
     let (references, notes) = notes(&states);
     values.push(references);
     values.retain(|column| !column.is_blank());
-    Sheet { table: Table { keys: keys.collect(), values }, notes }
+    let statistic = if states.iter().any(|state| has_undeclared_rates(&state.report)) { " mean" } else { "" };
+    let rate_time = format!("{}{statistic}", if all_on_host { "host" } else { "cold" });
+    Sheet { table: Table { keys: keys.collect(), values }, notes, rates: rate_headings, rate_time }
+}
+
+/// nvbench keeps no counts, only their rates over the cold mean.
+pub(super) fn has_undeclared_rates(Report { rates, workload, .. }: &Report) -> bool {
+    rates.items_per_second.is_some() && workload.items.is_none()
+        || rates.bytes_per_second.is_some() && workload.bytes().is_none()
 }
 
 fn standings(states: &[&State]) -> [Column; 3] {
@@ -116,7 +136,12 @@ fn notes(states: &[&State]) -> (Column, Vec<Note>) {
     let cells = states.iter().map(|state| {
         let note = |text: String| Note { text, is_failure: matches!(state.report.status, Status::Failed(_)) };
         let own = match &state.report.status {
-            Status::Measured(measurement) => measurement.doubts.iter().map(|doubt| note(doubt.to_string())).collect(),
+            Status::Measured(measurement) => {
+                let cold = &measurement.cold;
+                let differ = has_undeclared_rates(&state.report) && cold.quoted_s() != cold.mean_s;
+                let doubts = measurement.doubts.iter().map(ToString::to_string);
+                doubts.chain(differ.then(|| RATES_OF_MEAN.into())).map(note).collect()
+            }
             Status::Skipped(reason) => vec![note(format!("Skipped: {reason}"))],
             Status::Failed(cause) => vec![note(format!("Failed: {cause}"))],
         };

@@ -1,10 +1,7 @@
 //! Tables, row by row, as the page lays them out.
 
-use crate::render::results::comparison;
-use crate::render::table::{Column, Table};
-use crate::render::{escape, units};
-use crate::results::State;
-use crate::results::compare::{Change, Comparison, Row as Compared};
+use crate::render::escape;
+use crate::render::table::Table;
 
 pub(super) struct Grid {
     pub columns: Vec<Heading>,
@@ -13,15 +10,20 @@ pub(super) struct Grid {
 
 pub(super) struct Heading {
     pub text: String,
+    /// A second line, in smaller type.
+    pub detail: String,
     /// For the heading and the cells under it.
     pub class: Option<&'static str>,
+    /// Whether its cells are messages, and not names or numbers.
+    pub is_prose: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Row {
-    pub cells: Vec<String>,
+    pub cells: Vec<Cell>,
     /// A class of the style sheet.
     pub tone: &'static str,
+    pub id: Option<String>,
     /// The position of its state in the benchmark's plot.
     pub state: Option<usize>,
     /// In a tree, how many rows it is inside.
@@ -30,70 +32,60 @@ pub(super) struct Row {
     pub percent: f64,
 }
 
+#[derive(Default)]
+pub(super) struct Cell {
+    pub text: String,
+    /// A second line, in smaller type.
+    pub detail: String,
+    pub link: Option<Link>,
+}
+
+pub(super) struct Link {
+    /// A row's id.
+    pub target: String,
+    /// Which of a state's times to show.
+    pub time: Option<&'static str>,
+}
+
+/// A region, as its row in a tree shows it.
+pub(super) struct Branch<'a> {
+    pub path: &'a [String],
+    pub span_ns: f64,
+    pub is_on_host: bool,
+}
+
 impl From<Table> for Grid {
     fn from(table: Table) -> Self {
-        let columns: Vec<_> = table.keys.into_iter().chain(table.values).collect();
-        let rows = (0..columns.first().map_or(0, |column| column.cells.len())).map(|row| Row {
-            cells: columns.iter().map(|column| escape::terminal(&column.cells[row])).collect(),
-            ..Row::default()
-        });
-        let heading = |column: &Column| Heading {
-            text: escape::terminal(&column.heading),
-            class: (!column.is_numeric).then_some("text"),
-        };
-        Self { columns: columns.iter().map(heading).collect(), rows: rows.collect() }
+        let keys = table.keys.len();
+        let mut grid = Self { columns: Vec::new(), rows: Vec::new() };
+        for (index, column) in table.keys.iter().chain(&table.values).enumerate() {
+            let class = match (index < keys, column.is_numeric) {
+                (true, true) => Some("key"),
+                (true, false) => Some("key text"),
+                (false, true) => None,
+                (false, false) => Some("text"),
+            };
+            let text = escape::terminal(&column.heading);
+            grid.columns.push(Heading { text, detail: String::new(), class, is_prose: false });
+            grid.rows.resize_with(column.cells.len(), Row::default);
+            for (row, cell) in grid.rows.iter_mut().zip(&column.cells) {
+                row.cells.push(Cell { text: escape::terminal(cell), ..Cell::default() });
+            }
+        }
+        grid
     }
 }
 
 impl Grid {
-    /// Shows the first column as a tree. Each row of `table` has a path, and a size for its bar.
-    pub fn tree<'a>(table: Table, rows: impl Iterator<Item = (&'a [String], f64)> + Clone) -> Self {
+    /// Shows the first column as a tree. There is a branch for each row of `table`.
+    pub fn tree(table: Table, branches: &[Branch]) -> Self {
         let mut grid = Self::from(table);
-        let largest = rows.clone().map(|(_, size)| size).fold(f64::MIN_POSITIVE, f64::max);
-        for (row, (path, size)) in grid.rows.iter_mut().zip(rows) {
-            row.cells[0] = escape::terminal(path.last().map_or("", String::as_str));
-            (row.depth, row.percent) = (Some(path.len().saturating_sub(1)), (size / largest * 1e3).round() / 10.0);
+        let largest = branches.iter().map(|branch| branch.span_ns).fold(f64::MIN_POSITIVE, f64::max);
+        for (row, Branch { path, span_ns, is_on_host }) in grid.rows.iter_mut().zip(branches) {
+            row.cells[0].text = escape::terminal(path.last().map_or("", String::as_str));
+            (row.depth, row.percent) = (Some(path.len().saturating_sub(1)), (span_ns / largest * 1e3).round() / 10.0);
+            row.tone = if *is_on_host { "on-host" } else { "" };
         }
-        grid
-    }
-
-    /// A row for each time that was compared and each state that was not, the worst first.
-    pub fn comparison(compared: &Comparison) -> Self {
-        let mut lines: Vec<(&Compared, Option<&Change>)> = Vec::new();
-        for row in &compared.rows {
-            lines.extend(row.finding.changes().iter().map(|change| (row, Some(change))));
-            lines.extend(row.finding.changes().is_empty().then_some((row, None)));
-        }
-        let verdict =
-            |&(row, change): &(&Compared, Option<&Change>)| change.map_or(row.finding.name(), |it| it.verdict.name());
-        let tone = |line: &(&Compared, Option<&Change>)| match verdict(line) {
-            "same" => "",
-            "faster" => "good",
-            "slower" | "now fails" => "bad",
-            _ => "doubtful",
-        };
-        tiny_sort::stable::sort_by_key(&mut lines, |line| {
-            ["bad", "good", "doubtful", ""].iter().position(|known| *known == tone(line))
-        });
-        let text =
-            |heading, cell: fn(&Compared) -> String| Column::text(heading, lines.iter().map(|(row, _)| cell(row)));
-        let numbers = |heading, cell: fn(&Change) -> String| {
-            Column::numbers(heading, lines.iter().map(|(_, change)| change.map(cell).unwrap_or_default()))
-        };
-        let mut values = vec![
-            Column::text("Verdict", lines.iter().map(|line| verdict(line).to_owned())),
-            numbers("Change", |change| comparison::signed(change.share())),
-            text("Name", |row| format!("{} {}", row.benchmark, State::label(&row.point)).trim_end().to_owned()),
-            Column { is_numeric: false, ..numbers("Time", |change| change.kind.name().into()) },
-            numbers("Interval", comparison::interval),
-            numbers("Old", |change| units::time(change.old_s)),
-            numbers("New", |change| units::time(change.new_s)),
-            text("Device", |row| row.device.clone()),
-            text("Reason", |row| row.finding.reason().unwrap_or_default().to_owned()),
-        ];
-        values.retain(|column| !column.is_blank());
-        let mut grid = Self::from(Table { keys: Vec::new(), values });
-        grid.rows.iter_mut().zip(&lines).for_each(|(row, line)| row.tone = tone(line));
         grid
     }
 }

@@ -3,7 +3,8 @@
 use horrorshow::helper::doctype;
 use horrorshow::{Raw, RenderOnce, owned_html};
 
-use super::grid::{Grid, Row};
+use super::grid::{Cell, Grid, Heading, Row};
+use super::prose;
 use super::sections::{Compared, File, Page, Section, Sheet, Warning};
 
 const STYLE: &str = concat!(include_str!("uplot/uPlot.min.css"), "\n", include_str!("page.css"));
@@ -12,14 +13,21 @@ const SCRIPT: &str = concat!(
     "\"use strict\";\n",
     include_str!("scripts/units.js"),
     include_str!("scripts/dom.js"),
-    include_str!("scripts/tables.js"),
+    include_str!("scripts/links.js"),
+    include_str!("scripts/sorting.js"),
+    include_str!("scripts/wide-tables.js"),
+    include_str!("scripts/pointer.js"),
     include_str!("scripts/chart.js"),
     include_str!("scripts/samples.js"),
+    include_str!("scripts/panels.js"),
+    include_str!("scripts/lines.js"),
     include_str!("scripts/sweep.js"),
     include_str!("scripts/changes.js"),
     include_str!("scripts/main.js"),
 );
 const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
+const ROWS_ARE_TIMES: &str =
+    "Each row is one time, the worst first. The counts above take each state once, by its worst time.";
 
 pub(super) fn document(page: &Page, plots_json: &str) -> impl RenderOnce {
     // A script element knows no entities, and only a `<` can end it. JSON has that character only inside strings.
@@ -104,9 +112,11 @@ fn comparison(compared: &Compared) -> impl RenderOnce {
         section(id = "comparison") {
             h2 : "Comparison";
             p(class = if compared.is_regression { "outcome bad" } else { "outcome good" }) : &compared.summary;
+            p(class = "sides") : &compared.sides;
             : list(&compared.warnings, "notes doubtful");
-            div(class = "changes");
+            p(class = "hint") : ROWS_ARE_TIMES;
             : table(&compared.grid, "Comparison");
+            div(class = "changes");
             : list(&compared.notes, "notes");
         }
     }
@@ -119,6 +129,12 @@ fn sheets(sheets: &[Sheet], id_prefix: &str, class: &str) -> impl RenderOnce {
             section(id = format_args!("{id_prefix}-{index}"), class = class) {
                 h2 : &sheet.title;
                 : table(&sheet.grid, &sheet.title);
+                @ if sheet.grid.rows.iter().any(|row| row.depth.is_some()) {
+                    div(class = "legend") {
+                        span { i(class = "bar"); : "Span on a device"; }
+                        span(class = "on-host") { i(class = "bar"); : "Span on the host"; }
+                    }
+                }
                 : list(&sheet.notes, "notes");
             }
         }
@@ -127,7 +143,7 @@ fn sheets(sheets: &[Sheet], id_prefix: &str, class: &str) -> impl RenderOnce {
 
 fn warnings(page: &Page) -> impl RenderOnce {
     let first = &page.warnings[0];
-    let is_open = first.is_failure || first.places.is_empty() || page.warnings.len() < 5;
+    let is_open = first.is_failure || first.holders.is_empty() || page.warnings.len() < 5;
     owned_html! {
         section(id = "warnings") {
             details(open ?= is_open) {
@@ -141,10 +157,10 @@ fn warnings(page: &Page) -> impl RenderOnce {
 fn warning(warning: &Warning, benchmarks: &[Section]) -> impl RenderOnce {
     owned_html! {
         li {
-            span(class ?= warning.is_failure.then_some("bad")) : &warning.text;
-            @ for &(index, count) in &warning.places {
+            span(class ?= warning.is_failure.then_some("bad")) : message(&warning.text);
+            @ for it in &warning.holders {
                 : " ";
-                : link(&format!("#benchmark-{index}"), &format!("{}\u{a0}×{count}", benchmarks[index].name));
+                : link(&format!("#{}", it.first), &format!("{}\u{a0}×{}", benchmarks[it.benchmark].name, it.count));
             }
         }
     }
@@ -165,7 +181,8 @@ fn states(sheet: &Sheet) -> impl RenderOnce {
         div(class = "sheet") {
             h3 : &sheet.title;
             : table(&sheet.grid, &sheet.title);
-            @ if !sheet.notes.is_empty() { ol(class = "notes") { @ for note in &sheet.notes { li : note; } } }
+            @ if !sheet.notes.is_empty() { ol(class = "notes") { @ for note in &sheet.notes { li : message(note); } } }
+            div(class = "samples", hidden);
             @ for breakdown in &sheet.breakdowns {
                 h4 : &breakdown.title;
                 : table(&breakdown.grid, &breakdown.title);
@@ -177,7 +194,16 @@ fn states(sheet: &Sheet) -> impl RenderOnce {
 
 fn list(items: &[String], class: &str) -> impl RenderOnce {
     owned_html! {
-        @ if !items.is_empty() { ul(class = class) { @ for item in items { li : item; } } }
+        @ if !items.is_empty() { ul(class = class) { @ for item in items { li : message(item); } } }
+    }
+}
+
+/// With what is between backticks as code.
+fn message(text: &str) -> impl RenderOnce {
+    owned_html! {
+        @ for (index, piece) in prose::pieces(text).into_iter().enumerate() {
+            @ if index % 2 == 1 { code : piece; } else { : piece; }
+        }
     }
 }
 
@@ -187,7 +213,9 @@ fn table(grid: &Grid, label: &str) -> impl RenderOnce {
             table {
                 thead { tr {
                     @ for column in &grid.columns {
-                        th(scope = "col", class ?= column.class) { button(type = "button") : &column.text; }
+                        th(scope = "col", class ?= column.class) {
+                            button(type = "button") { : &column.text; : detail(&column.detail); }
+                        }
                     }
                 } }
                 tbody { @ for it in &grid.rows { : row(it, grid); } }
@@ -201,8 +229,27 @@ fn row(row: &Row, grid: &Grid) -> impl RenderOnce {
     let bar = row.depth.map(|depth| format!("--depth: {depth}; --bar: {}%", row.percent));
     owned_html! {
         : "\n";
-        tr(class ?= tone, data-state ?= row.state, data-depth ?= row.depth, style ?= bar.as_deref()) {
-            @ for (cell, column) in row.cells.iter().zip(&grid.columns) { td(class ?= column.class) : cell; }
+        tr(id ?= row.id.as_deref(), class ?= tone, data-state ?= row.state, data-depth ?= row.depth, style ?= bar.as_deref()) {
+            @ for (it, column) in row.cells.iter().zip(&grid.columns) { : cell(it, column); }
         }
     }
+}
+
+fn cell(cell: &Cell, column: &Heading) -> impl RenderOnce {
+    owned_html! {
+        td(class ?= column.class) {
+            @ if let Some(link) = &cell.link {
+                a(href = format_args!("#{}", link.target), data-time ?= link.time) : &cell.text;
+            } else if column.is_prose {
+                : message(&cell.text);
+            } else {
+                : &cell.text;
+            }
+            : detail(&cell.detail);
+        }
+    }
+}
+
+fn detail(text: &str) -> impl RenderOnce {
+    owned_html! { @ if !text.is_empty() { : " "; small : text; } }
 }

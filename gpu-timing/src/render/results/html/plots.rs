@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
+use super::findings::Line;
+use super::places::Part;
+use super::prose;
 use super::samples::{self, Histogram, Trace};
-use super::sections::Part;
-use crate::render::escape;
-use crate::render::results::{Document, comparison};
+use super::sides::{Held, Sides};
+use crate::render::results::{Document, comparison, states};
+use crate::render::{escape, units};
 use crate::results::{AxisKind, Measurement, Report, State, Times, Value};
 use crate::sorted;
 
@@ -18,7 +21,10 @@ const PAGE_SAMPLES: usize = 500_000;
 pub(super) struct Plots {
     sweeps: Vec<Sweep>,
     threshold: Option<f64>,
-    changes: Vec<Change>,
+    /// Whether the first of two files is the old side of the comparison.
+    has_both_sides: bool,
+    /// The worst first.
+    findings: Vec<Finding>,
 }
 
 #[derive(Serialize)]
@@ -45,7 +51,8 @@ struct Plotted {
     at: Vec<usize>,
     times: BTreeMap<&'static str, Timed>,
     peak_bytes_per_second: Option<u64>,
-    notes: Vec<String>,
+    /// Every second piece of a note is code.
+    notes: Vec<Vec<String>>,
 }
 
 #[derive(Serialize)]
@@ -57,40 +64,73 @@ struct Timed {
     count: usize,
     /// By their units.
     rates: BTreeMap<&'static str, f64>,
+    /// The statistic that the rates are from.
+    rate_statistic: &'static str,
     histogram: Option<Histogram>,
     trace: Option<Trace>,
 }
 
 #[derive(Serialize)]
-struct Change {
+struct Finding {
     name: String,
-    text: String,
     verdict: &'static str,
+    tone: &'static str,
+    /// The id of the row that shows it.
+    target: Option<String>,
+    /// The position of its sweep, and of each side's state in that.
+    sweep: Option<usize>,
+    old: Option<usize>,
+    new: Option<usize>,
+    change: Option<Change>,
+}
+
+#[derive(Serialize)]
+struct Change {
+    time: &'static str,
+    text: String,
+    old_s: f64,
     share: f64,
     interval: [f64; 2],
 }
 
-pub(super) fn plots(document: &Document, groups: &[Vec<Part>]) -> Plots {
+pub(super) fn plots(document: &Document, groups: &[Vec<Part>], sides: &Sides, lines: &[Line]) -> Plots {
     let measurements = groups.iter().flatten().flat_map(Part::states).filter_map(|state| state.report.measurement());
     let trace_limit = (PAGE_SAMPLES / measurements.flat_map(Measurement::named_times).count().max(1)).clamp(40, 5000);
-    let changes = document.comparison.iter().flat_map(|compared| &compared.rows).flat_map(|row| {
-        row.finding.changes().iter().map(move |change| Change {
-            name: escape::terminal(&row.to_string()),
-            text: format!(
-                "{} {} ({})",
-                change.kind.name(),
-                comparison::signed(change.share()),
-                comparison::interval(change)
-            ),
-            verdict: change.verdict.name(),
-            share: change.share(),
-            interval: [change.low, change.high],
-        })
-    });
     Plots {
-        sweeps: groups.iter().map(|parts| sweep(document, parts, trace_limit)).collect(),
+        sweeps: groups.iter().map(|parts| sweep(sides, parts, trace_limit)).collect(),
         threshold: document.comparison.map(|compared| compared.gate.threshold),
-        changes: changes.collect(),
+        has_both_sides: sides.held == Held::BothRuns,
+        findings: lines.iter().map(finding).collect(),
+    }
+}
+
+fn finding(line: &Line) -> Finding {
+    let sweep = line.pair.new.or(line.pair.old).map(|place| place.benchmark);
+    let [old, new] = [line.pair.old, line.pair.new]
+        .map(|side| side.filter(|place| Some(place.benchmark) == sweep).map(|place| place.position));
+    let change = line.change.map(|change| Change {
+        time: change.kind.name(),
+        text: format!(
+            "{} ({}), from {} to {}",
+            comparison::signed(change.share()),
+            comparison::interval(change),
+            units::time(change.old_s),
+            units::time(change.new_s)
+        ),
+        old_s: change.old_s,
+        share: change.share(),
+        interval: [change.low, change.high],
+    });
+    let name = escape::terminal(&format!("{} on {}", line.name(), line.pair.device()));
+    Finding {
+        name,
+        verdict: line.verdict(),
+        tone: line.tone(),
+        target: line.pair.target.clone(),
+        sweep,
+        old,
+        new,
+        change,
     }
 }
 
@@ -124,7 +164,7 @@ impl Dimension {
     }
 }
 
-fn sweep(document: &Document, parts: &[Part], trace_limit: usize) -> Sweep {
+fn sweep(sides: &Sides, parts: &[Part], trace_limit: usize) -> Sweep {
     let axes = &parts[0].benchmark.axes;
     let mut dimensions: Vec<_> =
         axes.iter().map(|axis| Dimension::new(&axis.name, axis.kind == AxisKind::Pow2)).collect();
@@ -134,7 +174,7 @@ fn sweep(document: &Document, parts: &[Part], trace_limit: usize) -> Sweep {
         let device = part.device.lasting_name();
         let source = [
             devices.position(device.clone(), &device, None),
-            files.position(part.file.to_string(), document.runs[part.file].0, None),
+            files.position(part.file.to_string(), &sides.runs[part.file], None),
         ];
         for state in part.states() {
             let (report, status) = (&state.report, &state.report.status);
@@ -151,6 +191,7 @@ fn sweep(document: &Document, parts: &[Part], trace_limit: usize) -> Sweep {
                 peak_bytes_per_second: part.device.info.peak_bytes_per_second,
                 notes: doubts
                     .chain(status.reason().map(|reason| format!("This state {}: {reason}", status.name())))
+                    .map(|note| prose::pieces(&note).into_iter().map(str::to_owned).collect())
                     .collect(),
             });
         }
@@ -171,9 +212,13 @@ fn timed(report: &Report, cold: &Times, times: &Times, trace_limit: usize) -> Ti
         let amount = declared.map_or(cold_rate? * cold.mean_s, |amount| amount as f64);
         Some((unit, if std::ptr::eq(times, cold) { cold_rate? } else { amount / times.quoted_s() }))
     });
+    // A file that holds no median has the mean in its place.
+    let is_mean = times.by_mean || times.spread.is_none() && times.median_s == times.mean_s;
+    let name = |is_mean| if is_mean { "mean" } else { "median" };
     Timed {
         time_s: times.quoted_s(),
-        statistic: if times.by_mean { "mean" } else { "median" },
+        statistic: name(is_mean),
+        rate_statistic: name(is_mean || std::ptr::eq(times, cold) && states::has_undeclared_rates(report)),
         interval_s: times.quoted_interval().map(|interval| [interval.low_s, interval.high_s]),
         count: times.count,
         rates: sorted::map(rates.filter(|(_, rate)| *rate > 0.0 && rate.is_finite())),

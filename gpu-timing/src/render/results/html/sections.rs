@@ -2,47 +2,17 @@
 
 use std::collections::HashMap;
 
-use super::grid::Grid;
+use super::findings::{self, Line};
+use super::grid::{Branch, Grid};
+use super::places::{self, Part, Place};
+use super::sides::{Held, Sides};
+use super::{prose, summary};
 use crate::device::DeviceKind;
-use crate::region::record::{ProfileReport, RegionRow};
-use crate::render::results::{Document, activities, breakdown, comparison, headlines, list, states, tree};
+use crate::region::record::ProfileReport;
+use crate::render::results::{Document, activities, breakdown, comparison, list, states, tree};
 use crate::render::{escape, units};
-use crate::results::{Benchmark, Device, Run, State, Status};
+use crate::results::{Run, Status};
 use crate::sorted;
-
-/// One benchmark's states on one device in one file.
-pub(super) struct Part<'a> {
-    /// Its position among the document's runs.
-    pub file: usize,
-    pub device: &'a Device,
-    pub benchmark: &'a Benchmark,
-}
-
-impl<'a> Part<'a> {
-    pub fn states(&self) -> impl Iterator<Item = &'a State> + use<'a> {
-        let id = self.device.id;
-        self.benchmark.states.iter().filter(move |state| state.device == id)
-    }
-}
-
-/// The parts of each benchmark, from all files. No group is empty.
-pub(super) fn groups<'a>(document: &Document<'a>) -> Vec<Vec<Part<'a>>> {
-    let (mut groups, mut positions) = (Vec::<Vec<Part>>::new(), HashMap::new());
-    for (file, (_, run)) in document.runs.iter().enumerate() {
-        let mut occurrences = HashMap::new();
-        for benchmark in run.benchmarks.iter().filter(|benchmark| !benchmark.states.is_empty()) {
-            // `-b` can select a benchmark twice, with other settings.
-            let occurrence = *occurrences.entry(&benchmark.name).and_modify(|count| *count += 1).or_insert(0);
-            let axes = sorted::distinct(benchmark.axes.iter().map(|axis| &axis.name));
-            let position = *positions.entry((&benchmark.name, axes, occurrence)).or_insert(groups.len());
-            groups.resize_with(groups.len().max(position + 1), Vec::new);
-            let devices = benchmark.device_ids().into_iter().filter_map(|id| run.device(id));
-            groups[position].extend(devices.map(|device| Part { file, device, benchmark }));
-        }
-    }
-    groups.retain(|parts| !parts.is_empty());
-    groups
-}
 
 pub(super) struct Page {
     pub title: String,
@@ -63,6 +33,8 @@ pub(super) struct File {
 pub(super) struct Compared {
     pub summary: String,
     pub is_regression: bool,
+    /// What the old and the new side are.
+    pub sides: String,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
     pub grid: Grid,
@@ -71,8 +43,16 @@ pub(super) struct Compared {
 pub(super) struct Warning {
     pub text: String,
     pub is_failure: bool,
-    /// The positions of the benchmarks that have it, each with a count of states.
-    pub places: Vec<(usize, usize)>,
+    pub holders: Vec<Holder>,
+}
+
+/// A benchmark that has a warning.
+pub(super) struct Holder {
+    /// Its position on the page.
+    pub benchmark: usize,
+    /// How many of its states have the warning, and the id of the first.
+    pub count: usize,
+    pub first: String,
 }
 
 pub(super) struct Section {
@@ -94,7 +74,7 @@ impl Sheet {
     }
 }
 
-pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
+pub(super) fn page(document: &Document, groups: &[Vec<Part>], places: &[Place], sides: &Sides, lines: &[Line]) -> Page {
     let infos = || groups.iter().flatten().map(|part| &part.device.info);
     let has_gpu = infos().any(|info| info.kind == DeviceKind::Gpu);
     let devices =
@@ -104,36 +84,62 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>]) -> Page {
         devices if devices.is_empty() || devices.len() > 2 => "Benchmarks".into(),
         devices => format!("Benchmarks on {}", devices.join(" and ")),
     };
-    let profiles = document.profiles.iter().map(|(file, profile)| {
-        Sheet::new(&document.heading("Regions", file), region_tree(&profile.regions), tree::notes(profile))
+    let profiles = || document.profiles.iter().map(|profile| profile.1).zip(&sides.profiles);
+    let runs = || document.runs.iter().map(|run| run.1).zip(&sides.runs);
+    let trees = profiles().enumerate().map(|(index, (profile, file))| {
+        Sheet::new(&document.heading("Regions", file), region_tree(index, profile), tree::notes(profile))
     });
     let ranks = document.ranks.map(|ranks| {
-        let sizes = ranks.regions_by_rank.iter().map(|row| (&*row.path, row.balance.map_or(0.0, |it| it.mean_ns)));
-        Sheet::new(tree::BY_RANK, Grid::tree(tree::ranks(ranks), sizes), Vec::new())
+        let branches = ranks.regions_by_rank.iter().map(|row| Branch {
+            path: &row.path,
+            span_ns: row.balance.map_or(0.0, |it| it.mean_ns),
+            is_on_host: row.backend == "host",
+        });
+        Sheet::new(tree::BY_RANK, Grid::tree(tree::ranks(ranks), &branches.collect::<Vec<_>>()), Vec::new())
     });
-    let summaries = document.runs.iter().filter_map(|(file, run)| {
-        Some(Sheet::new(&document.heading("Summary", file), headlines::wide(run)?.into(), Vec::new()))
+    let summaries = runs().filter_map(|(run, file)| {
+        Some(Sheet::new(&document.heading("Summary", file), summary::grid(run, places)?, vec![summary::NOTE.into()]))
     });
-    let runs = document.runs.iter().map(|(name, run)| run_file(name, run));
+    let files = runs().map(|(run, name)| run_file(name, run));
+    let benchmarks = groups.iter().enumerate().map(|(index, parts)| section(document, sides, index, parts));
     Page {
         title,
-        files: runs.chain(document.profiles.iter().map(|(name, profile)| profile_file(name, profile))).collect(),
+        files: files.chain(profiles().map(|(profile, name)| profile_file(name, profile))).collect(),
         comparison: document.comparison.map(|compared| Compared {
             summary: comparison::summary(compared),
             is_regression: compared.is_regression(),
+            sides: name_sides(document, sides.held),
             warnings: compared.warnings.clone(),
             notes: comparison::notes(compared),
-            grid: Grid::comparison(compared),
+            grid: findings::grid(lines),
         }),
         summaries: summaries.collect(),
-        warnings: warnings(document, groups),
-        benchmarks: groups.iter().map(|parts| section(document, parts)).collect(),
-        trees: profiles.chain(ranks).collect(),
+        warnings: warnings(document, places),
+        benchmarks: benchmarks.collect(),
+        trees: trees.chain(ranks).collect(),
     }
 }
 
-fn region_tree(rows: &[RegionRow]) -> Grid {
-    Grid::tree(tree::profile(rows), rows.iter().map(|row| (&*row.path, row.span_total_ns.unwrap_or(0) as f64)))
+fn name_sides(document: &Document, held: Held) -> String {
+    let [old, new] = match held {
+        Held::BothRuns => [0, 1].map(|index| document.runs[index].0),
+        Held::BothProfiles => [0, 1].map(|index| document.profiles[index].0),
+        Held::OnlyNew | Held::NoComparison => ["the baseline", "what this page shows"],
+    };
+    format!("Old is {old}, and new is {new}.")
+}
+
+fn region_tree(index: usize, profile: &ProfileReport) -> Grid {
+    let branches = profile.regions.iter().map(|row| Branch {
+        path: &row.path,
+        span_ns: row.span_total_ns.unwrap_or(0) as f64,
+        is_on_host: row.device == "host",
+    });
+    let mut grid = Grid::tree(tree::profile(&profile.regions), &branches.collect::<Vec<_>>());
+    for (position, row) in grid.rows.iter_mut().enumerate() {
+        row.id = Some(places::region_id(index, position));
+    }
+    grid
 }
 
 fn known<const N: usize>(facts: [(&str, Option<String>); N]) -> Vec<(String, String)> {
@@ -154,7 +160,7 @@ fn run_file(name: &str, run: &Run) -> File {
         ("Command", Some(run.argv.join(" "))),
         ("Measured by", Some(meta.map_or("nvbench".into(), |meta| format!("gpu-timing {}", meta.version)))),
     ]);
-    facts.extend(run.used_devices().map(|device| (device.to_string(), list::facts(&device.info))));
+    facts.extend(run.used_devices().map(|device| (device.lasting_name(), list::facts(&device.info))));
     File { name: name.to_owned(), summary: summary.join(" · "), facts }
 }
 
@@ -171,29 +177,25 @@ fn profile_file(name: &str, profile: &ProfileReport) -> File {
 }
 
 /// Each distinct failure and doubt once, failures first.
-fn warnings(document: &Document, groups: &[Vec<Part>]) -> Vec<Warning> {
-    let general = |text: &String| Warning { text: text.clone(), is_failure: false, places: Vec::new() };
+fn warnings(document: &Document, places: &[Place]) -> Vec<Warning> {
+    let general = |text: &String| Warning { text: text.clone(), is_failure: false, holders: Vec::new() };
     let (mut warnings, mut positions) = (Vec::from_iter(document.warnings.iter().map(general)), HashMap::new());
-    for (index, parts) in groups.iter().enumerate() {
-        for state in parts.iter().flat_map(Part::states) {
-            let texts = match &state.report.status {
-                Status::Measured(measurement) => measurement.doubts.iter().map(ToString::to_string).collect(),
-                // A compiler's log would bury the other warnings. All of it is under the state's table.
-                Status::Failed(cause) => match cause.trim_end().split_once('\n') {
-                    Some((first_line, _)) => vec![format!("Failed: {first_line} …")],
-                    None => vec![format!("Failed: {cause}")],
-                },
-                Status::Skipped(_) => Vec::new(),
-            };
-            for text in texts {
-                let position = *positions.entry(text).or_insert_with_key(|text| {
-                    warnings.push(Warning { is_failure: state.report.measurement().is_none(), ..general(text) });
-                    warnings.len() - 1
-                });
-                match &mut warnings[position].places[..] {
-                    [.., (last, count)] if *last == index => *count += 1,
-                    _ => warnings[position].places.push((index, 1)),
-                }
+    for place in places {
+        let report = &place.state.report;
+        let texts = match &report.status {
+            Status::Measured(measurement) => measurement.doubts.iter().map(ToString::to_string).collect(),
+            Status::Failed(cause) => vec![format!("Failed: {}", prose::first_line(cause))],
+            Status::Skipped(_) => Vec::new(),
+        };
+        for text in texts {
+            let position = *positions.entry(text).or_insert_with_key(|text| {
+                warnings.push(Warning { is_failure: report.measurement().is_none(), ..general(text) });
+                warnings.len() - 1
+            });
+            let holders = &mut warnings[position].holders;
+            match holders.last_mut() {
+                Some(last) if last.benchmark == place.benchmark => last.count += 1,
+                _ => holders.push(Holder { benchmark: place.benchmark, count: 1, first: place.id() }),
             }
         }
     }
@@ -201,13 +203,20 @@ fn warnings(document: &Document, groups: &[Vec<Part>]) -> Vec<Warning> {
     warnings
 }
 
-fn section(document: &Document, parts: &[Part]) -> Section {
+fn section(document: &Document, sides: &Sides, index: usize, parts: &[Part]) -> Section {
     let mut positions = 0..;
     let sheets = parts.iter().map(|part| {
         let sheet = states::sheet(part.benchmark, part.device.id);
+        let keys = sheet.table.keys.len();
         let mut grid = Grid::from(sheet.table);
+        // The charts have the rates of the other times too.
+        for rate in &sheet.rates {
+            if let Some(column) = grid.columns[keys..].iter_mut().find(|column| column.text == *rate) {
+                column.detail.clone_from(&sheet.rate_time);
+            }
+        }
         for ((row, state), position) in grid.rows.iter_mut().zip(part.states()).zip(&mut positions) {
-            row.state = Some(position);
+            (row.state, row.id) = (Some(position), Some(places::state_id(index, position)));
             row.tone = match state.report.status {
                 Status::Measured(_) if state.report.standing.as_ref().is_some_and(|it| it.rank.leads()) => "good",
                 Status::Measured(_) => "",
@@ -215,7 +224,7 @@ fn section(document: &Document, parts: &[Part]) -> Section {
                 Status::Failed(_) => "bad",
             };
         }
-        let title = document.heading(&part.device.to_string(), document.runs[part.file].0);
+        let title = document.heading(&part.device.lasting_name(), &sides.runs[part.file]);
         let (benchmark, device) = (part.benchmark, part.device.id);
         let launches = activities::table(benchmark, device)
             .map(|table| Sheet::new("Kernels, copies and memsets", table.into(), Vec::new()));

@@ -1,23 +1,26 @@
 // A comparison at a glance: every change with its interval, against the threshold.
 /* exported drawChanges */
 
-const VERDICT_COLOURS = { same: "faint", unsure: "doubtful", faster: "good", slower: "bad" };
-
 /**
  * @param {HTMLElement} parent
- * @param {Change[]} changes
+ * @param {Finding[]} findings
  * @param {number} threshold
  */
-function drawChanges(parent, changes, threshold) {
+function drawChanges(parent, findings, threshold) {
+  const changes = findings.flatMap(({ change, ...finding }) => (change ? [{ ...finding, ...change }] : []));
   if (changes.length === 0) return;
-  const ranked = [...changes].sort((a, b) => a.share - b.share).map((change, x) => ({ ...change, x }));
-  const series = Object.entries(VERDICT_COLOURS).map(([name, hue]) => {
+  const ranked = changes.sort((a, b) => b.share - a.share).map((change, x) => ({ ...change, x }));
+  const series = ["", "doubtful", "good", "bad"].map((wanted) => {
     const points = ranked
-      .filter(({ verdict }) => verdict === name)
-      .map(({ x, share, interval: [low, high], name: state, text }) => {
-        return { x, y: share, interval: [low ?? -Infinity, high ?? Infinity], tip: `${state}\n${text}: ${name}` };
-      });
-    return /** @type {Series} */ ({ points, colour: hue, shape: "dots" });
+      .filter(({ tone }) => tone === wanted)
+      .map(({ x, share, interval: [low, high], name, time, text, verdict, target }) => ({
+        x,
+        y: share,
+        interval: [low ?? -Infinity, high ?? Infinity],
+        tip: `${name}\n${time} ${text}: ${verdict}`,
+        onClick: target ? () => goTo(target, time) : undefined,
+      }));
+    return /** @type {Series} */ ({ points, colour: wanted || "faint", shape: "dots" });
   });
   /** @param {number} share */
   const format = (share) => `${share > 0 ? "+" : ""}${Number((share * 100).toPrecision(4))}%`;

@@ -1,5 +1,5 @@
-// One chart: uPlot, with intervals, reference lines and a tooltip.
-/* exported chart, clearCharts, extent, colour */
+// One chart: uPlot, with intervals and reference lines.
+/* exported chart, redraw, extent, colour, swatch */
 
 /**
  * @typedef {object} Point
@@ -9,12 +9,17 @@
  * @property {string} [tip]
  * @property {() => void} [onClick]
  *
+ * @typedef {Pick<Series, "colour" | "dash">} Look
+ *
  * @typedef {object} Series
  * @property {Point[]} points No two have the same x.
  * @property {string} colour The name of a CSS variable.
- * @property {"line" | "dots" | "specks" | "bars"} shape
+ * @property {"line" | "dots" | "specks" | "bars" | "bins"} shape
+ * @property {number} [binWidth] For bins, along x.
  * @property {number[]} [dash]
  * @property {number[]} [gaps] The x values at which the line breaks.
+ *
+ * @typedef {{ nudge: number, widening: number }} Spread In pixels.
  *
  * @typedef {object} Scale
  * @property {[number, number]} range
@@ -32,11 +37,13 @@
  * @property {Scale} x
  * @property {Scale} y
  * @property {Series[]} series
- * @property {{ x?: number, y?: number, label: string }[]} rules
+ * @property {{ x?: number, y?: number, label: string, colour?: string }[]} rules
  */
 
 const FONT = 'system-ui, "Segoe UI", Roboto, "Liberation Sans", sans-serif';
 const CHARACTER_PX = 6.6;
+/** Points that are closer than this hide each other. */
+const OVERLAP_PX = 6;
 const STEPS = Array.from({ length: 34 }, (_, power) => [1, 2, 5].map((digit) => Number(`${digit}e${power - 14}`))).flat();
 
 /** @type {Map<Element, uPlot>} */
@@ -53,6 +60,17 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw
 /** @param {string} name */
 function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+/**
+ * A sample of a series' line, for a legend.
+ * @param {Look} look
+ */
+function swatch({ colour: name, dash }) {
+  const made = element("i", "swatch");
+  made.style.borderTopColor = `var(--${name})`;
+  made.style.borderTopStyle = !dash ? "solid" : dash[0] > dash[1] ? "dashed" : "dotted";
+  return made;
 }
 
 /**
@@ -127,26 +145,96 @@ function axis(scale, key) {
 }
 
 /**
+ * Lets each of the lines that run along one another be seen and clicked. Their points move sideways, and the lower
+ * lines are wider. The lines themselves stay, since a sloping line that is moved looks slower or faster.
+ * @param {Chart} spec
+ * @returns {Spread[]}
+ */
+function spread({ series, y: { range, isLog }, height }) {
+  const place = isLog ? Math.log : Number;
+  const reach = (OVERLAP_PX * (place(range[1]) - place(range[0]))) / (height - 60);
+  /** @type {{ ys: Map<number, number>, members: number[] }[]} */
+  const bundles = [];
+  series.forEach(({ points, shape }, index) => {
+    if (shape !== "line" || points.length === 0) return;
+    const bundle = bundles.find(({ ys }) => {
+      return points.filter(({ x, y }) => Math.abs(place(y) - (ys.get(x) ?? NaN)) < reach).length > points.length / 2;
+    });
+    if (bundle) bundle.members.push(index);
+    else bundles.push({ ys: new Map(points.map(({ x, y }) => [x, place(y)])), members: [index] });
+  });
+  const spreads = series.map(() => ({ nudge: 0, widening: 0 }));
+  for (const { members } of bundles) {
+    const [last, step] = [members.length - 1, Math.min(8, 24 / members.length)];
+    members.forEach((index, rank) => (spreads[index] = { nudge: (rank - last / 2) * step, widening: ((last - rank) * step) / 3.5 }));
+  }
+  return spreads;
+}
+
+/**
+ * @param {uPlot.Series.Points.Paths | null} paths
+ * @param {number} nudge
+ */
+function moved(paths, nudge) {
+  for (const key of /** @type {const} */ (["stroke", "fill", "clip"])) {
+    const [path, copy] = [paths?.[key], new Path2D()];
+    if (!paths || !path) continue;
+    copy.addPath(path, new DOMMatrix().translate(nudge * devicePixelRatio, 0));
+    paths[key] = copy;
+  }
+  return paths;
+}
+
+/**
+ * uPlot's bars take their width from the data, so two histograms with other bins would squeeze each other.
+ * @param {uPlot} plot
  * @param {Series} series
- * @param {number} index
- * @param {Series[]} every
+ */
+function drawBins(plot, { points, binWidth = 0, colour: name, dash }) {
+  const [{ ctx }, px] = [plot, devicePixelRatio];
+  const bars = new Path2D();
+  for (const { x, y } of points.filter((point) => point.y > 0)) {
+    const [left, right] = [x - binWidth / 2, x + binWidth / 2].map((end) => plot.valToPos(end, "x", true));
+    const [top, width] = [plot.valToPos(y, "y", true), Math.max(2 * px, (right - left) * 0.88)];
+    bars.rect((left + right - width) / 2, top, width, plot.valToPos(0, "y", true) - top);
+  }
+  // The old side goes behind the new, whose bars let it show through.
+  const isOver = !dash && plot.series.length > 2;
+  Object.assign(ctx, { fillStyle: colour(name), globalAlpha: isOver ? 0.7 : 1 });
+  ctx.fill(bars);
+  ctx.globalAlpha = 1;
+}
+
+/**
+ * @param {Series} series
+ * @param {number} lateness Its place among the chart's series, from 0 to 1.
+ * @param {Spread} spread
  * @returns {uPlot.Series}
  */
-function style({ shape, colour: name, dash, points }, index, every) {
+function style({ shape, colour: name, dash, points }, lateness, { nudge, widening }) {
   const paint = () => colour(name);
+  if (shape === "bins") return { paths: () => null, points: { show: false } };
   if (shape === "bars") {
     const paths = uPlot.paths.bars?.({ size: [0.88, 48] });
     const fill = () => (dash ? colour("card") : paint());
     return { fill, stroke: paint, width: dash ? 1.5 : 0, paths, points: { show: false } };
   }
   // Later series have smaller points, so that one does not hide another with the same times.
-  const sparse = shape === "dots" ? 8 : 8.5 - (3.5 * index) / Math.max(1, every.length - 1);
+  const sparse = shape === "dots" ? 8 : nudge || widening ? 8 : 8.5 - 3.5 * lateness;
   const size = points.length > 200 ? 2.5 : points.length > 60 || shape === "specks" ? 4 : sparse;
   return {
     stroke: paint,
-    width: points.length > 200 ? 0.5 : 1.75,
+    width: points.length > 200 ? 0.5 : 1.75 + widening,
+    // Snapping to pixels would move lines of different widths by different amounts.
+    pxAlign: false,
     dash: dash?.map((length) => length * devicePixelRatio),
-    points: { show: true, size, width: dash ? 1.5 : 0, fill: dash ? () => colour("card") : paint },
+    points: {
+      show: true,
+      size,
+      width: dash ? 1.5 : 0,
+      fill: dash ? () => colour("card") : paint,
+      paths: (...where) => moved(uPlot.paths.points?.()(...where) ?? null, nudge),
+    },
     ...(shape === "line" ? {} : { paths: () => null }),
   };
 }
@@ -155,20 +243,22 @@ function style({ shape, colour: name, dash, points }, index, every) {
  * Draws the intervals and the reference lines.
  * @param {uPlot} plot
  * @param {Chart} spec
+ * @param {number[]} nudges
  */
-function annotate(plot, { series, rules, y: { range } }) {
+function annotate(plot, { series, rules, y: { range } }, nudges) {
   const { ctx, bbox } = plot;
   const px = devicePixelRatio;
   /** @param {number} value */
   const height = (value) => plot.valToPos(Math.max(range[0], Math.min(range[1], value)), "y", true);
   ctx.save();
   ctx.setLineDash([]);
-  for (const { points, colour: name, shape } of series) {
+  series.filter(({ shape }) => shape === "bins").forEach((bins) => drawBins(plot, bins));
+  for (const [index, { points, colour: name, shape }] of series.entries()) {
     const cap = points.length > 60 ? 0 : 4 * px;
     ctx.beginPath();
     for (const { x, interval } of points) {
       if (!interval) continue;
-      const at = plot.valToPos(x, "x", true);
+      const at = plot.valToPos(x, "x", true) + nudges[index] * px;
       ctx.moveTo(at, height(interval[0]));
       ctx.lineTo(at, height(interval[1]));
       // An end that is off the chart has no cap.
@@ -183,53 +273,25 @@ function annotate(plot, { series, rules, y: { range } }) {
   }
   Object.assign(ctx, { lineWidth: px, font: `${11 * px}px ${FONT}`, textAlign: "left", textBaseline: "bottom" });
   let labelEnd = bbox.left;
-  for (const { x, y, label } of rules) {
+  let unwritten = rules.reduce((sum, { label }) => sum + ctx.measureText(label).width + 12 * px, 0);
+  for (const { x, y, label, colour: name } of [...rules].sort((a, b) => (a.x ?? 0) - (b.x ?? 0))) {
     const left = x === undefined ? bbox.left : plot.valToPos(x, "x", true);
     const top = y === undefined ? bbox.top : height(y);
-    ctx.strokeStyle = ctx.fillStyle = colour("faint");
+    ctx.strokeStyle = ctx.fillStyle = colour(name || "faint");
     ctx.setLineDash([5 * px, 4 * px]);
     ctx.beginPath();
     ctx.moveTo(left, top);
     ctx.lineTo(x === undefined ? left + bbox.width : left, y === undefined ? top + bbox.height : top);
     ctx.stroke();
-    // Side by side, since two devices' peaks can be a pixel apart.
+    // Side by side, since two devices' peaks, or two medians, can be a pixel apart.
     const width = ctx.measureText(label).width;
-    ctx.fillText(label, x === undefined ? labelEnd + 5 * px : left - width / 2, top - 2 * px);
-    labelEnd += width + 12 * px;
+    const wanted = x === undefined ? 0 : Math.min(left - width / 2, ctx.canvas.width - unwritten);
+    const start = Math.max(wanted, labelEnd + 5 * px);
+    ctx.fillText(label, start, top - 2 * px);
+    labelEnd = start + width + 7 * px;
+    unwritten -= width + 12 * px;
   }
   ctx.restore();
-}
-
-/**
- * Shows the tip of the point nearest to the pointer, and passes clicks on to it.
- * @param {uPlot} plot
- * @param {HTMLElement} figure
- * @param {Point[]} points
- */
-function followPointer(plot, figure, points) {
-  const tip = figure.appendChild(element("div", "tip"));
-  tip.hidden = true;
-  /** @param {MouseEvent} event */
-  const nearest = (event) => {
-    const area = plot.over.getBoundingClientRect();
-    let [found, least] = [/** @type {Point | null} */ (null), 30];
-    for (const point of points) {
-      const [x, y] = [area.left + plot.valToPos(point.x, "x"), area.top + plot.valToPos(point.y, "y")];
-      const distance = Math.hypot(x - event.clientX, y - event.clientY);
-      if (distance < least) [found, least] = [point, distance];
-    }
-    return found;
-  };
-  plot.over.onmousemove = (event) => {
-    const point = nearest(event);
-    const box = figure.getBoundingClientRect();
-    Object.assign(tip, { hidden: !point, textContent: point?.tip ?? "" });
-    tip.style.left = `${Math.max(0, Math.min(event.clientX - box.left + 12, box.width - tip.offsetWidth))}px`;
-    tip.style.top = `${event.clientY - box.top + 16}px`;
-    plot.over.style.cursor = point?.onClick ? "pointer" : "";
-  };
-  plot.over.onmouseleave = () => (tip.hidden = true);
-  plot.over.onclick = (event) => nearest(event)?.onClick?.();
 }
 
 /**
@@ -237,9 +299,13 @@ function followPointer(plot, figure, points) {
  * @param {Chart} spec
  */
 function chart(parent, spec) {
-  const box = element("div", "plot");
+  const [box, spreads] = [element("div", "plot"), spread(spec)];
+  const nudges = spreads.map(({ nudge }) => nudge);
+  const remark = [spec.remark, nudges.some(Boolean) ? "close points side by side" : ""].filter(Boolean).join(", ");
+  // uPlot sizes itself only later, and a link must know now how far to scroll.
+  box.style.height = `${spec.height}px`;
   Object.assign(box, { role: "img", ariaLabel: spec.title });
-  const caption = element("figcaption", "", spec.title, element("span", "", spec.remark && ` · ${spec.remark}`));
+  const caption = element("figcaption", "", spec.title, element("span", "", remark && ` · ${remark}`));
   const figure = parent.appendChild(element("figure", "", caption, box));
   const points = spec.series.flatMap((series) => series.points);
   const gaps = spec.series.flatMap((series) => series.gaps ?? []);
@@ -262,24 +328,28 @@ function chart(parent, spec) {
     select: { show: false, left: 0, top: 0, width: 0, height: 0 },
     scales: { x: scale(spec.x), y: scale(spec.y) },
     axes: [axis(spec.x, "x"), axis(spec.y, "y")],
-    series: [{}, ...spec.series.map(style)],
-    hooks: { draw: [(plot) => annotate(plot, spec)] },
+    series: [{}, ...spec.series.map((series, index) => style(series, index / Math.max(1, spec.series.length - 1), spreads[index]))],
+    hooks: { draw: [(plot) => annotate(plot, spec, nudges)] },
   };
   const plot = new uPlot(options, [xs, ...columns], box);
-  followPointer(plot, figure, points.filter((point) => point.tip));
+  followPointer(plot, figure, spec.series, nudges);
   drawn.set(box, plot);
   resizer.observe(box);
 }
 
 /**
- * Empties `parent`, and frees its charts.
+ * Empties `parent`, frees its charts and calls `draw`. It keeps its height meanwhile, or the page would scroll.
  * @param {HTMLElement} parent
+ * @param {() => void} draw
  */
-function clearCharts(parent) {
+function redraw(parent, draw) {
+  parent.style.minHeight = `${parent.offsetHeight}px`;
   for (const box of all(parent, ".plot")) {
     resizer.unobserve(box);
     drawn.get(box)?.destroy();
     drawn.delete(box);
   }
   parent.replaceChildren();
+  draw();
+  parent.style.minHeight = "";
 }

@@ -1,5 +1,5 @@
 // Elements. Strings become text nodes, and are never parsed as markup.
-/* exported element, all, tabs */
+/* exported element, all, tabs, makeChoosable */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -20,6 +20,21 @@ function element(tag, className, ...children) {
  */
 function all(parent, selector) {
   return /** @type {HTMLElement[]} */ ([...parent.querySelectorAll(selector)]);
+}
+
+/**
+ * Makes a row act on a click, Enter or Space, as a button does.
+ * @param {HTMLElement} row
+ * @param {() => void} act
+ */
+function makeChoosable(row, act) {
+  row.tabIndex = 0;
+  row.onclick = act;
+  row.onkeydown = (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    act();
+  };
 }
 
 /**

@@ -3,7 +3,10 @@
 interface Plots {
   sweeps: Sweep[];
   threshold: number | null;
-  changes: Change[];
+  /** Whether the first of two files is the old side of the comparison. */
+  has_both_sides: boolean;
+  /** The worst first. */
+  findings: Finding[];
 }
 
 interface Sweep {
@@ -23,7 +26,8 @@ interface State {
   at: number[];
   times: Record<string, Timed | undefined>;
   peak_bytes_per_second: number | null;
-  notes: string[];
+  /** Every second piece of a note is code. */
+  notes: string[][];
 }
 
 interface Timed {
@@ -32,14 +36,40 @@ interface Timed {
   interval_s: [number, number] | null;
   count: number;
   rates: Record<string, number | undefined>;
-  histogram: { first_centre_s: number; width_s: number; counts: number[]; outliers: number } | null;
-  trace: { stride: number; values_ns: number[] } | null;
+  rate_statistic: "median" | "mean";
+  histogram: Histogram | null;
+  trace: Trace | null;
+}
+
+interface Histogram {
+  first_centre_s: number;
+  width_s: number;
+  counts: number[];
+  outliers: number;
+}
+
+interface Trace {
+  stride: number;
+  values_ns: number[];
+}
+
+interface Finding {
+  name: string;
+  verdict: string;
+  tone: "" | "good" | "bad" | "doubtful";
+  /** The id of the row that shows it. */
+  target: string | null;
+  /** The position of its sweep, and of each side's state in that. */
+  sweep: number | null;
+  old: number | null;
+  new: number | null;
+  change: Change | null;
 }
 
 interface Change {
-  name: string;
+  time: string;
   text: string;
-  verdict: string;
+  old_s: number;
   share: number;
   /** An end that is infinite is null. */
   interval: [number | null, number | null];

@@ -8,75 +8,10 @@
  * @property {string} kind
  * @property {string} unit
  * @property {boolean | null} isLog Null lets each chart's range decide.
- *
- * @typedef {{ name: string, hue: number, colour: string, dash?: number[], positions: number[] }} Line
  */
 
-const COLOURS = 8;
-const DASHES = [undefined, [5, 4], [1.5, 3]];
 /** @type {Record<string, string>} */
 const RATE_NAMES = { "B/s": "bytes", "FLOP/s": "FLOP", "items/s": "items" };
-
-/**
- * @param {Sweep} sweep
- * @param {number} x
- * @returns The dimensions that tell series apart. An axis that is zipped with `x` does not.
- */
-function otherDimensions({ dimensions, states }, x) {
-  return [...dimensions.keys()].filter(
-    (other) => new Set(states.map(({ at }) => `${at[x]} ${at[other]}`)).size > dimensions[x].labels.length,
-  );
-}
-
-/**
- * @param {Sweep} sweep
- * @param {Pick<View, "x" | "held">} view
- * @returns {Line[]}
- */
-function lines(sweep, { x, held }) {
-  const free = otherDimensions(sweep, x).filter((other) => !held.has(other));
-  const file = sweep.dimensions.length - 1;
-  const files = sweep.dimensions[file].labels.length;
-  // Of two files, the old is a dashed line in the colour of the new.
-  const dashesFiles = free.includes(file) && files === 2;
-  const [found, hues] = [/** @type {Map<string, Line>} */ (new Map()), /** @type {Map<string, number>} */ (new Map())];
-  /** @param {State} state */
-  const placesOf = (state) => free.map((other) => state.at[other]);
-  /** @param {State} state */
-  const isShown = (state) => [...held].every(([other, at]) => state.at[other] === at);
-  const measured = new Set(sweep.states.filter((it) => isShown(it) && timeKinds([it]).length > 0).map(placesOf).map(String));
-  sweep.states.forEach((state, position) => {
-    const places = placesOf(state);
-    if (!isShown(state) || !measured.has(String(places))) return;
-    const hueKey = String(dashesFiles ? places.slice(0, -1) : places);
-    const hue = hues.get(hueKey) ?? hues.size;
-    hues.set(hueKey, hue);
-    const dash = DASHES[dashesFiles ? 1 - state.at[file] : Math.floor(hue / COLOURS) % DASHES.length];
-    const name = stateName(sweep, state, free);
-    const line = found.get(String(places)) ?? { name, hue, colour: `series-${hue % COLOURS}`, dash, positions: [] };
-    line.positions.push(position);
-    found.set(String(places), line);
-  });
-  return [...found.values()];
-}
-
-/**
- * Holds as few dimensions as leave each series a colour of its own.
- * @param {Sweep} sweep
- * @param {number} x
- */
-function heldAtFirst(sweep, x) {
-  /** @type {Map<number, number>} */
-  const held = new Map();
-  const example = sweep.states.find((state) => timeKinds([state]).length > 0) ?? sweep.states[0];
-  const others = otherDimensions(sweep, x).filter((other) => other < sweep.dimensions.length - 1);
-  others.sort((a, b) => sweep.dimensions[b].labels.length - sweep.dimensions[a].labels.length);
-  for (const other of others) {
-    if (lines(sweep, { x, held }).every((line) => line.hue < COLOURS)) break;
-    held.set(other, example.at[other]);
-  }
-  return held;
-}
 
 /**
  * Axes that are zipped with `x` change along with it, so a few such points are shown as named tuples.
@@ -123,10 +58,10 @@ function isEven(sorted) {
  * @param {HTMLElement} parent
  * @param {Sweep} sweep
  * @param {View} view
- * @param {(position: number) => void} choose
+ * @param {(Line & Look)[]} shown
+ * @param {Panels} panels
  */
-function drawView(parent, sweep, view, choose) {
-  const shown = lines(sweep, view);
+function drawView(parent, sweep, view, shown, panels) {
   const bottom = bottomDimension(sweep, view.x);
   const { numbers, name } = bottom;
   const varied = [...sweep.dimensions.keys()].filter((index) => sweep.dimensions[index].labels.length > 1);
@@ -140,8 +75,9 @@ function drawView(parent, sweep, view, choose) {
    * @param {(timed: Timed) => Pick<Point, "y" | "interval"> | null} read
    * @param {(value: number) => string} format
    * @param {number[]} peaks
+   * @param {string} remark
    */
-  const draw = (title, read, format, peaks) => {
+  const draw = (title, read, format, peaks, remark) => {
     const series = shown.map((line, index) => {
       const aside = ((index + 0.5) / shown.length - 0.5) * 0.7;
       const points = line.positions.flatMap((position) => {
@@ -150,8 +86,9 @@ function drawView(parent, sweep, view, choose) {
         const value = timed && read(timed);
         if (!value) return [];
         const interval = value.interval ? ` (${value.interval.map(format).join(" to ")})` : "";
-        const tip = `${stateName(sweep, state, varied)}\n${format(value.y)}${interval}`;
-        return [{ ...value, x: numbers?.[state.at[view.x]] ?? state.at[view.x] + aside, tip, onClick: () => choose(position) }];
+        const time = state.times[view.kind] ? view.kind : "host";
+        const tip = `${stateName(sweep, state, varied)}\n${time} ${format(value.y)}${interval}`;
+        return [{ ...value, x: numbers?.[state.at[view.x]] ?? state.at[view.x] + aside, tip, onClick: () => panels.show(position, time) }];
       });
       const missing = line.positions.map((position) => sweep.states[position]).filter((state) => !timeOf(state));
       return { ...line, points, gaps: numbers ? missing.map((state) => numbers[state.at[view.x]]) : [] };
@@ -165,7 +102,7 @@ function drawView(parent, sweep, view, choose) {
     const hasIntervals = points.some((point) => point.interval);
     chart(charts, {
       title: `${title} against ${name}${held && `, at ${held}`}`,
-      remark: [hasIntervals ? "95% intervals" : "", isLog ? "log scale" : ""].filter(Boolean).join(", "),
+      remark: [remark, hasIntervals ? "95% intervals" : "", isLog ? "log scale" : ""].filter(Boolean).join(", "),
       height: numbers ? 290 : 340,
       x: bottomScale(bottom),
       y: { range: isLog ? range : [0, range[1] * 1.04], isLog, format },
@@ -177,38 +114,36 @@ function drawView(parent, sweep, view, choose) {
 
   const isMixed = view.kind === "cold" && shown.some((line) => line.positions.some((at) => sweep.states[at].times.host));
   const kind = isMixed ? "Cold or host" : view.kind[0].toUpperCase() + view.kind.slice(1);
-  draw(`${kind} time`, (timed) => ({ y: timed.time_s, interval: timed.interval_s }), (it) => formatTime(it), []);
+  draw(`${kind} time`, (timed) => ({ y: timed.time_s, interval: timed.interval_s }), (it) => formatTime(it), [], "");
   const peaks = shown.flatMap((line) => line.positions.map((position) => sweep.states[position].peak_bytes_per_second ?? 0));
   /** @type {(timed: Timed) => Pick<Point, "y" | "interval"> | null} */
   const rate = ({ rates, time_s, interval_s }) => {
     const y = rates[view.unit];
     return y ? { y, interval: interval_s && [(y * time_s) / interval_s[1], (y * time_s) / interval_s[0]] } : null;
   };
-  draw("Throughput", rate, (it) => formatRate(it, view.unit), view.unit === "B/s" ? [...new Set(peaks)].filter(Boolean) : []);
+  const rated = shown.flatMap((line) => line.positions.flatMap((position) => timeOf(sweep.states[position]) ?? []));
+  const remark = rated.some((timed) => timed.rate_statistic !== timed.statistic) ? "nvbench's rates are from the mean time" : "";
+  const limits = view.unit === "B/s" ? [...new Set(peaks)].filter(Boolean) : [];
+  draw(`${kind} throughput`, rate, (it) => formatRate(it, view.unit), limits, remark);
 
   if (!charts.hasChildNodes()) {
     parent.append(element("p", "faint", "No state has this time at these values."));
   } else if (shown.length > 1) {
-    const keys = shown.map((line) => {
-      const swatch = element("i", "");
-      swatch.style.borderTopColor = `var(--${line.colour})`;
-      swatch.style.borderTopStyle = ["solid", "dashed", "dotted"][DASHES.indexOf(line.dash)];
-      return element("span", "", swatch, line.name);
-    });
-    parent.append(element("div", "legend", ...keys));
+    parent.append(element("div", "legend", ...shown.map((line) => element("span", "", swatch(line), line.name))));
   }
 }
 
 /**
  * @param {HTMLElement} parent
  * @param {Sweep} sweep
- * @param {(position: number) => void} choose Shows a state's samples.
+ * @param {Panels} panels
+ * @returns {(position: number, kind?: string) => void} Turns the charts to a state and one of its times.
  */
-function drawSweep(parent, sweep, choose) {
+function drawSweep(parent, sweep, panels) {
   const { dimensions, states } = sweep;
   const varied = [...dimensions.keys()].filter((index) => dimensions[index].labels.length > 1);
   const kinds = timeKinds(states).filter((kind, index) => kind !== "host" || index === 0);
-  if (varied.length === 0 || kinds.length === 0) return;
+  if (varied.length === 0 || kinds.length === 0) return () => {};
   const units = Object.keys(RATE_NAMES).filter((unit) => states.some(({ times }) => (times.cold ?? times.host)?.rates[unit]));
   /** @param {number} index */
   const interest = (index) => (index >= dimensions.length - 2 ? 0 : dimensions[index].labels.length + (dimensions[index].numbers ? 1.5 : 0));
@@ -216,14 +151,13 @@ function drawSweep(parent, sweep, choose) {
   /** @type {View} */
   const view = { x, held: heldAtFirst(sweep, x), kind: kinds[0], unit: units[0] ?? "", isLog: null };
 
-  const [filters, charts] = [element("div", "controls"), element("div", "")];
+  let coloured = palette(sweep, x);
+
+  const [filters, times, charts] = [element("div", "controls"), element("div", "controls"), element("div", "")];
   /** @param {Partial<View>} change */
   const update = (change) => {
     Object.assign(view, change);
-    charts.style.minHeight = `${charts.offsetHeight}px`;
-    clearCharts(charts);
-    drawView(charts, sweep, view, choose);
-    charts.style.minHeight = "";
+    redraw(charts, () => drawView(charts, sweep, view, coloured(view.held), panels));
   };
   /** @param {number} other */
   const filter = (other) => {
@@ -237,10 +171,21 @@ function drawSweep(parent, sweep, choose) {
     };
     return element("label", "", dimensions[other].name, select);
   };
+  /** @param {number} index */
+  const chooseTime = (index) => {
+    update({ kind: kinds[index] });
+    panels.setKind(kinds[index]);
+  };
+  /** @param {Partial<View>} change */
+  const updateWithControls = (change) => {
+    update(change);
+    filters.replaceChildren(...otherDimensions(sweep, view.x).map(filter));
+    times.replaceChildren(tabs("Time", kinds, kinds.indexOf(view.kind), chooseTime));
+  };
   /** @param {number} along */
   const turn = (along) => {
-    update({ x: along, held: heldAtFirst(sweep, along) });
-    filters.replaceChildren(...otherDimensions(sweep, along).map(filter));
+    coloured = palette(sweep, along);
+    updateWithControls({ x: along, held: heldAtFirst(sweep, along) });
   };
   // Zipped axes share a name, and a button.
   const choices = varied.filter((index) => index === x || index < dimensions.length - 1);
@@ -248,10 +193,14 @@ function drawSweep(parent, sweep, choose) {
   const bottoms = choices.filter((index) => index >= dimensions.length - 2 || index === choices.find((it) => names.get(it) === names.get(index)));
   const controls = [
     tabs("Against", bottoms.map((index) => names.get(index) ?? ""), bottoms.indexOf(x), (index) => turn(bottoms[index])),
-    tabs("Time", kinds, 0, (index) => update({ kind: kinds[index] })),
+    kinds.length > 1 ? times : "",
     tabs("Rate", units.map((unit) => RATE_NAMES[unit]), 0, (index) => update({ unit: units[index] })),
     tabs("Scale", ["auto", "log", "linear"], 0, (index) => update({ isLog: [null, true, false][index] })),
   ];
   parent.append(element("div", "controls", ...controls, filters), charts);
-  turn(x);
+  updateWithControls({});
+  return (position, kind = view.kind) => {
+    const held = new Map([...view.held.keys()].map((other) => [other, states[position].at[other]]));
+    updateWithControls({ held, kind: kinds.includes(kind) ? kind : kinds[0] });
+  };
 }

@@ -1,4 +1,4 @@
-// Sorting. A tree sorts the rows inside each row, and a flat table is a tree of one level.
+// Sorting: up, down, and back to the first order. A tree sorts the rows inside each row, and a flat table is a tree of one level.
 /* exported makeSortable */
 
 /** @typedef {{ row: HTMLTableRowElement, inner: Branch[] }} Branch */
@@ -21,12 +21,13 @@ const NATURAL_ORDER = new Intl.Collator("en", { numeric: true });
 
 /** @param {HTMLTableElement} table */
 function makeSortable(table) {
-  const headings = all(table, "th");
+  const [headings, body] = [all(table, "th"), table.tBodies[0]];
+  const unsorted = branches(body);
   headings.forEach((heading, column) => {
     heading.onclick = () => {
-      const sign = heading.ariaSort === "ascending" ? -1 : 1;
+      const sign = heading.ariaSort === "ascending" ? -1 : heading.ariaSort ? 0 : 1;
       headings.forEach((other) => (other.ariaSort = null));
-      heading.ariaSort = sign > 0 ? "ascending" : "descending";
+      heading.ariaSort = ["descending", null, "ascending"][sign + 1];
       const isText = heading.classList.contains("text");
       /** @type {(level: Branch[]) => HTMLTableRowElement[]} */
       const sorted = (level) =>
@@ -37,10 +38,9 @@ function makeSortable(table) {
             return { branch, text: isText ? text : "", number, isBlank: text === "" || Number.isNaN(number) };
           })
           // Rows with no value go last, in either direction.
-          .sort((a, b) => +a.isBlank - +b.isBlank || sign * (a.number - b.number || NATURAL_ORDER.compare(a.text, b.text)))
+          .sort((a, b) => sign && (+a.isBlank - +b.isBlank || sign * (a.number - b.number || NATURAL_ORDER.compare(a.text, b.text))))
           .flatMap(({ branch }) => [branch.row, ...sorted(branch.inner)]);
-      const body = table.tBodies[0];
-      const rows = sorted(branches(body));
+      const rows = sorted(unsorted);
       body.replaceChildren();
       rows.forEach((row) => body.append(row));
     };

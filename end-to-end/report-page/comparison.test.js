@@ -1,0 +1,158 @@
+// From a verdict to the state and its samples.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { cells, isInView, onPage, onWrittenPage, PHONE, plotted, reachedPanel, spot } from "./browser.js";
+import { committed, oldAndNew, run, slowed, slowWhenHot, swept } from "./inputs.js";
+
+onPage("two files are compared", oldAndNew, async (page) => {
+  assert.match(await page.locator(".outcome").innerText(), /^Regression.*1 slower.*1 removed/);
+  assert.deepEqual([(await cells(page, "#comparison", 3))[0], (await cells(page, "#comparison", 4))[0]], ["slower", "+20.0%"]);
+  assert((await plotted(page, "Change in each time", "bad")).pixels > 0);
+  assert.equal((await plotted(page, "Cold or host time against bytes")).ys.length, 6);
+});
+
+/** Sixteen states are 5 to 10 % slower, the next is 200 % slower, and the last fails. */
+function withOneFarWorse() {
+  const [old, slower] = [0, 1].map(() => swept(["a"], { n: Array.from({ length: 18 }, (_, index) => index) }));
+  const failed = committed("results-v1.json").benchmarks[1].states[1];
+  for (const { benchmarks: [it] } of [old, slower]) it.states = it.states.map((/** @type {object} */ state) => slowed(state, 100));
+  slower.benchmarks[0].states = slower.benchmarks[0].states.map((/** @type {any} */ state, /** @type {number} */ n) => {
+    return n === 17 ? { ...failed, axis_values: state.axis_values } : slowed(state, n === 16 ? 3 : 1.05 + n / 300);
+  });
+  return [old, slower];
+}
+
+onPage("the worst change is first, on a phone's first screen", withOneFarWorse, async (page) => {
+  const rows = page.locator("#comparison tbody tr");
+  assert.match(await rows.first().innerText(), /now fails/);
+  const changes = (await page.locator("#comparison td").allTextContents()).filter((text) => /^\+[\d.]+%$/.test(text)).map(parseFloat);
+  assert.deepEqual([changes.length, changes[0]], [51, 200]);
+  assert.deepEqual(changes, [...changes].sort((a, b) => b - a));
+  for (const text of ["a n=16", "slower", "+200.0%"]) assert(await isInView(rows.nth(1).locator("td", { hasText: text }).first()), text);
+  assert(await page.locator("#comparison").getByRole("button", { name: /more rows/ }).isVisible());
+}, PHONE);
+
+onPage("a failure leads to its cause and the old samples", withOneFarWorse, async (page) => {
+  await page.locator("#comparison tbody tr", { hasText: "now fails" }).click();
+  assert.match(await (await reachedPanel(page)).innerText(), /n=17.*Now fails.*0.json \(old\): cold.*new: This state failed: CUDA_ERROR/s);
+});
+
+/** Of copy's states only bytes=2^28 on OpenCL is slower, and only when hot. CUDA and the host have that point too. */
+function withHotRegression() {
+  const [slower] = run();
+  slowWhenHot(slower.benchmarks[0].states[4], 1.5);
+  return [...run(), slower];
+}
+
+onPage("the verdict says that it counts states", withHotRegression, async (page) => {
+  assert.match(await page.locator(".outcome").innerText(), /states/);
+  assert.match(await page.locator("#comparison .hint").innerText(), /Each row is one time/);
+});
+
+/** @param {import("playwright-core").Page} page */
+async function showsHotRegression(page) {
+  const panel = await reachedPanel(page);
+  assert.equal(await panel.locator("h4").innerText(), "copy bytes=2^28 on NVIDIA H200 (opencl:1)");
+  assert.equal(await panel.getByRole("button", { pressed: true }).innerText(), "hot");
+  assert.match(await panel.locator(".verdict").innerText(), /^Slower: hot \+50.0%/);
+  const [old, slower] = await panel.locator(".side").allInnerTexts();
+  assert(old.startsWith("0.json (old): hot median") && slower.startsWith("1.json (new): hot median"), old + slower);
+  const [{ ys }, { samples }] = [await plotted(page, "Samples in order"), run()[0].benchmarks[0].states[4].gpu_timing.hot];
+  assert.deepEqual(ys.slice(0, 2).map((side) => (Number(side[1]) / samples[1]).toFixed(3)), ["1.000", "1.500"]);
+  assert((await plotted(page, "Distribution", "series-1")).pixels > 100, "the old side has no bars");
+  assert.equal(await page.getByRole("img", { name: "Hot time against bytes" }).count(), 1);
+}
+
+for (const [screen, options] of Object.entries({ desktop: {}, phone: PHONE })) {
+  onPage(`a regression's row leads to both sides' samples of that time, on a ${screen}`, withHotRegression, async (page) => {
+    const verdict = page.locator("#comparison td", { hasText: "slower" });
+    await verdict.click();
+    await showsHotRegression(page);
+    await page.reload();
+    await showsHotRegression(page);
+    await page.goBack();
+    await page.waitForFunction(() => scrollY < 100);
+    await page.locator("#comparison tbody tr").first().press("Space");
+    await showsHotRegression(page);
+  }, options);
+}
+
+onPage("a regression's dot leads there too", withHotRegression, async (page) => {
+  const { x, ys } = await plotted(page, "Change in each time");
+  const { area, position } = await spot(page, "Change in each time", Number(x[ys[ys.length - 1].findIndex(Boolean)]), 0.5);
+  await area.tap({ position });
+  await showsHotRegression(page);
+}, PHONE);
+
+function withOtherDevices() {
+  const [old, slower] = withHotRegression();
+  Object.assign(old.meta.gpu_timing.devices[2], { name: "NVIDIA H100", index: 3 });
+  return [old, slower];
+}
+
+onPage("the old side's state is found on another device", withOtherDevices, async (page) => {
+  const row = page.locator("#comparison tbody tr").first();
+  assert.match(await row.innerText(), /NVIDIA H100 → NVIDIA H200 \(opencl:1\)/);
+  await row.click();
+  await showsHotRegression(page);
+});
+
+function withLateRegression() {
+  const [old, slower] = [0, 1].map(() => swept([...Array(30).keys()].map(String), { n: [...Array(20).keys()] }));
+  slowWhenHot(slower.benchmarks[25].states[19], 2);
+  return [old, slower];
+}
+
+onPage("a link reaches a late row of a benchmark that is not yet drawn", withLateRegression, async (page) => {
+  await page.locator("#comparison tbody tr").first().click();
+  assert.match(await (await reachedPanel(page)).innerText(), /^25 n=19 .*Slower: hot/s);
+  assert(await isInView(page.locator("tr:focus td").first()));
+});
+
+onPage("old and new are labelled wherever a file is named", oldAndNew, async (page) => {
+  assert.equal(await page.locator(".sides").innerText(), "Old is 0.json, and new is 1.json.");
+  for (const selector of ["header summary b", "#benchmark-1 h3", "#benchmark-1 .legend span"]) {
+    const names = await page.locator(selector).allTextContents();
+    assert.deepEqual(names.map((name) => name.slice(-12)), ["0.json (old)", "1.json (new)"], selector);
+  }
+});
+
+function profiles() {
+  const slower = committed("profile-v1.json");
+  for (const key of Object.keys(slower.regions[2]).filter((name) => /^span_.*_ns$/.test(name))) slower.regions[2][key] *= 3;
+  return [committed("profile-v1.json"), slower];
+}
+
+onPage("a region's change leads to its row in the new profile", profiles, async (page) => {
+  await page.locator("#comparison tbody tr", { hasText: "+200" }).first().click();
+  const name = page.getByRole("region", { name: "Regions: 1.json (new)" }).locator("tr[aria-current] td").first();
+  assert.equal(await name.innerText(), "forces");
+  assert(await isInView(name));
+}, PHONE);
+
+/**
+ * The verdict depends on the machine's load, and the test does not.
+ * @param {string} cwd
+ */
+function againstBaseline(cwd) {
+  for (const flags of [["--save-baseline", "old"], ["--baseline", "old", "--html", "page.html"]]) {
+    const env = { ...process.env, CARGO_TARGET_DIR: cwd };
+    const { status, stderr } = spawnSync(String(process.env.BENCHMARK_PROGRAM), ["-b", "steady", "--timeout", "0.2", ...flags], { cwd, env });
+    assert(status === 0 || status === 1, String(stderr));
+  }
+}
+
+onWrittenPage("a benchmark's own page leads to the new samples and the old time", againstBaseline, async (page) => {
+  const name = `steady micros=${(await cells(page, ".sheet", 1))[1]}`;
+  const row = page.locator("#comparison tbody tr").filter({ has: page.getByRole("link", { name, exact: true }) }).first();
+  const oldTime = await row.locator("td").nth(5).innerText();
+  await row.locator("td").first().tap();
+  const panel = await reachedPanel(page);
+  assert((await panel.locator("h4").innerText()).startsWith(`${name} on `));
+  const [old, slower] = await panel.locator(".side").allInnerTexts();
+  assert.match(old, /^old: host .* no samples/);
+  assert.equal(parseFloat(old.replace("old: host ", "")), parseFloat(oldTime));
+  assert.match(slower, /^new: host .* \d+ samples/);
+  assert((await plotted(page, "Distribution")).pixels > 100);
+}, PHONE);

@@ -1,0 +1,94 @@
+// Tables and trees: sorting, and what does not fit.
+
+import assert from "node:assert/strict";
+import { cells, isInView, onPage, PHONE, press, settled } from "./browser.js";
+import { committed, oldAndNew, run, swept } from "./inputs.js";
+
+onPage("tables sort by value", () => [swept(["a"], { n: [...Array(12).keys()], m: [1, 2, 3, 4, 5, 6, 7, 8] })], async (page) => {
+  await press(page, "thead", "Cold");
+  const rising = await cells(page, "main", 3);
+  assert.deepEqual([rising[0], rising.at(-1)], ["1.232 µs", "118.3 µs"]);
+  await press(page, "thead", "Bytes/s");
+  assert.deepEqual(await cells(page, "main", 3), [...rising].reverse());
+  await press(page, "thead", "Bytes/s");
+  assert.deepEqual(await cells(page, "main", 3), rising);
+  const parsed = await page.evaluate(() => ["2^10", "~2 ms", "-3.5% to +1%", "4 kB", "1e-7", "FAILED"].map(magnitude));
+  assert.deepEqual(parsed, [1024, 0.002, -3.5, 4000, 1e-7, NaN]);
+});
+
+onPage("a third click undoes a sort", oldAndNew, async (page) => {
+  const worstFirst = await cells(page, "#comparison", 1);
+  await press(page, "#comparison thead", "Old");
+  assert.notDeepEqual(await cells(page, "#comparison", 1), worstFirst);
+  await press(page, "#comparison thead", "Old");
+  await press(page, "#comparison thead", "Old");
+  assert.deepEqual(await cells(page, "#comparison", 1), worstFirst);
+  assert.equal(await page.locator("[aria-sort]").count(), 0);
+});
+
+onPage("a tree sorts within each region", () => [committed("profile-v1.json")], async (page) => {
+  await press(page, "thead", "Total");
+  await press(page, "thead", "Total");
+  assert.deepEqual(await cells(page, ".tree", 1), ["write output", "step", "forces", "prune", "upload[local]"]);
+});
+
+function withRegions() {
+  const [results] = run();
+  results.benchmarks[0].states[0].gpu_timing.breakdown = { calls: 100, regions: committed("profile-v1.json").regions };
+  return [results];
+}
+
+onPage("a state's regions are under its table", withRegions, async (page) => {
+  const row = page.getByRole("region", { name: "Regions" }).locator("tr", { hasText: "forces" });
+  assert.match(await row.innerText(), /^bytes=2\^28\t {2}forces\t.*60.00 µs/);
+});
+
+onPage("ranks have a tree", () => [0, 1].map((rank) => ({ ...committed("profile-v1.json"), rank })), async (page) => {
+  assert.deepEqual(await cells(page, ".tree", 3), Array(5).fill("2/2"));
+});
+
+onPage("host and device spans have their own colours", () => [committed("profile-v1.json")], async (page) => {
+  const [step, forces, output] = await Promise.all(["step", "forces", "write output"].map((name) => {
+    return page.getByRole("cell", { name, exact: true }).evaluate((cell) => /color\(.*?\)/.exec(getComputedStyle(cell).backgroundImage)?.[0]);
+  }));
+  assert(step === forces && step !== output, `${step}, ${output}`);
+  const keys = await page.locator(".legend span").evaluateAll((spans) => {
+    return spans.map((span) => [span.textContent, getComputedStyle(span.children[0]).backgroundColor]);
+  });
+  assert.deepEqual(keys, [["Span on a device", step], ["Span on the host", output]]);
+});
+
+onPage("a table of one row says that it has more columns", run, async (page) => {
+  const sheet = page.locator(".sheet").first();
+  const more = sheet.getByRole("button", { name: /more columns? →/ });
+  const cut = await sheet.locator("th").evaluateAll((headings) => {
+    return headings.filter((it) => it.getBoundingClientRect().right > Number(it.closest(".scroll")?.getBoundingClientRect().right) + 1).length;
+  });
+  assert.deepEqual([await sheet.locator("tbody tr").count(), await more.count()], [1, 1]);
+  assert.equal(await more.innerText(), `${cut} more columns →`);
+  for (let taps = 0; taps < 9 && (await more.isVisible()); taps++) await more.tap().then(() => settled(page));
+  assert(await isInView(sheet.locator("th").last()));
+  assert(await sheet.getByRole("button", { name: /more columns ←/ }).isVisible());
+
+  await page.setViewportSize({ width: 1500, height: 900 });
+  await sheet.locator(".cue").waitFor({ state: "hidden" });
+}, PHONE);
+
+function withLongNames() {
+  const file = swept(["a"], { n: [1024, 2048], variant: ["plain", "a_variant_whose_name_is_far_wider_than_a_phone_is"] });
+  return [file, file, committed("profile-v1.json")];
+}
+
+onPage("rows keep their names when a table is scrolled", withLongNames, async (page) => {
+  for (const [scope, keys] of /** @type {const} */ ([[".sheet", 2], ["#comparison", 1], [".tree", 1]])) {
+    const box = page.locator(`${scope} .scroll`).first();
+    const scrolled = await box.evaluate((it) => {
+      it.scrollIntoView({ block: "center" });
+      it.scrollLeft = it.scrollWidth;
+      return it.scrollLeft;
+    });
+    assert(scrolled > 100, `${scope} fits, so this shows nothing`);
+    const row = await box.locator("tbody tr").nth(1).locator("td").all();
+    for (const cell of [...row.slice(0, keys), box.locator("th").last()]) assert(await isInView(cell), `${scope}: ${await cell.innerText()}`);
+  }
+}, PHONE);
