@@ -26,11 +26,23 @@ function withOneFarWorse() {
 onPage("the worst change is first, on a phone's first screen", withOneFarWorse, async (page) => {
   const rows = page.locator("#comparison tbody tr");
   assert.match(await rows.first().innerText(), /now fails/);
-  const changes = (await page.locator("#comparison td").allTextContents()).filter((text) => /^\+[\d.]+%$/.test(text)).map(parseFloat);
-  assert.deepEqual([changes.length, changes[0]], [51, 200]);
+  const changes = (await rows.filter({ hasText: "slower" }).locator("td").allTextContents()).filter((text) => /^\+[\d.]+%$/.test(text)).map(parseFloat);
+  assert(changes.length > 17 && changes[0] === 200, String(changes));
   assert.deepEqual(changes, [...changes].sort((a, b) => b - a));
   for (const text of ["a n=16", "slower", "+200.0%"]) assert(await isInView(rows.nth(1).locator("td", { hasText: text }).first()), text);
   assert(await page.locator("#comparison").getByRole("button", { name: /more rows/ }).isVisible());
+}, PHONE);
+
+function withoutOldSamples() {
+  const [old, slower] = withHotRegression();
+  old.benchmarks[0].states[4].gpu_timing.hot.samples = [];
+  return [old, slower];
+}
+
+onPage("a side with no samples still has its time, on the same scale", withoutOldSamples, async (page) => {
+  await page.locator("#comparison tbody tr").first().click();
+  assert.match(await (await reachedPanel(page)).locator(".side").first().innerText(), /\(old\): hot median .* no samples/);
+  assert((await plotted(page, "Distribution", "series-1")).pixels > 0, "the old time is not marked");
 }, PHONE);
 
 onPage("a failure leads to its cause and the old samples", withOneFarWorse, async (page) => {
@@ -118,6 +130,17 @@ onPage("old and new are labelled wherever a file is named", oldAndNew, async (pa
   }
 });
 
+function cutShort() {
+  const [unfinished] = run();
+  unfinished.meta.gpu_timing.complete = false;
+  return [...run(), unfinished];
+}
+
+onPage("missing evidence is named, and does not look like a pass", cutShort, async (page) => {
+  assert.match(await page.locator(".outcome.bad").innerText(), /^Missing evidence/);
+  assert.match(await page.locator("#comparison .notes.doubtful").innerText(), /new side/);
+});
+
 function profiles() {
   const slower = committed("profile-v1.json");
   for (const key of Object.keys(slower.regions[2]).filter((name) => /^span_.*_ns$/.test(name))) slower.regions[2][key] *= 3;
@@ -143,16 +166,15 @@ function againstBaseline(cwd) {
   }
 }
 
-onWrittenPage("a benchmark's own page leads to the new samples and the old time", againstBaseline, async (page) => {
+onWrittenPage("a benchmark's own page leads to its samples and the baseline's", againstBaseline, async (page) => {
   const name = `steady micros=${(await cells(page, ".sheet", 1))[1]}`;
   const row = page.locator("#comparison tbody tr").filter({ has: page.getByRole("link", { name, exact: true }) }).first();
-  const oldTime = await row.locator("td").nth(5).innerText();
   await row.locator("td").first().tap();
   const panel = await reachedPanel(page);
   assert((await panel.locator("h4").innerText()).startsWith(`${name} on `));
   const [old, slower] = await panel.locator(".side").allInnerTexts();
-  assert.match(old, /^old: host .* no samples/);
-  assert.equal(parseFloat(old.replace("old: host ", "")), parseFloat(oldTime));
-  assert.match(slower, /^new: host .* \d+ samples/);
-  assert((await plotted(page, "Distribution")).pixels > 100);
+  assert.match(old, /^the baseline \(old\): host .* \d+ samples/);
+  assert.match(slower, /^this run \(new\): host .* \d+ samples/);
+  const { ys } = await plotted(panel, "Samples in order");
+  assert(ys[0].some(Boolean) && ys[1].some(Boolean));
 }, PHONE);

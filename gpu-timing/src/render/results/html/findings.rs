@@ -17,7 +17,7 @@ pub(super) struct Line<'a> {
 impl Line<'_> {
     /// `copy n=2^20`.
     pub fn name(&self) -> String {
-        format!("{} {}", self.pair.row.benchmark, State::label(&self.pair.row.point)).trim_end().to_owned()
+        format!("{} {}", self.pair.row.title(), State::label(&self.pair.row.point)).trim_end().to_owned()
     }
 
     pub fn verdict(&self) -> &'static str {
@@ -27,16 +27,21 @@ impl Line<'_> {
     /// A class of the style sheet.
     pub fn tone(&self) -> &'static str {
         match (self.change.map(|change| change.verdict), &self.pair.row.finding) {
-            (Some(Verdict::Same), _) => "",
+            _ if self.pair.fails_gate && self.verdict() == self.pair.row.finding.name() => "bad",
+            (Some(Verdict::Same | Verdict::UnderFloor), _) => "",
             (Some(Verdict::Faster), _) => "good",
             (Some(Verdict::Slower), _) | (None, Finding::NowFails(_)) => "bad",
             _ => "doubtful",
         }
     }
 
-    /// Regressions come first. Within each tone a state with no time comes first, and then the largest change.
+    /// What fails the gate comes first. Within each tone new failures come first, and then the largest change.
     fn order(&self) -> (Option<usize>, u64) {
-        let size = self.change.map_or(f64::INFINITY, |change| change.share().abs());
+        let size = match self.change {
+            Some(change) => change.share().abs(),
+            None if matches!(self.pair.row.finding, Finding::NowFails(_)) => f64::INFINITY,
+            None => 0.0,
+        };
         // The bits of positive floats are in the floats' order.
         (["bad", "good", "doubtful", ""].iter().position(|tone| *tone == self.tone()), !size.to_bits())
     }

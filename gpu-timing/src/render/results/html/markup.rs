@@ -111,8 +111,8 @@ fn comparison(compared: &Compared) -> impl RenderOnce {
     owned_html! {
         section(id = "comparison") {
             h2 : "Comparison";
-            p(class = if compared.is_regression { "outcome bad" } else { "outcome good" }) : &compared.summary;
-            p(class = "sides") : &compared.sides;
+            p(class = if compared.passes { "outcome good" } else { "outcome bad" }) : &compared.summary;
+            @ if !compared.sides.is_empty() { p(class = "sides") : &compared.sides; }
             : list(&compared.warnings, "notes doubtful");
             p(class = "hint") : ROWS_ARE_TIMES;
             : table(&compared.grid, "Comparison");

@@ -12,9 +12,17 @@ pub(super) struct Part<'a> {
     pub file: usize,
     pub device: &'a Device,
     pub benchmark: &'a Benchmark,
+    /// Only where the comparison has benchmarks of this name from several programs.
+    pub program: Option<&'a str>,
 }
 
 impl<'a> Part<'a> {
+    /// The benchmark's name, after its program's if that is needed.
+    pub fn title(&self) -> String {
+        let name = &self.benchmark.name;
+        self.program.map_or_else(|| name.clone(), |program| format!("{program}: {name}"))
+    }
+
     pub fn states(&self) -> impl Iterator<Item = &'a State> + use<'a> {
         let id = self.device.id;
         self.benchmark.states.iter().filter(move |state| state.device == id)
@@ -24,16 +32,24 @@ impl<'a> Part<'a> {
 /// The parts of each benchmark, from all files. No group is empty.
 pub(super) fn groups<'a>(document: &Document<'a>) -> Vec<Vec<Part<'a>>> {
     let (mut groups, mut positions) = (Vec::<Vec<Part>>::new(), HashMap::new());
-    for (file, (_, run)) in document.runs.iter().enumerate() {
+    let rows = document.comparison.map_or(&[][..], |compared| &compared.rows);
+    for (file, (name, run)) in document.runs.iter().enumerate() {
         let mut occurrences = HashMap::new();
         for benchmark in run.benchmarks.iter().filter(|benchmark| !benchmark.states.is_empty()) {
+            let row = rows.iter().find(|row| row.benchmark == benchmark.name);
+            // A baseline also holds the benchmarks that this run did not select.
+            if name.is_empty() && file < document.old_files && row.is_none() {
+                continue;
+            }
+            let program = row.and_then(|row| row.program.as_ref()).and(benchmark.program.as_deref());
             // `-b` can select a benchmark twice, with other settings.
-            let occurrence = *occurrences.entry(&benchmark.name).and_modify(|count| *count += 1).or_insert(0);
+            let occurrence =
+                *occurrences.entry((&benchmark.name, program)).and_modify(|count| *count += 1).or_insert(0);
             let axes = sorted::distinct(benchmark.axes.iter().map(|axis| &axis.name));
-            let position = *positions.entry((&benchmark.name, axes, occurrence)).or_insert(groups.len());
+            let position = *positions.entry((&benchmark.name, program, axes, occurrence)).or_insert(groups.len());
             groups.resize_with(groups.len().max(position + 1), Vec::new);
             let devices = benchmark.device_ids().into_iter().filter_map(|id| run.device(id));
-            groups[position].extend(devices.map(|device| Part { file, device, benchmark }));
+            groups[position].extend(devices.map(|device| Part { file, device, benchmark, program }));
         }
     }
     groups.retain(|parts| !parts.is_empty());

@@ -8,7 +8,7 @@ use super::findings::Line;
 use super::places::Part;
 use super::prose;
 use super::samples::{self, Histogram, Trace};
-use super::sides::{Held, Sides};
+use super::sides::Sides;
 use crate::render::results::{Document, comparison, states};
 use crate::render::{escape, units};
 use crate::results::{AxisKind, Measurement, Report, State, Times, Value};
@@ -21,7 +21,7 @@ const PAGE_SAMPLES: usize = 500_000;
 pub(super) struct Plots {
     sweeps: Vec<Sweep>,
     threshold: Option<f64>,
-    /// Whether the first of two files is the old side of the comparison.
+    /// Whether the runs are the old and the new side of the comparison.
     has_both_sides: bool,
     /// The worst first.
     findings: Vec<Finding>,
@@ -31,6 +31,8 @@ pub(super) struct Plots {
 struct Sweep {
     /// The benchmark's axes, then the device, then the file.
     dimensions: Vec<Dimension>,
+    /// How many of its files are of the old side. They come first.
+    old_files: usize,
     states: Vec<Plotted>,
 }
 
@@ -99,7 +101,7 @@ pub(super) fn plots(document: &Document, groups: &[Vec<Part>], sides: &Sides, li
     Plots {
         sweeps: groups.iter().map(|parts| sweep(sides, parts, trace_limit)).collect(),
         threshold: document.comparison.map(|compared| compared.gate.threshold),
-        has_both_sides: sides.held == Held::BothRuns,
+        has_both_sides: sides.old_runs > 0,
         findings: lines.iter().map(finding).collect(),
     }
 }
@@ -197,7 +199,8 @@ fn sweep(sides: &Sides, parts: &[Part], trace_limit: usize) -> Sweep {
         }
     }
     dimensions.extend([devices, files]);
-    Sweep { dimensions, states }
+    let old_files = sorted::distinct(parts.iter().map(|part| part.file).filter(|&file| file < sides.old_runs)).len();
+    Sweep { dimensions, old_files, states }
 }
 
 fn timed(report: &Report, cold: &Times, times: &Times, trace_limit: usize) -> Timed {

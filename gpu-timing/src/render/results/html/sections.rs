@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::findings::{self, Line};
 use super::grid::{Branch, Grid};
 use super::places::{self, Part, Place};
-use super::sides::{Held, Sides};
+use super::sides::Sides;
 use super::{prose, summary};
 use crate::device::DeviceKind;
 use crate::region::record::ProfileReport;
@@ -32,7 +32,7 @@ pub(super) struct File {
 
 pub(super) struct Compared {
     pub summary: String,
-    pub is_regression: bool,
+    pub passes: bool,
     /// What the old and the new side are.
     pub sides: String,
     pub warnings: Vec<String>,
@@ -107,9 +107,9 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>], places: &[Place], 
         files: files.chain(profiles().map(|(profile, name)| profile_file(name, profile))).collect(),
         comparison: document.comparison.map(|compared| Compared {
             summary: comparison::summary(compared),
-            is_regression: compared.is_regression(),
-            sides: name_sides(document, sides.held),
-            warnings: compared.warnings.clone(),
+            passes: !compared.is_regression() && !compared.lacks_evidence(),
+            sides: sides.legend.clone(),
+            warnings: [&compared.missing[..], &compared.warnings].concat(),
             notes: comparison::notes(compared),
             grid: findings::grid(lines),
         }),
@@ -118,15 +118,6 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>], places: &[Place], 
         benchmarks: benchmarks.collect(),
         trees: trees.chain(ranks).collect(),
     }
-}
-
-fn name_sides(document: &Document, held: Held) -> String {
-    let [old, new] = match held {
-        Held::BothRuns => [0, 1].map(|index| document.runs[index].0),
-        Held::BothProfiles => [0, 1].map(|index| document.profiles[index].0),
-        Held::OnlyNew | Held::NoComparison => ["the baseline", "what this page shows"],
-    };
-    format!("Old is {old}, and new is {new}.")
 }
 
 fn region_tree(index: usize, profile: &ProfileReport) -> Grid {
@@ -233,5 +224,5 @@ fn section(document: &Document, sides: &Sides, index: usize, parts: &[Part]) -> 
         let breakdowns = launches.into_iter().chain(regions).collect();
         Sheet { title, grid, breakdowns, notes: sheet.notes.into_iter().map(|note| note.text).collect() }
     });
-    Section { sheets: sheets.collect(), name: escape::terminal(&parts[0].benchmark.name) }
+    Section { sheets: sheets.collect(), name: escape::terminal(&parts[0].title()) }
 }

@@ -1,156 +1,100 @@
-//! Finds the old and the new state that each row of a comparison is about.
-//!
-//! A document holds both sides as its two runs or its two profiles, or else all of its runs are of the new side.
+//! The old and the new side of a comparison on the page: their files' names, and the states that each row is about.
 
 use std::collections::HashMap;
 
 use super::places::{self, Place};
 use crate::render::results::Document;
-use crate::results::compare::{Finding, Row};
-use crate::results::{AxisKind, Coordinate, Device};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Held {
-    NoComparison,
-    /// The first of the two runs is the old side.
-    BothRuns,
-    BothProfiles,
-    OnlyNew,
-}
+use crate::results::State;
+use crate::results::compare::Row;
 
 pub(super) struct Sides<'a> {
-    pub held: Held,
     /// One for each row of the comparison.
     pub pairs: Vec<Pair<'a>>,
     /// The name of each run and of each profile, with its side.
     pub runs: Vec<String>,
     pub profiles: Vec<String>,
+    /// How many of the runs are old. They come first.
+    pub old_runs: usize,
+    /// What the two sides are, in a sentence.
+    pub legend: String,
 }
 
 pub(super) struct Pair<'a> {
     pub row: &'a Row,
+    pub fails_gate: bool,
     pub old: Option<Place<'a>>,
     pub new: Option<Place<'a>>,
     /// The id of the row that shows it: the new side's if there is one.
     pub target: Option<String>,
 }
 
+/// How many of the runs, and how many of the profiles, are the old side.
+fn old_files(document: &Document) -> [usize; 2] {
+    let is_of_profiles = document.profiles.len() == 2 && document.runs.len() != 2;
+    if is_of_profiles { [0, document.old_files] } else { [document.old_files, 0] }
+}
+
 impl<'a> Sides<'a> {
     pub fn of(document: &Document<'a>, places: &[Place<'a>]) -> Self {
-        let rows = document.comparison.map_or(&[][..], |compared| &compared.rows);
-        let mut pairs = pair_up(rows, places, true);
-        let is_found = |pair: &Pair| {
-            (pair.new.is_some() || pair.row.finding == Finding::Removed)
-                && (pair.old.is_some() || pair.row.finding.changes().is_empty())
-        };
-        let held = match (document.comparison, document.runs.len(), document.profiles.len()) {
-            (None, ..) => Held::NoComparison,
-            (_, 2, _) if pairs.iter().all(is_found) => Held::BothRuns,
-            (_, runs, 2) if runs != 2 => Held::BothProfiles,
-            _ => Held::OnlyNew,
-        };
-        if held != Held::BothRuns {
-            pairs = pair_up(rows, if held == Held::OnlyNew { places } else { &[] }, false);
+        let [old_runs, old_profiles] = old_files(document);
+        let mut by_address = HashMap::<(usize, *const State), Place>::new();
+        for place in places {
+            by_address.insert((place.part.file, place.state), *place);
         }
-        if held == Held::BothProfiles {
-            pairs.iter_mut().for_each(|pair| pair.target = region(document, pair.row));
+        let mut pairs = Vec::new();
+        for (gate, row) in document.comparison.iter().flat_map(|it| it.rows.iter().map(|row| (&it.gate, row))) {
+            let place = |side: usize| {
+                let at = row.positions[side].filter(|_| old_profiles == 0)?;
+                let (_, run) = document.runs.split_at_checked(old_runs).map(<[_; 2]>::from)?[side].get(at.file)?;
+                let state = run.benchmarks.get(at.benchmark)?.states.get(at.row)?;
+                by_address.get(&(side * old_runs + at.file, state)).copied()
+            };
+            let region = |side: usize| {
+                let at = row.positions[side].filter(|_| old_profiles > 0)?;
+                Some(places::region_id(side * old_profiles + at.file, at.row))
+            };
+            let (old, new) = (place(0), place(1));
+            let target = new.or(old).map(|place| place.id()).or(region(1)).or(region(0));
+            pairs.push(Pair { row, fails_gate: gate.fails(row), old, new, target });
         }
-        let name = |index: usize, name: &str, has_sides: bool| {
-            if has_sides { format!("{name} ({})", ["old", "new"][index]) } else { name.to_owned() }
-        };
-        let runs = document.runs.iter().enumerate().map(|(index, run)| name(index, run.0, held == Held::BothRuns));
-        let profiles = document.profiles.iter().enumerate();
-        let profiles = profiles.map(|(index, profile)| name(index, profile.0, held == Held::BothProfiles));
-        Self { held, pairs, runs: runs.collect(), profiles: profiles.collect() }
+        let runs: Vec<_> = document.runs.iter().map(|run| run.0).collect();
+        let profiles: Vec<_> = document.profiles.iter().map(|profile| profile.0).collect();
+        let legend = if old_profiles > 0 { legend(&profiles, old_profiles) } else { legend(&runs, old_runs) };
+        Self { pairs, runs: labelled(&runs, old_runs), profiles: labelled(&profiles, old_profiles), old_runs, legend }
+    }
+}
+
+/// A benchmark program's own runs have no names.
+const UNNAMED: [&str; 2] = ["the baseline", "this run"];
+
+fn labelled(names: &[&str], old: usize) -> Vec<String> {
+    let label = |(index, &name): (usize, &&str)| match usize::from(index >= old) {
+        _ if old == 0 => name.to_owned(),
+        side => format!("{} ({})", if name.is_empty() { UNNAMED[side] } else { name }, ["old", "new"][side]),
+    };
+    names.iter().enumerate().map(label).collect()
+}
+
+/// Several files on a side are named by their own lines.
+fn legend(names: &[&str], old: usize) -> String {
+    match names {
+        _ if names.iter().all(|name| name.is_empty()) => format!("Old is {}, and new is {}.", UNNAMED[0], UNNAMED[1]),
+        [first, second] if old == 1 && first != second => format!("Old is {first}, and new is {second}."),
+        _ => String::new(),
     }
 }
 
 impl Pair<'_> {
     /// The row's device, named as on the rest of the page.
     pub fn device(&self) -> String {
-        let device = self.new.or(self.old).map(|place| place.part.device);
-        let renamed =
-            device.and_then(|it| Some(self.row.device.strip_suffix(&label(it))?.to_owned() + &it.lasting_name()));
-        renamed.unwrap_or_else(|| self.row.device.clone())
-    }
-}
-
-/// Equal however the axes are ordered or their values shown.
-fn key(benchmark: &str, point: &[Coordinate]) -> String {
-    let mut point: Vec<_> =
-        point.iter().map(|at| format!("{:?}={:?}", at.axis, AxisKind::Float.show(&at.value))).collect();
-    tiny_sort::stable::sort(&mut point);
-    format!("{benchmark:?}{}", point.concat())
-}
-
-/// How a row names a device. The old side's name comes before that if it differs.
-fn label(Device { info, .. }: &Device) -> String {
-    match info.index {
-        0 => format!("{} ({})", info.name, info.backend),
-        index => format!("{} ({} {index})", info.name, info.backend),
-    }
-}
-
-fn pair_up<'a>(rows: &'a [Row], places: &[Place<'a>], is_first_old: bool) -> Vec<Pair<'a>> {
-    let (mut alike, mut occurrences) = (HashMap::<String, Vec<Place>>::new(), HashMap::new());
-    for place in if rows.is_empty() { &[] } else { places } {
-        alike.entry(key(&place.part.benchmark.name, &place.state.point)).or_default().push(*place);
-    }
-    let mut pairs = Vec::new();
-    for row in rows {
-        let key = key(&row.benchmark, &row.point);
-        let (mut olds, mut news) = (Vec::new(), Vec::new());
-        for place in alike.get(&key).into_iter().flatten() {
-            let label = label(place.part.device);
-            if is_first_old && place.part.file == 0 {
-                olds.push(*place);
-            } else if row.device.strip_suffix(&label).is_some_and(|rest| rest.is_empty() || rest.ends_with(" → ")) {
-                news.push(*place);
+        match [self.old, self.new].map(|side| side.map(|place| place.part.device)) {
+            [Some(old), Some(new)] if old.info.name != new.info.name => {
+                format!("{} → {}", old.info.name, new.lasting_name())
             }
+            [_, Some(device)] | [Some(device), _] => device.lasting_name(),
+            [None, None] => self.row.device.clone(),
         }
-        keep_paired_device(row, &mut olds);
-        // `-b` can select a benchmark twice, and then it has two rows.
-        let occurrence = *occurrences.entry(key + &row.device).and_modify(|count| *count += 1).or_insert(0usize);
-        let pick = |places: &[Place<'a>], absent: Finding| {
-            let could_be = |it: &Place| it.state.report.measurement().is_some() || row.finding.changes().is_empty();
-            places.get(occurrence).copied().filter(|it| row.finding != absent && could_be(it))
-        };
-        let (old, new) = (pick(&olds, Finding::Added), pick(&news, Finding::Removed));
-        pairs.push(Pair { row, old, new, target: new.or(old).map(|place| place.id()) });
     }
-    pairs
-}
-
-/// The old side may have had another device of the same backend. If it had several, the row's old time tells which.
-fn keep_paired_device(row: &Row, olds: &mut Vec<Place>) {
-    let is_same = |place: &Place| label(place.part.device) == row.device;
-    if olds.iter().any(is_same) {
-        return olds.retain(is_same);
-    }
-    olds.retain(|place| {
-        let info = &place.part.device.info;
-        let rest = row.device.strip_prefix(&info.name).filter(|rest| rest.starts_with(" → ") || rest.starts_with(" ("));
-        rest.and_then(|rest| rest.rsplit_once('(')).is_some_and(|(_, backend)| backend.starts_with(&info.backend))
-    });
-    if olds.iter().any(|place| place.part.device.id != olds[0].part.device.id) {
-        olds.retain(|place| {
-            let (measurement, change) = (place.state.report.measurement(), row.finding.changes().first());
-            measurement.zip(change).is_some_and(|(measurement, change)| {
-                let is_it = |seconds: f64| (seconds / change.old_s - 1.0).abs() < 1e-9;
-                measurement.named_times().any(|(_, times)| is_it(times.median_s) || is_it(times.mean_s))
-            })
-        });
-    }
-}
-
-/// The id of the row's region in the new profile, or else in the old.
-fn region(document: &Document, row: &Row) -> Option<String> {
-    let path = row.point.first()?.value.to_string();
-    [1, 0].into_iter().find_map(|profile| {
-        let regions = &document.profiles[profile].1.regions;
-        let position = regions.iter().position(|it| it.device == row.device && it.path.join(" > ") == path)?;
-        Some(places::region_id(profile, position))
-    })
 }
 
 #[cfg(test)]
@@ -163,56 +107,46 @@ mod tests {
         Run::load(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/files/results-v1.json")).unwrap()
     }
 
-    /// What the document holds, and for each row the file and the id of its old and its new state.
-    fn found(old: &[Run], new: &[Run], shown: &[&Run]) -> (Held, Vec<[String; 2]>) {
+    /// Each row's old and new state, by its file and its id. The document lacks the old runs unless `shows_old`.
+    fn found(old: &[Run], new: &[Run], shows_old: bool) -> Vec<[String; 2]> {
         let comparison = compare(old, new).unwrap();
-        let runs = shown.iter().map(|&run| ("file", run)).collect();
-        let document = Document { runs, comparison: Some(&comparison), ..Document::default() };
+        let [old, new] =
+            [if shows_old { old } else { &[] }, new].map(|side| side.iter().map(|run| ("", run)).collect());
+        let document = Document::of_sides(old, new, &comparison);
         let groups = places::groups(&document);
         let sides = Sides::of(&document, &places::all(&groups));
         let name = |place: Option<Place>| place.map(|it| format!("{} {}", it.part.file, it.id())).unwrap_or_default();
-        (sides.held, sides.pairs.iter().map(|pair| [pair.old, pair.new].map(name)).collect())
+        sides.pairs.iter().map(|pair| [pair.old, pair.new].map(name)).collect()
     }
 
     #[test]
-    fn two_runs_of_different_benchmarks_are_both_new() {
-        let mut new = [run(), run()];
-        new[0].benchmarks.remove(1);
-        new[1].benchmarks.remove(0);
-        let (held, rows) = found(&[run()], &new, &[&new[0], &new[1]]);
-        assert_eq!(held, Held::OnlyNew);
-        // Both sides skipped the first state of the second benchmark, so it has no row.
-        let expected = (0..7).map(|at| format!("0 state-0-{at}")).chain((1..4).map(|at| format!("1 state-1-{at}")));
-        assert_eq!(rows, expected.map(|new| [String::new(), new]).collect::<Vec<_>>());
+    fn runs_of_different_benchmarks_each_hold_their_own_rows() {
+        let mut runs = [run(), run()];
+        runs[0].benchmarks.remove(1);
+        runs[1].benchmarks.remove(0);
+        // Both sides skipped the first state of the second benchmark, so that has no row.
+        let rows = found(&runs, &runs, true);
+        assert_eq!([&rows[1], &rows[7]], [&["0 state-0-1", "2 state-0-8"], &["1 state-1-1", "3 state-1-5"]]);
+        let rows = found(&runs, &runs, false);
+        assert_eq!([&rows[1], &rows[7]], [&["", "0 state-0-1"], &["", "1 state-1-1"]]);
     }
 
     #[test]
-    fn a_benchmark_that_ran_twice_leads_to_each_of_its_runs() {
-        let mut twice = [run()];
-        twice[0].benchmarks[1] = twice[0].benchmarks[0].clone();
-        let (held, rows) = found(&twice, &twice, &[&twice[0], &twice[0]]);
-        assert_eq!(held, Held::BothRuns);
-        assert_eq!([&rows[1], &rows[8]], [&["0 state-0-1", "1 state-0-8"], &["0 state-1-1", "1 state-1-8"]]);
+    fn two_programs_benchmarks_of_one_name_are_apart() {
+        let runs = ["a/kernels", "b/kernels"].map(|program| {
+            let mut run = run();
+            run.benchmarks.truncate(1);
+            run.benchmarks[0].program = Some(program.into());
+            run
+        });
+        let rows = found(&runs, &runs, true);
+        assert_eq!([&rows[1], &rows[8]], [&["0 state-0-1", "2 state-0-8"], &["1 state-1-1", "3 state-1-8"]]);
     }
 
     #[test]
-    fn a_removed_state_is_found_only_where_the_old_run_is_shown() {
+    fn a_removed_state_is_found_on_the_old_side() {
         let (old, mut new) = ([run()], [run()]);
         new[0].benchmarks[1].states.pop();
-        assert_eq!(found(&old, &new, &[&old[0], &new[0]]).1.last().unwrap(), &["0 state-1-3", ""]);
-        assert_eq!(found(&old, &new, &[&new[0]]).1.last().unwrap(), &["", ""]);
-    }
-
-    #[test]
-    fn of_several_old_devices_the_one_that_was_compared_is_found() {
-        let (mut old, mut new) = ([run()], [run()]);
-        for (run, name) in [(&mut old[0], "before"), (&mut new[0], "after")] {
-            // Both OpenCL devices get one name and a point in common, with different times.
-            let states = &mut run.benchmarks[0].states;
-            states.push(crate::results::State { device: 1, point: states[4].point.clone(), ..states[3].clone() });
-            run.devices[1..3].iter_mut().for_each(|device| device.info.name = name.into());
-        }
-        let rows = found(&old, &new, &[&old[0], &new[0]]).1;
-        assert_eq!([&rows[4], &rows[7]], [&["0 state-0-4", "1 state-0-12"], &["0 state-0-7", "1 state-0-15"]]);
+        assert_eq!(found(&old, &new, true).last().unwrap(), &["0 state-1-3", ""]);
     }
 }

@@ -21,7 +21,7 @@ pub(super) fn grid(run: &Run, places: &[Place]) -> Option<Grid> {
             if let Some(share) = report.rates.share_of_peak_bandwidth.filter(|_| is_bandwidth) {
                 cell.text += &format!(", {} of peak", units::percent(share));
             }
-            let name = format!("{} {}", place.part.benchmark.name, State::label(&place.state.point));
+            let name = format!("{} {}", place.part.title(), State::label(&place.state.point));
             cell.detail = escape::terminal(name.trim_end());
             let time = report.measurement().and_then(|it| it.named_times().next()).map(|(name, _)| name);
             cell.link = Some(Link { target: place.id(), time });

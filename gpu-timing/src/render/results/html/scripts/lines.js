@@ -29,7 +29,9 @@ function otherDimensions({ dimensions, states }, x) {
  * @param {State} state
  */
 function colourKey(sweep, dimensions, state) {
-  return String(dimensions.filter((other) => other < sweep.dimensions.length - 1 || !plots.has_both_sides).map((other) => state.at[other]));
+  const file = sweep.dimensions.length - 1;
+  const inSide = state.at[file] - (state.at[file] < sweep.old_files ? 0 : sweep.old_files);
+  return String(dimensions.map((other) => (other === file ? inSide : state.at[other])));
 }
 
 /**
@@ -49,7 +51,7 @@ function lines(sweep, { x, held }) {
     const line = found.get(places) ?? {
       name: stateName(sweep, state, free),
       key: colourKey(sweep, others, state),
-      isOld: plots.has_both_sides && others.includes(file) && state.at[file] === 0,
+      isOld: others.includes(file) && state.at[file] < sweep.old_files,
       positions: [],
     };
     line.positions.push(position);

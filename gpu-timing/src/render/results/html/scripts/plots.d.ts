@@ -3,7 +3,7 @@
 interface Plots {
   sweeps: Sweep[];
   threshold: number | null;
-  /** Whether the first of two files is the old side of the comparison. */
+  /** Whether the runs are the old and the new side of the comparison. */
   has_both_sides: boolean;
   /** The worst first. */
   findings: Finding[];
@@ -12,6 +12,8 @@ interface Plots {
 interface Sweep {
   /** The benchmark's axes, then the device, then the file. */
   dimensions: Dimension[];
+  /** How many of its files are of the old side. They come first. */
+  old_files: number;
   states: State[];
 }
 
