@@ -160,7 +160,7 @@ onPage("a region's change leads to its row in the new profile", profiles, async 
  */
 function againstBaseline(cwd) {
   for (const flags of [["--save-baseline", "old"], ["--baseline", "old", "--html", "page.html"]]) {
-    const env = { ...process.env, CARGO_TARGET_DIR: cwd };
+    const env = { ...process.env, GPU_TIMING_HOME: cwd };
     const { status, stderr } = spawnSync(String(process.env.BENCHMARK_PROGRAM), ["-b", "steady", "--timeout", "0.2", ...flags], { cwd, env });
     assert(status === 0 || status === 1, String(stderr));
   }

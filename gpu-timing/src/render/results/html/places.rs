@@ -33,14 +33,10 @@ impl<'a> Part<'a> {
 pub(super) fn groups<'a>(document: &Document<'a>) -> Vec<Vec<Part<'a>>> {
     let (mut groups, mut positions) = (Vec::<Vec<Part>>::new(), HashMap::new());
     let rows = document.comparison.map_or(&[][..], |compared| &compared.rows);
-    for (file, (name, run)) in document.runs.iter().enumerate() {
+    for (file, (_, run)) in document.runs.iter().enumerate() {
         let mut occurrences = HashMap::new();
         for benchmark in run.benchmarks.iter().filter(|benchmark| !benchmark.states.is_empty()) {
             let row = rows.iter().find(|row| row.benchmark == benchmark.name);
-            // A baseline also holds the benchmarks that this run did not select.
-            if name.is_empty() && file < document.old_files && row.is_none() {
-                continue;
-            }
             let program = row.and_then(|row| row.program.as_ref()).and(benchmark.program.as_deref());
             // `-b` can select a benchmark twice, with other settings.
             let occurrence =
