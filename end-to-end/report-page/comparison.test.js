@@ -175,6 +175,8 @@ onWrittenPage("a benchmark's own page leads to its samples and the baseline's", 
   const [old, slower] = await panel.locator(".side").allInnerTexts();
   assert.match(old, /^the baseline \(old\): host .* \d+ samples/);
   assert.match(slower, /^this run \(new\): host .* \d+ samples/);
+  for (const side of [old, slower]) assert.match(side, /by process ([\d.]+ µs \/ ){2,}[\d.]+ µs/);
+  assert.match(await panel.innerText(), /upright lines part the processes/);
   const { ys } = await plotted(panel, "Samples in order");
   assert(ys[0].some(Boolean) && ys[1].some(Boolean));
 }, PHONE);

@@ -7,7 +7,7 @@ fn the_page_has_the_results_and_any_comparison() {
     let folder = tempfile::tempdir().unwrap();
     let page = |flags: &[&str]| {
         let mut command = program!("compare-scenarios");
-        command.current_dir(&folder).env("CARGO_TARGET_DIR", folder.path());
+        command.current_dir(&folder).env("GPU_TIMING_HOME", folder.path());
         run(command.args(["-b", "steady", "--timeout", "0.2", "--html", "page.html"]).args(flags), 0);
         std::fs::read_to_string(folder.path().join("page.html")).unwrap()
     };

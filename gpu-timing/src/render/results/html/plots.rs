@@ -70,6 +70,8 @@ struct Timed {
     rate_statistic: &'static str,
     histogram: Option<Histogram>,
     trace: Option<Trace>,
+    /// Each process's count of samples and its time, if there were several.
+    processes: Vec<(usize, f64)>,
 }
 
 #[derive(Serialize)]
@@ -227,5 +229,10 @@ fn timed(report: &Report, cold: &Times, times: &Times, trace_limit: usize) -> Ti
         rates: sorted::map(rates.filter(|(_, rate)| *rate > 0.0 && rate.is_finite())),
         histogram: samples::histogram(&times.samples_s),
         trace: samples::trace(&times.samples_s, trace_limit),
+        processes: times
+            .processes
+            .iter()
+            .map(|it| (it.samples, if times.by_mean { it.mean_s } else { it.median_s }))
+            .collect(),
     }
 }

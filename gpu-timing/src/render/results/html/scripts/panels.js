@@ -38,6 +38,7 @@ function describeSide({ side, look, time_s, timed }, name, kind) {
     `${kind} ${timed ? `${timed.statistic} ` : ""}${formatTime(time_s)}`,
     rates.join(", ") + basis,
     timed?.trace ? (side ? `${timed.count} samples` : "") : "this report holds no samples of it",
+    timed?.processes.length ? `by process ${timed.processes.map(([, seconds]) => formatTime(seconds)).join(" / ")}` : "",
   ];
   const parts = facts.filter(Boolean).flatMap((fact, index) => [index > 0 ? " · " : "", element("span", "", fact)]);
   return element("p", "side", name && swatch(look), name && element("b", "", `${name}: `), ...parts);

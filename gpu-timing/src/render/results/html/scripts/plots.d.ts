@@ -41,6 +41,8 @@ interface Timed {
   rate_statistic: "median" | "mean";
   histogram: Histogram | null;
   trace: Trace | null;
+  /** Each process's count of samples and its time, if there were several. */
+  processes: [number, number][];
 }
 
 interface Histogram {

@@ -82,7 +82,12 @@ function drawInOrder(parent, sides, drawable) {
   }
   const strides = [...new Set(drawable.map(({ trace }) => trace.stride))];
   const last = Math.max(...drawable.map(({ trace }) => 1 + (trace.values_ns.length - 1) * trace.stride));
+  const processStarts = drawable.flatMap(({ side, look, timed: { processes } }) => {
+    let x = 0.5;
+    return processes.slice(0, -1).map(([count]) => ({ x: (x += count), label: "", colour: side && look.colour }));
+  });
   const remarks = [
+    processStarts.length > 0 ? "upright lines part the processes" : "",
     strides.some((stride) => stride > 1) ? `one of every ${strides.join(" and ")}` : "",
     pinned.some(({ points }) => points.length > 0) ? "outliers are at the edge" : "",
   ];
@@ -93,7 +98,7 @@ function drawInOrder(parent, sides, drawable) {
     x: { range: [0, last * 1.01 + 1], format: String, isWhole: true },
     y: { range: extent([Math.max(0, low), high], false, 0.03), format: formatTick },
     series: [...inside, ...pinned],
-    rules: sides.map(({ side, look, time_s }) => ({ y: time_s, label: "", colour: side && look.colour })),
+    rules: [...processStarts, ...sides.map(({ side, look, time_s }) => ({ y: time_s, label: "", colour: side && look.colour }))],
   });
 }
 
