@@ -57,6 +57,12 @@ pub fn row<'a>(report: &'a ProfileReport, path: &str) -> &'a RegionRow {
     report.regions.iter().find(|row| row.path.join("/") == path).unwrap_or_else(|| panic!("no {path} in {report}"))
 }
 
+/// Each row's path, joined by slashes, and its calls.
+#[must_use]
+pub fn calls(report: &ProfileReport) -> Vec<(String, u64)> {
+    report.regions.iter().map(|row| (row.path.join("/"), row.calls)).collect()
+}
+
 /// A trace's events.
 #[derive(Debug)]
 pub struct Trace(pub Vec<Value>);

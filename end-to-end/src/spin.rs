@@ -24,6 +24,14 @@ impl Spin {
         Self::load(&gpu.compile(SOURCE)?)
     }
 
+    /// Compiles it and runs it once, since a first launch loads it, which may wait for the device.
+    pub fn loaded(gpu: &Cuda) -> Outcome<Self> {
+        let kernel = Self::new(gpu)?;
+        kernel.launch(gpu.stream(), 0)?;
+        gpu.stream().synchronize()?;
+        Ok(kernel)
+    }
+
     /// Takes it from a module that was made from [`SOURCE`].
     pub fn load(module: &Arc<CudaModule>) -> Outcome<Self> {
         Ok(Self(module.load_function("spin")?))

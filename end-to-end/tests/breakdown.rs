@@ -53,4 +53,17 @@ fn cuda_regions_add_nothing_to_the_states_time(_: &Cuda) {
     }
 }
 
+#[gpu_test]
+fn traced_regions_have_their_kernels_and_none_of_the_flushes(_: &Cuda) {
+    let arguments = ["-b", "on_cuda", "--timer", "cupti"];
+    let Breakdown { calls, regions, .. } = breakdown(&measure(program!("region-scenarios").args(arguments), 0)[0]);
+    assert_eq!(regions.len(), 2);
+    for (row, ns) in regions.iter().zip([20_000, 50_000]) {
+        let kernels: Vec<_> = row.kernels.iter().map(|kernel| (kernel.name.as_str(), kernel.launches)).collect();
+        assert_eq!((kernels, row.timed_calls), (vec![("spin", calls)], calls));
+        assert!((row.busy_total_ns.unwrap() / calls).abs_diff(ns) < 2_500, "{row:?}");
+    }
+    assert_eq!(run(program!("region-scenarios").args(arguments), 0).stdout.matches("· spin").count(), 2);
+}
+
 gpu_timing::main!();

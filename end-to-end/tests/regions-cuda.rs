@@ -11,14 +11,6 @@ use gpu_timing::{Cuda, Outcome, Target, gpu_region, gpu_test, region};
 
 const MILLISECOND: u64 = 1_000_000;
 
-fn kernel(gpu: &Cuda) -> Outcome<Spin> {
-    let kernel = Spin::new(gpu)?;
-    // The first launch loads it, which may wait.
-    kernel.launch(gpu.stream(), 0)?;
-    gpu.stream().synchronize()?;
-    Ok(kernel)
-}
-
 #[gpu_region]
 fn spin(stream: &Arc<CudaStream>, kernel: &Spin, ns: u64) -> Outcome {
     kernel.launch(stream, ns)
@@ -26,7 +18,7 @@ fn spin(stream: &Arc<CudaStream>, kernel: &Spin, ns: u64) -> Outcome {
 
 #[gpu_test]
 fn only_finishing_waits(gpu: &Cuda) -> Outcome {
-    let (kernel, folder) = (kernel(gpu)?, tempfile::tempdir()?);
+    let (kernel, folder) = (Spin::loaded(gpu)?, tempfile::tempdir()?);
     let profile = Session::with(|builder| builder.trace(folder.path().join("trace.json")))?;
     kernel.launch(gpu.stream(), 1000 * MILLISECOND)?;
     let blocker = gpu.stream().record_event(None)?;
@@ -45,7 +37,7 @@ fn only_finishing_waits(gpu: &Cuda) -> Outcome {
 
 #[gpu_test]
 fn streams_and_threads_that_end_first_lose_nothing(gpu: &Cuda) -> Outcome {
-    let (kernel, profile) = (kernel(gpu)?, Session::start()?);
+    let (kernel, profile) = (Spin::loaded(gpu)?, Session::start()?);
     std::thread::scope(|scope| {
         for index in 0..4 {
             let kernel = &kernel;
@@ -64,7 +56,7 @@ fn streams_and_threads_that_end_first_lose_nothing(gpu: &Cuda) -> Outcome {
 
 #[gpu_test]
 fn streams_that_take_turns_do_not_overlap(gpu: &Cuda) -> Outcome {
-    let (kernel, other, profile) = (kernel(gpu)?, gpu.context().new_stream()?, Session::start()?);
+    let (kernel, other, profile) = (Spin::loaded(gpu)?, gpu.context().new_stream()?, Session::start()?);
     for stream in [gpu.stream(), &other].repeat(20) {
         spin(stream, &kernel, 50_000)?;
         stream.synchronize()?;
@@ -107,7 +99,7 @@ fn nodes_of(stream: &Arc<CudaStream>, work: impl FnOnce() -> Outcome) -> Outcome
 
 #[gpu_test]
 fn a_capture_is_the_same_with_regions(gpu: &Cuda) -> Outcome {
-    let (kernel, stream, folder) = (kernel(gpu)?, gpu.stream(), tempfile::tempdir()?);
+    let (kernel, stream, folder) = (Spin::loaded(gpu)?, gpu.stream(), tempfile::tempdir()?);
     let profile = Session::with(|builder| builder.trace(folder.path().join("trace.json")))?;
     assert_eq!(nodes_of(stream, || (0..3).try_for_each(|_| spin(stream, &kernel, 1000)))?, 3);
     let straddling = region!("straddling", stream);
@@ -127,7 +119,7 @@ fn a_capture_is_the_same_with_regions(gpu: &Cuda) -> Outcome {
 
 #[gpu_test(hang_timeout = 30)]
 fn collecting_and_finishing_do_not_break_another_threads_capture(gpu: &Cuda) -> Outcome {
-    let (kernel, other, folder) = (kernel(gpu)?, gpu.context().new_stream()?, tempfile::tempdir()?);
+    let (kernel, other, folder) = (Spin::loaded(gpu)?, gpu.context().new_stream()?, tempfile::tempdir()?);
     let (profile, barrier) =
         (Session::with(|builder| builder.trace(folder.path().join("trace.json")))?, Barrier::new(2));
     let capture = || {
@@ -152,7 +144,7 @@ fn collecting_and_finishing_do_not_break_another_threads_capture(gpu: &Cuda) -> 
 
 #[gpu_test]
 fn the_trace_puts_device_work_where_the_host_waited_for_it(gpu: &Cuda) -> Outcome {
-    let (kernel, folder) = (kernel(gpu)?, tempfile::tempdir()?);
+    let (kernel, folder) = (Spin::loaded(gpu)?, tempfile::tempdir()?);
     let path = folder.path().join("trace.json");
     let profile = Session::with(|builder| builder.trace(&path))?;
     for _ in 0..40 {

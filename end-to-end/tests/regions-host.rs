@@ -4,12 +4,8 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use end_to_end::regions::{Session, Trace, row, take_turn};
+use end_to_end::regions::{Session, Trace, calls, row, take_turn};
 use gpu_timing::{Host, Outcome, Profile, ProfileReport, Target, gpu_region, region};
-
-fn calls(report: &ProfileReport) -> Vec<(String, u64)> {
-    report.regions.iter().map(|row| (row.path.join("/"), row.calls)).collect()
-}
 
 #[gpu_region]
 fn leave(how: &str) -> Result<u32, std::num::ParseIntError> {
@@ -222,7 +218,7 @@ fn a_file_that_fails_at_the_end_does_not_lose_the_other() -> Outcome {
     let (gone, trace) = (folder.path().join("gone"), folder.path().join("trace.json"));
     let profile = Session::with(|builder| builder.json(gone.join("profile.json")).trace(&trace))?;
     drop(region!("kept"));
-    std::fs::remove_dir(gone)?;
+    std::fs::remove_dir_all(gone)?;
     assert!(profile.finish().unwrap_err().to_string().contains("profile.json could not be written"));
     assert_eq!(Trace::read(&trace)?.named("host", "kept").len(), 1);
     Ok(())

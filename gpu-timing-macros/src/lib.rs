@@ -27,6 +27,12 @@ pub fn gpu_region(arguments: TokenStream, item: TokenStream) -> TokenStream {
     region::expand(arguments.into(), item.into()).into()
 }
 
+#[doc(hidden)]
+#[proc_macro]
+pub fn if_constant_name(input: TokenStream) -> TokenStream {
+    region::name::choose(input.into()).into()
+}
+
 /// Lets an enum with no fields be an axis. Its variants' names are the values in outputs and flags.
 #[proc_macro_derive(AxisValue)]
 pub fn axis_value(item: TokenStream) -> TokenStream {

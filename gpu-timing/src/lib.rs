@@ -15,15 +15,16 @@
 //!
 //! - [`gpu_benchmark`] measures work over a sweep of parameters, and [`main!`] runs the benchmarks.
 //! - [`gpu_test`] runs a test on every device that can support it.
-//! - [`gpu_region`] and [`region!`] time parts of a running application, while a [`Profile`] runs.
+//! - [`gpu_region`], [`region!`] and [`in_region!`] time parts of a running application, while a [`Profile`] runs.
 //! - [`Measurer`] measures one piece of work, or finds the fastest of several, with a plain call.
 //! - [`Suite`] runs benchmarks that are made at run time. It gives a [`Run`], which [`compare`](fn@compare) judges.
 //! - [`Timer`] is a plain stopwatch on a stream or queue.
 //!
 //! # Features
 //!
-//! All are on by default. `cuda` and `opencl` are the backends, whose drivers load at run time.
-//! `harness` is benchmarks and tests. `regions` is timing inside an application.
+//! All but `tracing` are on by default. `cuda` and `opencl` are the backends, whose drivers load at run time.
+//! `harness` is benchmarks and tests. `regions` is timing inside an application. `tracing` adds
+//! `RegionLayer`, which makes regions of that crate's spans.
 
 // The docs link to items of every feature, and shared code has parts that only one feature uses.
 #![cfg_attr(
@@ -37,6 +38,8 @@ mod attributes;
 mod cli;
 mod device;
 mod error;
+#[cfg(any(feature = "harness", feature = "regions"))]
+mod kernel_name;
 #[cfg(feature = "harness")]
 mod measure;
 mod profile;
@@ -68,8 +71,10 @@ pub use self::device::{Backend, Capability, DeviceInfo, DeviceKind, Host, Target
 pub use self::device::{Command, OpenCl, Trackable};
 pub use self::error::{Error, ErrorKind, Outcome};
 pub use self::profile::{Profile, ProfileBuilder};
-pub use self::region::record::{Breakdown, ProfileReport, RegionRow};
-pub use self::region::{Region, gpu_region};
+#[cfg(feature = "tracing")]
+pub use self::region::RegionLayer;
+pub use self::region::record::{Breakdown, KernelRow, ProfileReport, RegionRow, Timing, TracedDevice};
+pub use self::region::{InRegion, Region, gpu_region};
 #[cfg(feature = "opencl")]
 pub use self::region::{queue_properties, track};
 pub use self::timer::{Timer, TimerGroup};
@@ -84,7 +89,7 @@ pub use {
     },
     self::results::{
         ActivityTime, AxisValue, Doubt, DoubtKind, Figure, Interval, Measurement, Method, ProcessTime, Run, Settings,
-        Spread, StateId, StateResult, Times, Timing, Value,
+        Spread, StateId, StateResult, Times, Value,
     },
     self::suite::{BenchmarkBuilder, Observer, Suite, devices::devices},
     gpu_timing_macros::AxisValue,
@@ -97,7 +102,10 @@ pub mod __private {
 
     /// What `region!` expands to.
     pub mod region {
-        pub use crate::region::guard::{BorrowedTarget, ClonedTarget, Site, is_on, off, open};
+        pub use gpu_timing_macros::if_constant_name;
+
+        pub use crate::region::future::Task;
+        pub use crate::region::guard::{BorrowedTarget, ClonedTarget, Site, is_on, keep, off, open};
     }
 
     #[cfg(feature = "harness")]

@@ -13,6 +13,7 @@ use crate::model::timeline::{Ticket, Timeline};
 use crate::model::work::{Node, Work};
 use crate::status::{INVALID_CONTEXT, INVALID_HANDLE, Result};
 use crate::table::{Handle, Table, fresh_handle};
+use crate::tracing::{Place, call_back, call_of, tracing};
 
 const LEGACY_STREAMS: [Handle; 2] = [0, 1];
 const PER_THREAD_STREAM: Handle = 2;
@@ -163,12 +164,35 @@ impl Driver {
 }
 
 /// Queues `work`, or adds it to the stream's capture. It waits for room in the queue, or for all of a pageable copy.
-pub fn submit(mut driver: MutexGuard<Driver>, stream: Handle, work: Work) -> Result {
-    let (stream, context) = driver.resolve(stream)?;
+pub fn submit(mut locked: MutexGuard<Driver>, stream: Handle, work: Work) -> Result {
+    let (stream, context) = locked.resolve(stream)?;
+    let Some(call) = call_of(&work).filter(|_| tracing().subscriber.is_some()) else {
+        return enqueue(locked, stream, context, work, None);
+    };
+    let place =
+        Place { device: locked.contexts.get(context)?.device, correlation: tracing().begin_call(), context, stream };
+    drop(locked);
+    call_back(call, false, place);
+    let queued = enqueue(driver(), stream, context, work, Some(place));
+    call_back(call, true, place);
+    queued
+}
+
+fn enqueue(
+    mut driver: MutexGuard<Driver>,
+    stream: Handle,
+    context: Handle,
+    work: Work,
+    traced: Option<Place>,
+) -> Result {
     if driver.streams.get(stream)?.capture.is_some() {
         return driver.add_node(stream, work);
     }
     let blocks = matches!(&work, Work::Copy(transfer) if transfer.is_pageable);
+    let work = match traced {
+        Some(place) => tracing().watch(work, place),
+        None => work,
+    };
     let ticket = driver.queue(stream, work, Vec::new())?;
     let awaited = if blocks { Some(ticket) } else { driver.timeline.backlog(stream) };
     wait(driver, context, awaited.as_slice())

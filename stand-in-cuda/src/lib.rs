@@ -1,4 +1,4 @@
-//! A stand-in for libcuda, libnvrtc and libnvidia-ml, which lets tests reach the CUDA backend with no GPU.
+//! A stand-in for libcuda, libcupti, libnvrtc and libnvidia-ml, which lets tests reach the CUDA backend with no GPU.
 //!
 //! It runs no device code. Kernels are known by name, and the device is a model with an exact timeline that keeps
 //! pace with the host's clock. So it shows whether the method's logic is right, and nothing about its accuracy.
@@ -18,3 +18,4 @@ mod model;
 mod personality;
 mod status;
 mod table;
+mod tracing;

@@ -14,7 +14,15 @@ pub const MISUSE: &str = "misuse";
 /// What a driver for CUDA 12.2 lacks.
 pub const NEWER_CALLS: [&str; 4] = ["cuCtxCreate_v4", "cuCtxRecordEvent", "cuCtxWaitEvent", "cuEventElapsedTime_v2"];
 
-const OTHER_NAMES: [&str; 5] = ["libcuda.so", "libnvidia-ml.so.1", "libnvrtc.so", "libnvrtc.so.12", "libnvrtc.so.13"];
+const OTHER_NAMES: [&str; 7] = [
+    "libcuda.so",
+    "libcupti.so.12",
+    "libcupti.so.13",
+    "libnvidia-ml.so.1",
+    "libnvrtc.so",
+    "libnvrtc.so.12",
+    "libnvrtc.so.13",
+];
 
 pub struct Installation {
     personality: String,

@@ -14,6 +14,8 @@ mod cuda;
 mod regions;
 #[path = "../timers.rs"]
 mod timers;
+#[path = "../regions-traced.rs"]
+mod traced;
 #[path = "../witness-cuda.rs"]
 mod witness;
 
@@ -33,7 +35,20 @@ use self::install::Installation;
 
 /// Each personality, and how the names of its cases begin.
 const PLAN: [(&str, &[&str]); 5] = [
-    ("hopper", &["breakdown::", "comparing::", "cuda::", "leaks::", "model::", "regions::", "timers::", "witness::"]),
+    (
+        "hopper",
+        &[
+            "breakdown::",
+            "comparing::",
+            "cuda::",
+            "leaks::",
+            "model::",
+            "regions::",
+            "timers::",
+            "traced::",
+            "witness::",
+        ],
+    ),
     ("coarse-tick", &["personalities::coarse_tick::", "personalities::spins_read", "timers::", "witness::large_arg"]),
     ("two-devices", &["personalities::two_devices::", "leaks::"]),
     (
@@ -93,7 +108,7 @@ fn trials() -> Vec<Trial> {
                 let (name, installation) = (format!("{personality}::{case}"), installation.clone());
                 planned.insert(case.clone());
                 trials.push(match case.contains("cupti") {
-                    true => not_run(name, "there is no stand-in for CUPTI, so this needs a real GPU"),
+                    true => not_run(name, "this checks the real CUPTI's behaviour, so it needs a GPU"),
                     false => Trial::test(name, move || try_case(&installation, &case)),
                 });
             }

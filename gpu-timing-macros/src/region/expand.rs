@@ -3,18 +3,14 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{Error, FnArg, Ident, Pat, Result, Signature};
+use syn::visit_mut::VisitMut;
+use syn::{Error, FnArg, Ident, Pat, Result, ReturnType, Signature, Type};
 
 use super::attr::Options;
 use super::function::Function;
 
 pub fn guarded(options: &Options, function: &Function) -> Result<TokenStream> {
     let Function { attributes, visibility, signature, braces, inner_attributes, statements } = function;
-    if let Some(token) = &signature.asyncness {
-        let message = "an `async fn` cannot be a region, since it can move to another thread while it is open: \
-                       put `#[gpu_region]` on the plain function that queues the work";
-        return Err(Error::new(token.span, message));
-    }
     if let Some(token) = &signature.constness {
         return Err(Error::new(
             token.span,
@@ -31,15 +27,41 @@ pub fn guarded(options: &Options, function: &Function) -> Result<TokenStream> {
     };
     let label = options.label.as_ref().map(|label| quote!(, label = #label));
     let guard = Ident::new("_region", Span::mixed_site());
-    let mut tokens = quote!(#(#attributes)* #visibility #signature);
-    braces.surround(&mut tokens, |tokens| {
-        tokens.extend(quote! {
-            #(#inner_attributes)*
+    let body = match signature.asyncness {
+        None => quote! {
             let #guard = ::gpu_timing::region!(#name #on #label);
             { #statements }
-        });
-    });
+        },
+        Some(_) => {
+            let output = typed_return(signature);
+            quote!(::gpu_timing::in_region!(async move { #output { #statements } }, #name #on #label).await)
+        }
+    };
+    let mut tokens = quote!(#(#attributes)* #visibility #signature);
+    braces.surround(&mut tokens, |tokens| tokens.extend(quote!(#(#inner_attributes)* #body)));
     Ok(tokens)
+}
+
+/// An `async` block has no declared type to which its `return`s and `?`s could convert. A first `return` gives it one.
+fn typed_return(signature: &Signature) -> Option<TokenStream> {
+    struct Inferred;
+    impl VisitMut for Inferred {
+        fn visit_type_mut(&mut self, part: &mut Type) {
+            match part {
+                Type::ImplTrait(_) | Type::Never(_) => *part = syn::parse_quote!(_),
+                _ => syn::visit_mut::visit_type_mut(self, part),
+            }
+        }
+    }
+    let ReturnType::Type(_, output) = &signature.output else { return None };
+    let mut output = (**output).clone();
+    Inferred.visit_type_mut(&mut output);
+    let value = Ident::new("output", Span::mixed_site());
+    Some(quote! {
+        if let ::core::option::Option::Some(#value) = ::core::option::Option::None::<#output> {
+            return #value;
+        }
+    })
 }
 
 fn target_parameter(signature: &Signature) -> Result<Option<&Ident>> {

@@ -1,8 +1,9 @@
-//! `#[gpu_region]`: one guard in front of the function's body.
+//! `#[gpu_region]`: one guard in front of the function's body, or a wrapper around an `async fn`'s.
 
 mod attr;
 mod expand;
 mod function;
+pub mod name;
 
 use proc_macro2::TokenStream;
 use quote::quote;

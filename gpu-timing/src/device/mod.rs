@@ -21,6 +21,8 @@ mod opencl;
 #[cfg(feature = "harness")]
 pub(crate) mod process;
 #[cfg(any(feature = "harness", feature = "regions"))]
+pub(crate) mod ranges;
+#[cfg(any(feature = "harness", feature = "regions"))]
 pub(crate) mod sampler;
 #[cfg(all(test, feature = "harness"))]
 pub(crate) mod simulated;
@@ -32,6 +34,8 @@ mod tick;
 pub(crate) mod timebase;
 #[cfg(any(feature = "harness", feature = "regions"))]
 pub(crate) mod timer_model;
+#[cfg(feature = "regions")]
+pub(crate) mod tracer;
 
 #[cfg(any(feature = "opencl", feature = "harness", feature = "regions"))]
 pub use command::Command;

@@ -1,6 +1,7 @@
 //! Gathers each sample's kernels, copies and memsets into one row for each.
 
 use crate::device::sampler::Activity;
+use crate::kernel_name;
 use crate::results::ActivityTime;
 use crate::results::statistics::median;
 
@@ -41,18 +42,12 @@ impl Activities {
 
     pub fn into_times(self) -> Vec<ActivityTime> {
         let time = |row: Row| ActivityTime {
-            name: demangled(&row.name).unwrap_or(row.name),
+            name: kernel_name::without_parameters(&row.name),
             launches: row.launches,
             median_s: median(&row.times_s),
         };
         self.0.into_iter().map(time).collect()
     }
-}
-
-fn demangled(name: &str) -> Option<String> {
-    // The demangler would take a plain `f` for the type `float`.
-    let symbol = cpp_demangle::Symbol::new(Some(name).filter(|name| name.starts_with("_Z"))?).ok()?;
-    symbol.demangle_with_options(&cpp_demangle::DemangleOptions::new().no_params().no_return_type()).ok()
 }
 
 #[cfg(test)]

@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::round::{self, Attempt, Patience, Shape, Subject};
 use super::work::{Stop, Work};
 use crate::device::sampler::Sampler;
+use crate::device::tracer;
 use crate::error::Outcome;
 use crate::region::guard::Site;
-use crate::region::live::Recording;
+use crate::region::live::{Method, Recording};
 use crate::region::record::Breakdown;
 
 const ENOUGH_CALLS: u64 = 64;
@@ -22,12 +23,18 @@ pub(super) fn take(
     shape: Shape,
     mut patience: Patience,
     of_all_threads: bool,
+    is_traced: bool,
 ) -> Outcome<Option<Breakdown>> {
     if inventory::iter::<Site>().next().is_none() {
         return Ok(None);
     }
-    let recording =
-        if of_all_threads { Recording::start(None, || Ok(None)).ok() } else { Recording::start_on_this_thread() };
+    // The flushes and resets are in no region, and the state's own table has the rest of the work.
+    let method = Method { budget: None, tracer: is_traced.then(tracer::cupti).transpose()?, keeps_outside: false };
+    let recording = match of_all_threads {
+        true if Recording::is_running() => None,
+        true => Some(Recording::start(method, None)?),
+        false => Recording::start_on_this_thread(method)?,
+    };
     let Some(recording) = recording else { return Ok(None) };
     let mut shape = Shape { depth: shape.depth.min(MAX_DEPTH), calls: 1, ..shape };
     let work = &mut Recorded { work, recording: &recording };

@@ -13,6 +13,10 @@ impl Running {
         Ok(None)
     }
 
+    pub fn is_ours(&self) -> bool {
+        match *self {}
+    }
+
     pub fn snapshot(&self) -> ProfileReport {
         match *self {}
     }

@@ -1,7 +1,11 @@
 //! [`Profile`]: turns regions on, and writes their report.
 
 #[cfg(feature = "regions")]
+mod lifetime;
+#[cfg(feature = "regions")]
 mod options;
+#[cfg(feature = "regions")]
+mod outputs;
 #[cfg(feature = "regions")]
 mod paths;
 #[cfg_attr(not(feature = "regions"), path = "absent.rs")]
@@ -13,10 +17,10 @@ use std::time::Duration;
 
 use self::running::Running;
 use crate::error::Result;
-use crate::region::record::ProfileReport;
+use crate::region::record::{ProfileReport, Timing};
 
 /// Turns regions on, on every thread, for as long as it lives. When it is dropped, it waits for the regions that are
-/// still on a device, prints the table on stderr and writes its files.
+/// still on a device, prints the table on stderr and writes its files. On Unix, `process::exit` does the same.
 ///
 /// ```
 /// use gpu_timing::{Profile, region};
@@ -33,7 +37,8 @@ use crate::region::record::ProfileReport;
 /// # Ok(()) }
 /// ```
 ///
-/// With `GPU_TIMING=off`, or without the `regions` feature, it does nothing and its reports are empty.
+/// With `GPU_TIMING=off`, or without the `regions` feature, it does nothing and its reports are empty. So it is in a
+/// forked child.
 #[must_use = "regions are off again when this is dropped: bind it, as in `let _profile = Profile::start()?`"]
 pub struct Profile(Option<Running>);
 
@@ -45,23 +50,32 @@ impl Profile {
     /// | `GPU_TIMING=off` | Regions stay off |
     /// | `GPU_TIMING_JSON=path` | [`ProfileBuilder::json`] |
     /// | `GPU_TIMING_TRACE=path` | [`ProfileBuilder::trace`] |
+    /// | `GPU_TIMING_TIMER=cupti` | [`ProfileBuilder::timer`] |
     /// | `GPU_TIMING_BUDGET=1%` | [`ProfileBuilder::budget_percent`] |
     ///
     /// # Errors
-    /// If a value is bad, a path cannot be written, or another profile is running.
+    /// If a value is bad, a path cannot be written, another profile is running, or CUPTI is asked for and is missing or
+    /// in use by another tool.
     pub fn start() -> Result<Self> {
         Self::builder().start()
     }
 
     /// Sets a profile up in code. A variable in the environment overrides what is set here.
     pub fn builder() -> ProfileBuilder {
-        ProfileBuilder { enabled: true, table: true, json: None, trace: None, budget_percent: None }
+        ProfileBuilder {
+            enabled: true,
+            table: true,
+            json: None,
+            trace: None,
+            timer: Timing::Events,
+            budget_percent: None,
+        }
     }
 
     /// The figures so far, without waiting. Calls that a device has yet to finish are counted, and not timed.
     #[must_use]
     pub fn snapshot(&self) -> ProfileReport {
-        self.0.as_ref().map_or_else(empty_report, Running::snapshot)
+        self.running().map_or_else(empty_report, Running::snapshot)
     }
 
     /// The span of the latest timed call that a device has finished, without waiting.
@@ -70,13 +84,13 @@ impl Profile {
     /// about 3 µs, until a profile has finished in this process and measured that.
     #[must_use]
     pub fn last(&self, name: &str) -> Option<Duration> {
-        self.0.as_ref()?.last(name)
+        self.running()?.last(name)
     }
 
     /// Forgets every call so far, as after a warm-up, without waiting. A call that is open now will be counted and not
     /// timed. The trace keeps everything.
     pub fn reset(&self) {
-        self.0.iter().for_each(Running::reset);
+        self.running().into_iter().for_each(Running::reset);
     }
 
     /// Does what dropping the profile does, and returns the figures.
@@ -84,7 +98,18 @@ impl Profile {
     /// # Errors
     /// If a file could not be written. The table and the other file still are.
     pub fn finish(mut self) -> Result<ProfileReport> {
-        self.0.take().map_or_else(|| Ok(empty_report()), Running::finish)
+        self.take().map_or_else(|| Ok(empty_report()), Running::finish)
+    }
+
+    fn running(&self) -> Option<&Running> {
+        self.0.as_ref().filter(|running| running.is_ours())
+    }
+
+    fn take(&mut self) -> Option<Running> {
+        let ours = self.0.take_if(|running| running.is_ours());
+        // Dropping a parent's profile would write its files, and wait for threads that a child does not have.
+        let _parents = std::mem::ManuallyDrop::new(self.0.take());
+        ours
     }
 }
 
@@ -95,7 +120,7 @@ fn empty_report() -> ProfileReport {
 impl Drop for Profile {
     fn drop(&mut self) {
         use std::io::Write;
-        if let Some(Err(error)) = self.0.take().map(Running::finish) {
+        if let Some(Err(error)) = self.take().map(Running::finish) {
             let _ = writeln!(std::io::stderr(), "gpu-timing: error: {error}");
         }
     }
@@ -118,6 +143,7 @@ pub struct ProfileBuilder {
     table: bool,
     json: Option<PathBuf>,
     trace: Option<PathBuf>,
+    timer: Timing,
     budget_percent: Option<f64>,
 }
 
@@ -132,7 +158,8 @@ impl ProfileBuilder {
         Self { table, ..self }
     }
 
-    /// Writes the [`ProfileReport`] as JSON when the profile finishes.
+    /// Writes the [`ProfileReport`] as JSON when the profile finishes. Until then, a file has the figures so far, which
+    /// are saved every two seconds and marked as unfinished.
     pub fn json(self, path: impl Into<PathBuf>) -> Self {
         Self { json: Some(path.into()), ..self }
     }
@@ -140,6 +167,12 @@ impl ProfileBuilder {
     /// Streams a timeline in Chrome's trace format, for Perfetto.
     pub fn trace(self, path: impl Into<PathBuf>) -> Self {
         Self { trace: Some(path.into()), ..self }
+    }
+
+    /// With [`Timing::Cupti`], CUDA regions record no events. Each kernel, copy and memset is traced instead, and belongs
+    /// to the region that was open on the thread that launched it.
+    pub fn timer(self, timer: Timing) -> Self {
+        Self { timer, ..self }
     }
 
     /// Times only as many calls as cost this share of the run's time: `1.0` for 1 %. Call counts stay exact, and totals

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use super::ProfileBuilder;
 use crate::error::{Result, bail, error};
+use crate::region::record::Timing;
 
 /// `None` if regions are to stay off.
 pub(super) fn resolve(
@@ -37,9 +38,18 @@ pub(super) fn resolve(
         }
         (None, percent) => percent,
     };
+    let timer = match text("GPU_TIMING_TIMER") {
+        None => code.timer,
+        Some(value) if value.eq_ignore_ascii_case("events") => Timing::Events,
+        Some(value) if value.eq_ignore_ascii_case("cupti") => Timing::Cupti,
+        Some(value) => bail!("GPU_TIMING_TIMER is {value:?}: set it to `events` or `cupti`"),
+    };
+    if timer == Timing::Cupti && budget_percent.is_some() {
+        bail!("the timer `cupti` traces every launch, so it cannot keep to a budget: leave out one of the two");
+    }
     let path = |name| variable(name).map(Into::into);
     let (json, trace) = (path("GPU_TIMING_JSON").or(code.json), path("GPU_TIMING_TRACE").or(code.trace));
-    Ok(Some(ProfileBuilder { enabled, table: code.table, json, trace, budget_percent }))
+    Ok(Some(ProfileBuilder { enabled, table: code.table, json, trace, timer, budget_percent }))
 }
 
 #[cfg(test)]
@@ -59,12 +69,18 @@ mod tests {
         assert_eq!(with(code(), "GPU_TIMING_JSON", "env.json").unwrap().unwrap().json, Some("env.json".into()));
         assert!(with(code(), "GPU_TIMING", "OFF").unwrap().is_none());
         assert!(with(code().enabled(false), "GPU_TIMING", "on").unwrap().is_some());
+        assert_eq!(with(Profile::builder(), "GPU_TIMING_TIMER", "CUPTI").unwrap().unwrap().timer, Timing::Cupti);
+        assert_eq!(
+            with(code().timer(Timing::Cupti), "GPU_TIMING_TIMER", "events").unwrap().unwrap().timer,
+            Timing::Events
+        );
+        assert!(with(code(), "GPU_TIMING_TIMER", "cupti").unwrap_err().to_string().contains("budget"));
     }
 
     #[test]
     fn a_bad_value_is_named() {
         let budgets = ["1", "0%", "-1%", "101%", "NaN%", "inf%", "%", "one%"].map(|value| ("GPU_TIMING_BUDGET", value));
-        for (name, value) in budgets.into_iter().chain([("GPU_TIMING", "of")]) {
+        for (name, value) in budgets.into_iter().chain([("GPU_TIMING", "of"), ("GPU_TIMING_TIMER", "nsys")]) {
             let error = with(Profile::builder(), name, value).unwrap_err().to_string();
             assert!(error.starts_with(&format!("{name} is {value:?}: ")), "{error}");
         }

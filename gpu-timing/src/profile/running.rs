@@ -1,23 +1,27 @@
-//! A profile that is on, with its outputs.
+//! A profile that is on.
 
-use std::io::Write;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::outputs::Outputs;
 use super::paths::Identity;
-use super::{ProfileBuilder, options};
-use crate::error::{Result, error};
-use crate::region::live::Recording;
-use crate::region::live::trace::TraceSink;
-use crate::region::record::ProfileReport;
+use super::{ProfileBuilder, lifetime, options};
+use crate::device::tracer::{self, TracerKind};
+use crate::error::{Error, Result, bail, error, lock};
+use crate::region::live::{Method, OpenTrace, Recording, Ticker};
+use crate::region::record::{ProfileReport, Timing};
 use crate::render::sink::Sink;
 use crate::render::trace::ChromeTrace;
 
+const BETWEEN_SAVES: Duration = Duration::from_secs(2);
+
+/// The files of the running profile, and its process. A forked child inherits the list.
+static FILES: Mutex<(u32, Vec<PathBuf>)> = Mutex::new((0, Vec::new()));
+
 pub(super) struct Running {
-    recording: Recording,
-    identity: Identity,
-    table: bool,
-    json: Option<Sink>,
+    saver: Option<Ticker>,
+    outputs: Arc<Outputs>,
 }
 
 impl Running {
@@ -26,42 +30,77 @@ impl Running {
         let Some(settings) = options::resolve(builder, variable)? else { return Ok(None) };
         let identity = Identity::find(variable);
         let sink = |path: Option<PathBuf>, what: &str, other: &Option<Sink>| {
-            let sink = path.map(|path| Sink::new(&identity.expand(&path)?, other.iter()));
+            let sink = path.map(|path| unless_parents(Sink::new(&identity.expand(&path)?, other.iter())?));
             sink.transpose().map_err(|cause| error!("the profile's {what}: {cause}"))
         };
         let json = sink(settings.json, "JSON file (GPU_TIMING_JSON)", &None)?;
         let trace = sink(settings.trace, "trace (GPU_TIMING_TRACE)", &json)?;
-        let open = |sink: Sink| -> Result<Box<dyn TraceSink>> {
-            Ok(Box::new(ChromeTrace::create(sink, identity.process, &identity.to_string())?))
-        };
-        let budget = settings.budget_percent.map(|percent| percent / 100.0);
-        let recording = Recording::start(budget, || trace.map(open).transpose())?;
-        Ok(Some(Self { recording, identity, table: settings.table, json }))
+        let has_files = json.is_some() || trace.is_some();
+        let files = json.iter().chain(&trace).filter_map(file_of).cloned().collect();
+
+        let (process, process_name) = (identity.process, identity.to_string());
+        let open =
+            |sink| -> OpenTrace { Box::new(move || Ok(Box::new(ChromeTrace::create(sink, process, &process_name)?))) };
+        let tracer = (settings.timer == Timing::Cupti).then(cupti).transpose()?;
+        let method =
+            Method { budget: settings.budget_percent.map(|percent| percent / 100.0), tracer, keeps_outside: true };
+        let recording = Recording::start(method, trace.map(open))?;
+        *lock(&FILES) = (process, files);
+
+        let outputs =
+            Arc::new(Outputs { recording, identity, table: settings.table, json, finished: Mutex::new(None) });
+        lifetime::watch(&outputs);
+        let saver = has_files.then(|| {
+            // At once, so that an earlier run's file never looks like this one's.
+            outputs.save();
+            let outputs = outputs.clone();
+            Ticker::start("gpu-timing saver", BETWEEN_SAVES, Box::new(move || outputs.save()))
+        });
+        Ok(Some(Self { saver: saver.transpose()?, outputs }))
+    }
+
+    /// In a forked child, the profile is its parent's.
+    pub fn is_ours(&self) -> bool {
+        self.outputs.identity.process == std::process::id()
     }
 
     pub fn snapshot(&self) -> ProfileReport {
-        self.identity.sign(self.recording.snapshot())
+        self.outputs.snapshot()
     }
 
     pub fn last(&self, name: &str) -> Option<Duration> {
-        self.recording.last(name)
+        self.outputs.recording.last(name)
     }
 
     pub fn reset(&self) {
-        self.recording.reset();
+        self.outputs.recording.reset();
     }
 
     pub fn finish(self) -> Result<ProfileReport> {
-        let (report, traced) = self.recording.finish();
-        let report = self.identity.sign(report);
-        if self.table {
-            // In one write, so that ranks that share a terminal do not interleave. If it is closed, nobody can be told.
-            let _ = std::io::stderr().write_all(format!("\n{report}").as_bytes());
-        }
-        let write = |to: &mut dyn Write| {
-            serde_json::to_writer_pretty(&mut *to, &report)?;
-            writeln!(to)
-        };
-        self.json.map_or(Ok(()), |json| json.write(write)).and(traced).map(|()| report)
+        drop(self.saver);
+        let report = self.outputs.finish();
+        lock(&FILES).1.clear();
+        report
+    }
+}
+
+/// CUPTI, with errors that say how a profile does without it.
+fn cupti() -> Result<TracerKind> {
+    fn with_remedy(cause: Error) -> Error {
+        error!("regions cannot be traced: {cause}, or set GPU_TIMING_TIMER=events").of_kind(cause.kind())
+    }
+    let start = |origin, listener| (tracer::cupti()?.start)(origin, listener).map_err(with_remedy);
+    Ok(TracerKind { start, ..tracer::cupti().map_err(with_remedy)? })
+}
+
+fn file_of(sink: &Sink) -> Option<&PathBuf> {
+    if let Sink::File(path) = sink { Some(path) } else { None }
+}
+
+fn unless_parents(sink: Sink) -> Result<Sink> {
+    let (process, files) = &*lock(&FILES);
+    match file_of(&sink).filter(|path| *process != std::process::id() && files.contains(path)) {
+        Some(path) => bail!("{} is the parent process's: put `%p` in the path", path.display()),
+        None => Ok(sink),
     }
 }

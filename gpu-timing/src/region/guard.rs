@@ -14,8 +14,15 @@ use crate::device::Target;
 #[must_use = "the region closes when this is dropped: bind it, as in `let _region = region!(...)`"]
 pub struct Region {
     /// The call's number on its thread.
-    call: Option<NonZeroU64>,
+    pub(super) call: Option<NonZeroU64>,
     thread_bound: PhantomData<*const ()>,
+}
+
+impl Region {
+    #[inline]
+    pub(super) fn of(call: Option<NonZeroU64>) -> Self {
+        Self { call, thread_bound: PhantomData }
+    }
 }
 
 impl Drop for Region {
@@ -28,7 +35,7 @@ impl Drop for Region {
     }
 }
 
-/// Whether this thread's regions are being recorded.
+/// Whether a profile or an attached profiler wants this thread's regions.
 #[inline]
 pub fn is_on() -> bool {
     cfg_select! {
@@ -40,7 +47,7 @@ pub fn is_on() -> bool {
 /// The guard of a region that is not being counted.
 #[inline]
 pub fn off() -> Region {
-    Region { call: None, thread_bound: PhantomData }
+    Region::of(None)
 }
 
 /// Opens a region. With no target, it has that of the region around it.
@@ -48,8 +55,17 @@ pub fn off() -> Region {
 #[cfg_attr(not(feature = "regions"), allow(unused_variables))]
 pub fn open(name: &'static str, on: Option<Target>, label: Option<&dyn Display>) -> Region {
     cfg_select! {
-        feature = "regions" => Region { call: super::live::open(name, &mut { on }, label), thread_bound: PhantomData },
+        feature = "regions" => Region::of(super::live::open(name, &mut { on }, label)),
         _ => off(),
+    }
+}
+
+/// A name that is made at run time, for as long as the process lives.
+#[cfg_attr(not(feature = "regions"), allow(unused_variables))]
+pub fn keep(name: &dyn Display) -> &'static str {
+    cfg_select! {
+        feature = "regions" => super::live::keep(name),
+        _ => "",
     }
 }
 
@@ -84,6 +100,15 @@ impl<T: Clone + Into<Target>> ClonedTarget for &T {
     }
 }
 
+#[cfg(feature = "opencl")]
+#[inline]
+fn is_recording() -> bool {
+    cfg_select! {
+        feature = "regions" => super::live::is_recording(),
+        _ => false,
+    }
+}
+
 /// Adds an OpenCL command's own time to the busy time of the innermost open region on this thread.
 ///
 /// It takes an `&Event` or a [`&Command`](crate::Command), keeps a reference of its own, and never waits. Outside a
@@ -93,7 +118,7 @@ impl<T: Clone + Into<Target>> ClonedTarget for &T {
 #[cfg_attr(not(feature = "regions"), allow(unused_variables))]
 pub fn track(command: &impl crate::Trackable) {
     #[cfg(feature = "regions")]
-    if is_on() {
+    if is_recording() {
         super::live::track(&|| command.retained()?.tracked());
     }
 }
@@ -104,5 +129,5 @@ pub fn track(command: &impl crate::Trackable) {
 #[cfg(feature = "opencl")]
 #[must_use]
 pub fn queue_properties() -> opencl3::types::cl_command_queue_properties {
-    if is_on() { opencl3::command_queue::CL_QUEUE_PROFILING_ENABLE } else { 0 }
+    if is_recording() { opencl3::command_queue::CL_QUEUE_PROFILING_ENABLE } else { 0 }
 }

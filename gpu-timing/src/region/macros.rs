@@ -7,11 +7,13 @@
 ///
 /// | Argument | Meaning | Default |
 /// |---|---|---|
-/// | `name = "..."` | The row's name, a constant `&str` | The function's name |
+/// | `name = "..."` | The row's name: a constant `&str`, or any `Display` value | The function's name |
 /// | `on = ...` | The stream, queue, [`Host`](crate::Host) or [`Target`](crate::Target) | The parameter named `stream` or `queue`; else the target of the region around it; else the host |
 /// | `label = ...` | Any `Display` value. Each value has its own row: `upload[local]` | None |
 ///
-/// `on` and `label` can use the function's parameters. They are borrowed, and evaluated only while regions are on.
+/// All three can use the function's parameters. They are borrowed, and evaluated only while regions are on.
+///
+/// On an `async fn`, it wraps the body as [`in_region!`](crate::in_region) does.
 ///
 /// ```
 /// use gpu_timing::{Host, Profile, Target, gpu_region};
@@ -35,7 +37,8 @@ pub use gpu_timing_macros::gpu_region;
 
 /// Opens a region that lasts until the [`Region`](crate::Region) that it returns is dropped.
 ///
-/// The name is a constant `&str`. The target and the label are optional, and are those of [`gpu_region`].
+/// The name, the target and the label are those of [`gpu_region`], and the last two are optional. Hold the guard across
+/// an `.await` only in a future that is itself a region.
 ///
 /// ```
 /// use gpu_timing::{Host, region};
@@ -47,36 +50,76 @@ pub use gpu_timing_macros::gpu_region;
 /// ```
 #[macro_export]
 macro_rules! region {
-    (@open $name:expr, $on:expr, $label:expr) => {{
-        $crate::__register_region!($name);
+    ($name:expr $(, $($target_and_label:tt)*)?) => {
+        $crate::__region!([$crate::__private::region::open, $crate::__private::region::off] $name $(, $($target_and_label)*)?)
+    };
+}
+
+/// Makes a future a region. After the future come the arguments of [`region!`].
+///
+/// The region is entered for each poll, on whichever thread makes it, so the time for which the future waits is not in
+/// it. The whole future is one call. Its parent is the region that is open where the macro is, even if it is spawned.
+///
+/// ```
+/// use gpu_timing::in_region;
+///
+/// async fn serve(model: &str) -> usize {
+///     in_region!(async { 42 }, "decode", label = model).await
+/// }
+/// ```
+#[macro_export]
+macro_rules! in_region {
+    ($future:expr, $name:expr $(, $($target_and_label:tt)*)?) => {
+        $crate::__private::region::Task::around(
+            $crate::__region!(
+                [$crate::__private::region::Task::open, $crate::__private::region::Task::off]
+                $name $(, $($target_and_label)*)?
+            ),
+            $future,
+        )
+    };
+}
+
+/// Takes the functions to call when regions are on and off, and then a region's arguments.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __region {
+    (@open [$open:path, $off:path] $name:expr, $on:expr, $label:expr) => {{
+        $crate::__register_region!($crate::__private::region::if_constant_name!($name, { $name } { "" }));
         if $crate::__private::region::is_on() {
             #[allow(unused_imports)]
             use $crate::__private::region::{BorrowedTarget as _, ClonedTarget as _};
-            $crate::__private::region::open($name, $on, $label)
+            $open(
+                $crate::__private::region::if_constant_name!($name, { $name } { $crate::__private::region::keep(&&$name) }),
+                $on,
+                $label,
+            )
         } else {
-            $crate::__private::region::off()
+            $off()
         }
     }};
-    ($name:expr $(,)?) => {
-        $crate::region!(@open $name, ::core::option::Option::None, ::core::option::Option::None)
+    ($calls:tt $name:expr $(,)?) => {
+        $crate::__region!(@open $calls $name, ::core::option::Option::None, ::core::option::Option::None)
     };
-    ($name:expr, label = $label:expr $(,)?) => {
-        $crate::region!(@open $name, ::core::option::Option::None, ::core::option::Option::Some(&&$label))
+    ($calls:tt $name:expr, label = $label:expr $(,)?) => {
+        $crate::__region!(@open $calls $name, ::core::option::Option::None, ::core::option::Option::Some(&&$label))
     };
-    ($name:expr, label = $label:expr, on = $on:expr $(,)?) => {
-        $crate::region!($name, $on, label = $label)
+    ($calls:tt $name:expr, label = $label:expr, on = $on:expr $(,)?) => {
+        $crate::__region!($calls $name, $on, label = $label)
     };
-    ($name:expr, on = $on:expr $(, label = $label:expr)? $(,)?) => {
-        $crate::region!($name, $on $(, label = $label)?)
+    ($calls:tt $name:expr, on = $on:expr $(, label = $label:expr)? $(,)?) => {
+        $crate::__region!($calls $name, $on $(, label = $label)?)
     };
-    ($name:expr, $on:expr $(,)?) => {
-        $crate::region!(
-            @open $name, ::core::option::Option::Some((&$on).to_region_target()), ::core::option::Option::None
+    ($calls:tt $name:expr, $on:expr $(,)?) => {
+        $crate::__region!(
+            @open $calls $name, ::core::option::Option::Some((&$on).to_region_target()), ::core::option::Option::None
         )
     };
-    ($name:expr, $on:expr, label = $label:expr $(,)?) => {
-        $crate::region!(
-            @open $name, ::core::option::Option::Some((&$on).to_region_target()), ::core::option::Option::Some(&&$label)
+    ($calls:tt $name:expr, $on:expr, label = $label:expr $(,)?) => {
+        $crate::__region!(
+            @open $calls $name,
+            ::core::option::Option::Some((&$on).to_region_target()),
+            ::core::option::Option::Some(&&$label)
         )
     };
 }

@@ -4,6 +4,18 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// Where times on CUDA come from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Timing {
+    /// Events around the work. They need only the driver.
+    #[default]
+    Events,
+    /// CUPTI's records of each kernel, copy and memset, which are what NVIDIA's profilers show.
+    Cupti,
+}
+
 /// What the regions of one process measured.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -25,6 +37,18 @@ pub struct ProfileReport {
     /// The share of the time that timing was allowed to cost: 0.01 for `1%`.
     #[serde(default)]
     pub budget: Option<f64>,
+    /// Where the times of CUDA regions came from.
+    #[serde(default)]
+    pub timer: Timing,
+    /// Whether these are only the figures so far: a snapshot, or the file of a process that is running or was killed.
+    #[serde(default)]
+    pub unfinished: bool,
+    /// How many of the tracer's records were lost. If any were, kernels' counts and times may be too low.
+    #[serde(default)]
+    pub dropped_records: u64,
+    /// Each device that ran traced work.
+    #[serde(default)]
+    pub devices: Vec<TracedDevice>,
     /// The tree of regions, depth first: each row comes after the row of the region around it.
     pub regions: Vec<RegionRow>,
     /// The names of regions that are in the program and were never entered.
@@ -83,8 +107,15 @@ pub struct RegionRow {
     pub span_p99_ns: Option<u64>,
     /// The longest span.
     pub span_max_ns: Option<u64>,
-    /// The sum of the tracked commands' own times.
+    /// The sum of the own times of the commands tracked in it, and of the work traced in it or in a region inside it.
     pub busy_total_ns: Option<u64>,
+    /// Under a tracer, the sum of each call's time from its work's first start to its last end. It is a CUDA region's
+    /// span, and a host region has it beside its own.
+    pub gpu_span_total_ns: Option<u64>,
+    /// The share of that time in which none of the call's work ran.
+    pub idle_share: Option<f64>,
+    /// Under a tracer, the work launched in this region and in none inside it, with the longest total first.
+    pub kernels: Vec<KernelRow>,
     /// The host's time from the region's opening to its close.
     pub host_total_ns: Option<u64>,
     /// The timestamps' own cost, which has been subtracted from each span.
@@ -98,6 +129,48 @@ pub struct RegionRow {
 impl RegionRow {
     /// The reason in `untimed` for calls that the budget passed over.
     pub(crate) const OVER_BUDGET: &str = "the budget left no time for them";
+    /// The name of the row for traced work that was launched in no region. Each launch is one of its calls.
+    pub const OUTSIDE: &str = "(outside any region)";
+}
+
+/// One kernel, or one kind of copy or memset, in one row.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct KernelRow {
+    /// Without namespaces, parameters or deeply nested template arguments. Two kernels can have the same.
+    pub name: String,
+    /// The whole demangled name.
+    pub full_name: String,
+    /// How often it ran, in graphs too.
+    pub launches: u64,
+    /// The sum of its own times.
+    pub total_ns: u64,
+    /// Its shortest time.
+    pub min_ns: u64,
+    /// Its longest time.
+    pub max_ns: u64,
+    /// The standard deviation of its times. It needs two launches.
+    pub std_dev_ns: Option<f64>,
+}
+
+/// How busy a device was with this process's traced work.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TracedDevice {
+    /// As in [`RegionRow::device`].
+    pub device: String,
+    /// The name that the driver gives the device.
+    pub device_name: String,
+    /// From the first work's start to the last one's end.
+    pub span_ns: u64,
+    /// The sum of the work's own times. Streams that run at once can make it longer than the span.
+    pub busy_ns: u64,
+    /// The part of the span in which no work ran.
+    pub idle_ns: u64,
+    /// The part of the idle time that ended with work which the host had only just launched.
+    pub waited_for_host_ns: u64,
 }
 
 /// The regions inside a benchmark's work, from a pass of their own.

@@ -5,17 +5,21 @@ use std::fmt;
 use litemap::LiteMap;
 
 use super::table::{Column, TERMINAL_WIDTH, Table};
-use super::{escape, units};
-use crate::region::record::{ProfileReport, RegionRow};
+use super::{escape, kernels, units};
+use crate::region::record::{ProfileReport, RegionRow, Timing};
 
 /// Deeper rows are indented no further, so that their names stay in view.
 const DEEPEST_INDENT: usize = 12;
 const MOST_NAMES: usize = 12;
 
+pub(super) fn indent(row: &RegionRow) -> usize {
+    2 * row.path.len().saturating_sub(1).min(DEEPEST_INDENT)
+}
+
 /// The row's name, indented by its depth.
 pub(super) fn indented(row: &RegionRow) -> String {
     let depth = row.path.len().saturating_sub(1);
-    let indent = "  ".repeat(depth.min(DEEPEST_INDENT));
+    let indent = " ".repeat(indent(row));
     let level = if depth > DEEPEST_INDENT { format!("{depth}: ") } else { String::new() };
     format!("{indent}{level}{}", row.path.last().map_or("", String::as_str))
 }
@@ -66,7 +70,8 @@ pub(super) fn table(rows: &[RegionRow]) -> Table {
         each("Median", |row| row.span_median_ns),
         each("p99", |row| row.span_p99_ns),
         each("Max", |row| row.span_max_ns),
-        total("Busy", |row| row.busy_total_ns),
+        // Traced work has a table of its own.
+        total("Busy", |row| row.busy_total_ns.filter(|_| row.gpu_span_total_ns.is_none() && row.kernels.is_empty())),
         total("Host", |row| row.host_total_ns.filter(|_| row.device != "host")),
     ]);
     values.retain(|column| !column.is_blank());
@@ -116,16 +121,36 @@ impl fmt::Display for ProfileReport {
         if let Some(budget) = self.budget {
             write!(f, ", within a budget of {}", units::percent(budget))?;
         }
-        writeln!(f)?;
-        match &self.regions[..] {
-            [] => writeln!(f, "  No region ran.")?,
-            rows => f.write_str(&table(rows).wide())?,
+        let is_traced = self.timer == Timing::Cupti;
+        writeln!(
+            f,
+            "{}{}",
+            if is_traced { ", traced by CUPTI" } else { "" },
+            if self.unfinished { ", so far" } else { "" }
+        )?;
+        // Those rows come last, and their calls are single launches of any kernel.
+        let outside = self.regions.iter().rev().take_while(|row| row.path == [RegionRow::OUTSIDE]).count();
+        let (regions, lines) = (&self.regions[..self.regions.len() - outside], kernels::lines(&self.regions, &indent));
+        match regions {
+            [] if !lines.is_empty() => {}
+            [] => writeln!(f, "  No region ran{}.", if is_traced { ", and no CUDA work" } else { "" })?,
+            rows => write!(f, "{}{}", table(rows).wide(), if lines.is_empty() { "" } else { "\n" })?,
+        }
+        if !lines.is_empty() {
+            let name = |row: &RegionRow| match self.devices.len() > 1 && row.device != "host" {
+                true => format!("{} on {}", indented(row), row.device),
+                false => indented(row),
+            };
+            f.write_str(&kernels::table(&lines, &name).terminal())?;
         }
         let on_devices = self.regions.iter().filter(|row| row.device != "host" && !row.device_name.is_empty());
         let mut devices = LiteMap::new_vec();
         for row in on_devices {
             let (_, overhead_ns) = devices.entry(&row.device).or_insert((&row.device_name, None));
             *overhead_ns = row.overhead_ns.or(*overhead_ns);
+        }
+        for traced in self.devices.iter().filter(|traced| !traced.device_name.is_empty()) {
+            devices.insert(&traced.device, (&traced.device_name, None));
         }
         let devices = devices.into_iter().map(|(device, (name, overhead_ns))| match overhead_ns {
             Some(_) => format!(
@@ -134,6 +159,7 @@ impl fmt::Display for ProfileReport {
             ),
             None => format!("{device} is {name}."),
         });
+        let devices = devices.chain(self.devices.iter().map(kernels::summary));
         let never_ran = (!self.never_ran.is_empty()).then(|| format!("Never ran: {}.", listed(&self.never_ran)));
         let options = textwrap::Options::new(TERMINAL_WIDTH).initial_indent("  ").subsequent_indent("    ");
         let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation).break_words(false);

@@ -37,6 +37,11 @@ pub(crate) fn percent(share: f64) -> String {
     format!("{:.decimals$}%", share * 100.0)
 }
 
+/// A count for one call, which is whole unless the calls differ.
+pub(crate) fn ratio(each: f64) -> String {
+    if each.fract() == 0.0 { each.to_string() } else { decimal(each, "") }
+}
+
 /// `1 state`, `2 states`.
 pub(crate) fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::device::sampler::Cache;
+pub use crate::region::record::Timing;
 
 /// How cold times are taken.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,17 +17,6 @@ pub enum Method {
     Corrected,
     /// As nvbench does: a flush by writing, one sample a gate, and nothing subtracted.
     Nvbench,
-}
-
-/// Where times on CUDA come from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Timing {
-    /// Events around the work. They need only the driver.
-    Events,
-    /// CUPTI's records of each kernel, copy and memset, which are what NVIDIA's profilers show.
-    Cupti,
 }
 
 /// The name of a value that may be left out. It follows an equals sign, so that a filter is not taken for it.

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::executor::Job;
+use crate::device::ranges::Scoped;
 use crate::device::{Backend, DeviceInfo};
 use crate::error::{Error, ErrorKind, Outcome, Result, error};
 use crate::measure::{Bench, Finished};
@@ -33,6 +34,9 @@ impl Call {
         let device = B::open_at(state.device_index)?;
         let mut bench = Bench::new(device.clone(), *mode, settings.clone(), *siblings)?;
         let held = (device.save_settings(), device.shift_buffers(*repeat));
+        let point = || state.point.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+        let _benchmark_range = Scoped::begin(|| state.benchmark.clone());
+        let _state_range = Scoped::begin(point);
         let returned = match catch_unwind(AssertUnwindSafe(|| body(&mut bench))) {
             Ok(returned) => returned.map_err(Error::adopt),
             Err(panic) => {

@@ -1,9 +1,6 @@
 use gpu_timing::{Host, gpu_region};
 
 #[gpu_region]
-async fn is_async() {}
-
-#[gpu_region]
 const fn is_const() {}
 
 #[gpu_region(lable = 1)]

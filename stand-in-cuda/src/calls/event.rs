@@ -43,6 +43,7 @@ extern "C" fn cuEventDestroy_v2(event: Handle) -> Result {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Result {
+    crate::tracing::tracing().begin_call();
     let mut driver = driver();
     let (stream, context) = driver.resolve(stream)?;
     let work = recording(&mut driver, event, context)?;

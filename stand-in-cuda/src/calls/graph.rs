@@ -94,7 +94,7 @@ extern "C" fn cuGraphNodeGetType(node: Handle, kind: Out<c_int>) -> Result {
         Work::Copy(_) => 1,
         Work::Fill { .. } => 2,
         Work::Graph(_) => 4,
-        Work::Nothing => 5,
+        Work::Nothing | Work::Traced(..) => 5,
         Work::Stamp => 7,
         Work::Free(_) => 11,
     })

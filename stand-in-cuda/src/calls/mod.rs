@@ -1,6 +1,7 @@
 //! The exported functions, with the signatures of NVIDIA's headers. To add a call, write it in its topic's file.
 
 mod context;
+mod cupti;
 mod device;
 mod event;
 mod graph;
@@ -9,4 +10,5 @@ mod launch;
 mod memory;
 mod nvml;
 mod nvrtc;
+mod nvtx;
 mod stream;

@@ -2,5 +2,6 @@
 
 pub mod clock;
 pub mod memory;
+mod span;
 pub mod timeline;
 pub mod work;

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::clock;
 use super::memory::Memory;
+pub use super::span::{Span, Ticket};
 use super::work::{Engine, Work};
 use crate::status::{Error, INVALID_CONTEXT, Result};
 use crate::table::Handle;
@@ -22,15 +23,6 @@ const BULKY_NS: u64 = 250;
 /// For a stream to move to another engine. A real one takes anything up to twice this.
 const HANDOVER_NS: u64 = 4000;
 const QUEUE_LENGTH: usize = 1024;
-
-#[derive(Clone, Copy)]
-pub struct Span {
-    pub start_ns: u64,
-    pub end_ns: u64,
-}
-
-/// When a command runs. It is set once the command has started.
-pub type Ticket = Arc<OnceLock<Span>>;
 
 struct Command {
     work: Work,

@@ -7,6 +7,7 @@ use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
 use super::memory::Memory;
+use super::span::{Span, Ticket};
 use crate::kernels::{Kernel, Launch};
 use crate::personality::MEMORY_BYTES_PER_NS;
 use crate::status::Result;
@@ -45,6 +46,8 @@ pub enum Work {
     Copy(Transfer),
     Free(u64),
     Graph(Arc<[Node]>),
+    /// Work whose own times CUPTI wants, in the ticket.
+    Traced(Box<Work>, Ticket),
 }
 
 #[derive(Clone, Copy)]
@@ -70,17 +73,22 @@ impl Work {
         match self {
             Self::Nothing | Self::Stamp | Self::Free(_) => None,
             Self::Copy(transfer) => Some(transfer.engine),
+            Self::Traced(work, _) => work.engine(),
             Self::Kernel { .. } | Self::Fill { .. } | Self::Graph(_) => Some(Engine::Compute),
         }
     }
 
+    fn untraced(&self) -> &Self {
+        if let Self::Traced(work, _) = self { work } else { self }
+    }
+
     pub fn is_launch(&self) -> bool {
-        matches!(self, Self::Kernel { .. } | Self::Graph(_))
+        matches!(self.untraced(), Self::Kernel { .. } | Self::Graph(_))
     }
 
     /// How much room it takes among the commands that the device has fetched. Large arguments take their own.
     pub fn entries(&self) -> usize {
-        match self {
+        match self.untraced() {
             Self::Nothing | Self::Free(_) => 0,
             Self::Kernel { kernel, .. } if kernel.name.contains("bulky") => 2,
             _ => 1,
@@ -88,7 +96,7 @@ impl Work {
     }
 
     pub fn needs_whole_device(&self) -> bool {
-        matches!(self, Self::Kernel { needs_whole_device: true, .. })
+        matches!(self.untraced(), Self::Kernel { needs_whole_device: true, .. })
     }
 
     /// Has the work's effect, and gives its length in nanoseconds. An error is a fault.
@@ -104,6 +112,9 @@ impl Work {
             }
             Self::Copy(transfer) => transfer.run(memory),
             &Self::Free(address) => memory.free(address).map(|()| 0),
+            Self::Traced(work, ticket) => work.run(start_ns, memory).inspect(|ns| {
+                ticket.get_or_init(|| Span { start_ns, end_ns: start_ns + ns });
+            }),
             Self::Graph(nodes) => {
                 let mut ends_ns = Vec::with_capacity(nodes.len());
                 for node in nodes.iter() {

@@ -5,20 +5,41 @@ use std::sync::{Arc, Barrier};
 use std::time::Instant;
 
 use gpu_timing::cudarc::driver::sys::{self, CUevent_flags, CUresult};
-use gpu_timing::cudarc::driver::{CudaEvent, CudaStream, LaunchConfig, PushKernelArg, result};
+use gpu_timing::cudarc::driver::{CudaEvent, CudaFunction, CudaGraph, CudaStream, LaunchConfig, PushKernelArg, result};
 use gpu_timing::{Cuda, Outcome, Profile, region};
 
 use crate::{medians, quiet};
 
 const KERNEL_NS: u64 = 20_000;
 
-pub fn run() -> Outcome {
-    let Ok(gpu) = Cuda::open(0).inspect_err(|cause| println!("skipped: {cause}")) else { return Ok(()) };
-    println!("On {}, {}:", gpu.info().name, gpu.info().driver);
+pub fn run(gpu: &Cuda) -> Outcome {
     for threads in [1, 8] {
-        host_time(&gpu, threads)?;
+        host_time(gpu, threads)?;
     }
-    kernel_loop(&gpu)
+    kernel_loop(gpu)
+}
+
+/// A kernel that runs for a given time by the device's clock.
+pub struct Spin(CudaFunction);
+
+impl Spin {
+    pub fn new(gpu: &Cuda) -> Outcome<Self> {
+        Ok(Self(gpu.compile(include_str!("../../kernels/yardstick.cu"))?.load_function("spin")?))
+    }
+
+    pub fn launch(&self, stream: &CudaStream, ns: u64) -> Outcome {
+        let one_thread = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+        // SAFETY: that is the kernel's one argument.
+        unsafe { stream.launch_builder(&self.0).arg(&ns).launch(one_thread) }?;
+        Ok(())
+    }
+}
+
+pub fn graph_of(stream: &Arc<CudaStream>, work: impl FnOnce() -> Outcome) -> Outcome<CudaGraph> {
+    stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+    work()?;
+    let graph = stream.end_capture(sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?;
+    Ok(graph.ok_or("nothing was captured")?)
 }
 
 /// Event pairs as an application would write them: pooled, and each queried and read once, when it is old.
@@ -95,14 +116,8 @@ fn host_time(gpu: &Cuda, threads: usize) -> Outcome {
 
 fn kernel_loop(gpu: &Cuda) -> Outcome {
     const STEPS: usize = 10_000;
-    let (stream, spin) =
-        (gpu.stream(), gpu.compile(include_str!("../../kernels/yardstick.cu"))?.load_function("spin")?);
-    let launch = || {
-        let one_thread = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
-        // SAFETY: that is the kernel's one argument.
-        unsafe { stream.launch_builder(&spin).arg(&KERNEL_NS).launch(one_thread) }?;
-        Outcome::Ok(())
-    };
+    let (stream, spin) = (gpu.stream(), Spin::new(gpu)?);
+    let launch = || spin.launch(stream, KERNEL_NS);
     let us_a_step = |step: &mut dyn FnMut() -> Outcome| {
         let began = Instant::now();
         (0..STEPS).try_for_each(|_| step())?;

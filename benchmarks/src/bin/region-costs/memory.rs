@@ -21,8 +21,8 @@ pub fn run() -> Outcome {
         let [first, second] = [few, 10 * few].map(|regions: u32| {
             let output =
                 Command::new(std::env::current_exe()?).args(["peak-after", backend, &regions.to_string()]).output()?;
-            let kib = String::from_utf8(output.stdout)?.trim().parse::<f64>();
-            Outcome::Ok(kib.map_err(|_| String::from_utf8_lossy(&output.stderr).into_owned())? / 1024.0)
+            let mib = String::from_utf8(output.stdout)?.trim().parse::<f64>();
+            Outcome::Ok(mib.map_err(|_| String::from_utf8_lossy(&output.stderr).into_owned())?)
         });
         let (first, second) = (first?, second?);
         println!("Peak memory, {backend} ({name}):");
@@ -51,9 +51,14 @@ pub fn print_peak_after(backend: &str, regions: u64) -> Outcome {
         let _inner = region!("inner", label = step);
     }
     assert_eq!(profile.finish()?.regions.iter().map(|row| row.calls).sum::<u64>(), regions);
+    println!("{}", peak_mib()?);
+    Ok(())
+}
+
+/// The most memory that this process has had.
+pub fn peak_mib() -> Outcome<f64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let peak =
         status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("the peak is not in /proc/self/status")?;
-    println!("{}", peak.trim_end_matches("kB").trim());
-    Ok(())
+    Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }

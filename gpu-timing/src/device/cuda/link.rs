@@ -56,7 +56,7 @@ fn mentions(image: &[u8], symbol: &str) -> bool {
 }
 
 /// Whether the kernel of this name was compiled with code that launches kernels from the device.
-#[cfg(feature = "harness")]
+#[cfg(any(feature = "harness", feature = "regions"))]
 pub(super) fn may_launch_kernels(name: &str) -> bool {
     lock(&LAUNCHERS).iter().any(|image| mentions(image, &format!("{name}\0")) || mentions(image, &format!("{name}(")))
 }

@@ -1,7 +1,7 @@
 //! The CUDA backend.
 
 mod compile;
-#[cfg(feature = "harness")]
+#[cfg(any(feature = "harness", feature = "regions"))]
 mod cupti;
 mod discover;
 mod driver;
@@ -17,6 +17,8 @@ mod library;
 mod link;
 mod nvml;
 mod nvrtc;
+#[cfg(any(feature = "harness", feature = "regions"))]
+pub(super) mod nvtx;
 #[cfg(feature = "harness")]
 mod persisting;
 #[cfg(feature = "harness")]
@@ -44,6 +46,8 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
 use litemap::LiteMap;
 
+#[cfg(feature = "regions")]
+pub(super) use self::cupti::launches::CUPTI_TRACER;
 use self::discover::Device;
 #[cfg(feature = "opencl")]
 pub(super) use self::discover::info_by_uuid;

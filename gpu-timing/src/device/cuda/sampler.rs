@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::cupti::Tracer;
+use super::cupti::samples::Tracer;
 use super::flush::Flusher;
 use super::graph::Graph;
 use super::nvml::Card;

@@ -99,7 +99,7 @@ pub(super) fn measure(
         session.doubts.push(Doubt::because(DoubtKind::NoGraph, "it would repeat only some calls of uneven work"));
     }
     let breakdown = cfg_select! {
-        feature = "regions" => super::breakdown::take(session.series.sampler, session.work, session.shape, patience, around.owns_all_threads)?,
+        feature = "regions" => super::breakdown::take(session.series.sampler, session.work, session.shape, patience, around.owns_all_threads, traits.clock == Clock::Traced)?,
         _ => None,
     };
     let (sustained, watts) = session.long_loop(hot.as_ref().unwrap_or(&cold), plain_loop.as_ref())?.unzip();

@@ -9,11 +9,12 @@ use super::call::{Call, Span, Untimed};
 use super::overlap;
 use super::places::{Context, Place};
 use super::session::Session;
+use super::split::Split;
 use super::totals::{Totals, Weighted};
 use super::tree::RowId;
 use crate::device::Mark;
 use crate::device::command::Timed;
-use crate::error::{Result, error, lock};
+use crate::error::{Error, Result, error, lock};
 
 pub(super) const MAX_SPANS: usize = 8192;
 pub(super) const MAX_COMMANDS: usize = 16384;
@@ -22,6 +23,7 @@ const BATCH: usize = 16;
 const LONGEST_BETWEEN_BATCHES: Duration = Duration::from_millis(1);
 /// The most that one close collects from one stream, which bounds its delay.
 const MOST_IN_PASSING: usize = 256;
+const CROWDED: &str = "the host was more than 8192 regions ahead of the device";
 
 struct Pending {
     /// Whether to look for spans that overlap with it.
@@ -29,6 +31,8 @@ struct Pending {
     call: Call,
     closed: Instant,
     span: Span,
+    /// If the span is one poll's.
+    split: Option<Arc<Split>>,
 }
 
 struct InContext {
@@ -113,6 +117,46 @@ impl Ledger {
         }
     }
 
+    /// Its span comes from the tracer.
+    pub fn close_traced(&mut self, call: &Call, (opened, closed): (Instant, Instant)) {
+        self.count(call).map(|totals| add_host_time(totals, call, closed - opened));
+    }
+
+    /// The totals for a poll of a call, unless a reset fell inside that call.
+    fn current(&mut self, call: &Call) -> Option<&mut Totals> {
+        (call.epoch >= self.epoch).then(|| totals_of(&mut self.rows, call.row))
+    }
+
+    pub fn add_host_poll(&mut self, call: &Call, (opened, closed): (Instant, Instant), split: Arc<Split>) {
+        split.add(self.current(call), call, &Ok((closed - opened).as_nanos() as u64));
+    }
+
+    pub fn add_device_poll(
+        &mut self,
+        session: &Session,
+        call: &Call,
+        closed: Instant,
+        place: Option<Place>,
+        span: Result<Span, Untimed>,
+        split: Arc<Split>,
+    ) {
+        if let Some((totals, stream)) = self.current(call).zip(place.and_then(|place| place.stream)) {
+            totals.add_stream(stream);
+        }
+        match span {
+            Ok(span) => self.await_span(session, call, closed, place, span, Some(split)),
+            Err(Untimed::Failed(cause)) => split.add(self.current(call), call, &Err(cause)),
+            Err(Untimed::Crowded) => split.add(self.current(call), call, &Err(Error::new(CROWDED))),
+        }
+    }
+
+    pub fn close_split(&mut self, call: &Call, host_time: Duration, split: Arc<Split>) {
+        if let Some(totals) = self.count(call) {
+            add_host_time(totals, call, host_time);
+            split.close(totals, call.weight, Instant::now());
+        }
+    }
+
     pub fn close_on_device(
         &mut self,
         session: &Session,
@@ -129,22 +173,36 @@ impl Ledger {
                 Err(Untimed::Failed(cause)) => totals.add_untimed(cause.as_str(), 1),
                 Err(Untimed::Crowded) => {
                     totals.crowded_weight += call.weight;
-                    totals.add_untimed("the host was more than 8192 regions ahead of the device", 1);
+                    totals.add_untimed(CROWDED, 1);
                 }
             }
             if span.is_err() {
                 settle_untimed(totals, call);
             }
         }
+        if let Ok(span) = span {
+            self.await_span(session, call, closed, place, span, None);
+        }
+    }
+
+    fn await_span(
+        &mut self,
+        session: &Session,
+        call: &Call,
+        closed: Instant,
+        place: Option<Place>,
+        span: Span,
+        split: Option<Arc<Split>>,
+    ) {
         let calls = self.totals(call.row).map_or(0, |totals| totals.chosen);
         let is_watched = overlap::is_watched(session.began, self.last_close.replace(closed), closed, calls);
-        let (Ok(span), Some(place)) = (span, place) else { return };
+        let Some(place) = place else { return };
         let Some(Some(InContext { lanes, .. })) = self.contexts.get_mut(place.context) else { return };
         let lane = lanes.iter().position(|(stream, _)| *stream == place.stream).unwrap_or_else(|| {
             lanes.push((place.stream, VecDeque::new()));
             lanes.len() - 1
         });
-        lanes[lane].1.push_back(Pending { is_watched, call: *call, closed, span });
+        lanes[lane].1.push_back(Pending { is_watched, call: *call, closed, span, split });
         (self.spans, self.since_batch) = (self.spans + 1, self.since_batch + 1);
         let is_due = self.last_batch.is_none_or(|last| closed > last + LONGEST_BETWEEN_BATCHES);
         if is_due || self.since_batch >= BATCH * lanes.len() {
@@ -207,12 +265,12 @@ impl Ledger {
                     for _ in 0..most {
                         let read = |pending: &Pending| pending.span.stop.ns_after(&*pending.span.start).transpose();
                         let Some(ns) = lane.front().and_then(read) else { break };
-                        let Some(Pending { is_watched, call, closed, span }) = lane.pop_front() else { break };
+                        let Some(Pending { is_watched, call, closed, span, split }) = lane.pop_front() else { break };
                         *spans -= 1;
                         let ns = ns.and_then(|ns| u64::try_from(ns).map_err(|_| error!("the timestamps ran backward")));
                         let counts = call.epoch >= *epoch;
                         if counts {
-                            book(totals_of(rows, call.row), &call, closed, &ns);
+                            book(totals_of(rows, call.row), &call, closed, &ns, split);
                         }
                         let marks = match (ns, *stream) {
                             (Ok(ns), Some(stream)) if session.trace.is_some() || (has_others && is_watched) => {
@@ -251,10 +309,10 @@ impl Ledger {
         self.commands.iter().for_each(|(.., command)| command.wait());
         self.collect(session, usize::MAX);
         // On a device that has failed, a span may look unfinished for ever, and only a wait says why.
-        let left = self.contexts.iter().flatten().flat_map(|context| &context.lanes).flat_map(|(_, lane)| lane);
-        for Pending { call, closed, span, .. } in left.filter(|pending| pending.call.epoch >= self.epoch) {
+        let left = self.contexts.iter_mut().flatten().flat_map(|context| &mut context.lanes).flat_map(|(_, lane)| lane);
+        for Pending { call, closed, span, split, .. } in left.filter(|pending| pending.call.epoch >= self.epoch) {
             if let Err(cause) = span.stop.wait() {
-                book(totals_of(&mut self.rows, call.row), call, *closed, &Err(cause));
+                book(totals_of(&mut self.rows, call.row), call, *closed, &Err(cause), split.take());
             }
         }
     }
@@ -314,7 +372,10 @@ fn settle_untimed(totals: &mut Totals, call: &Call) {
     }
 }
 
-fn book(totals: &mut Totals, call: &Call, closed: Instant, ns: &Result<u64>) {
+fn book(totals: &mut Totals, call: &Call, closed: Instant, ns: &Result<u64>, split: Option<Arc<Split>>) {
+    if let Some(split) = split {
+        return split.add(Some(totals), call, ns);
+    }
     match ns {
         Ok(ns) => {
             totals.add_span(*ns, call.weight, closed, call.outer);

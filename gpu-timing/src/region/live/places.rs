@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::exit;
 use super::timeline::Timeline;
 use crate::device::timebase::{Calibration, Timebase};
+use crate::device::tracer::TracerKind;
 use crate::device::{Host, Queue, QueueId, Sealed};
 use crate::error::{Result, bail, lock};
 
@@ -25,6 +27,8 @@ pub(super) struct Place {
     pub context: usize,
     pub stream: Option<u32>,
     pub span_cost_ns: f64,
+    /// Whether a tracer times its work, so that it gets no marks.
+    pub is_traced: bool,
 }
 
 pub(super) struct Context {
@@ -39,17 +43,20 @@ pub(super) struct Context {
 pub(super) struct Device {
     backend: &'static str,
     timebase: Option<Arc<dyn Timebase>>,
+    /// In place of a timebase, the tracer and its number for the device.
+    traced: Option<(TracerKind, usize)>,
     names: OnceLock<(String, String)>,
 }
 
 impl Device {
     fn new(backend: &'static str, timebase: Option<Arc<dyn Timebase>>) -> Arc<Self> {
-        Arc::new(Self { backend, timebase, names: OnceLock::new() })
+        Arc::new(Self { backend, timebase, traced: None, names: OnceLock::new() })
     }
 
     /// `cuda:0`, and the driver's name for it. Finding them out is slow, so no region does.
     pub fn names(&self) -> &(String, String) {
-        self.names.get_or_init(|| match self.timebase.as_ref().map(|timebase| timebase.describe()) {
+        let traced = || self.traced.map(|(tracer, index)| (tracer.describe)(index));
+        self.names.get_or_init(|| match self.timebase.as_ref().map(|timebase| timebase.describe()).or_else(traced) {
             Some(Ok(info)) => (format!("{}:{}", self.backend, info.index), info.name),
             None if self.backend == Host::NAME => (Host::NAME.into(), Host.info().name.clone()),
             _ => (self.backend.into(), String::new()),
@@ -80,21 +87,46 @@ impl Default for Places {
 }
 
 impl Places {
-    pub fn find(places: &Mutex<Self>, queue: &dyn Queue, id: QueueId) -> Result<Place> {
+    pub fn find(places: &Mutex<Self>, queue: &dyn Queue, id: QueueId, tracer: Option<TracerKind>) -> Result<Place> {
+        if let Some(tracer) = tracer.filter(|tracer| tracer.backend == id.backend) {
+            let index = queue.timebase()?.device();
+            let device = lock(places).traced_device(tracer, index);
+            return Ok(Place { device, context: 0, stream: None, span_cost_ns: 0.0, is_traced: true });
+        }
         let mut this = lock(places);
         let index = match this.contexts.iter().position(|context| context.key == (id.backend, id.context)) {
             Some(index) => index,
             None => this.add_context(queue, id)?,
         };
-        let (context, next) = (this.contexts[index].clone(), this.streams.len());
-        let is_new = next < MAX_STREAMS && !this.streams.contains_key(&id);
-        if is_new {
-            this.streams.insert(id, next as u32);
+        let (context, known) = (this.contexts[index].clone(), this.streams.len());
+        let (stream, span_cost_ns) = (this.number(id), context.timebase.span_cost_ns());
+        context.streams.fetch_add(this.streams.len() - known, Ordering::Relaxed);
+        Ok(Place { device: context.device, context: index, stream, span_cost_ns, is_traced: false })
+    }
+
+    /// The profile's numbers for a tracer's device and stream.
+    pub fn of_traced_work(&mut self, tracer: TracerKind, device: usize, stream: u32) -> (usize, Option<u32>) {
+        let id = QueueId { backend: tracer.backend, context: device, queue: stream as usize, thread: None };
+        (self.traced_device(tracer, device), self.number(id))
+    }
+
+    fn traced_device(&mut self, tracer: TracerKind, index: usize) -> usize {
+        let is_same = |device: &Arc<Device>| device.traced.is_some_and(|(_, known)| known == index);
+        self.devices.iter().position(is_same).unwrap_or_else(|| {
+            let (backend, traced) = (tracer.backend, Some((tracer, index)));
+            self.devices.push(Arc::new(Device { backend, timebase: None, traced, names: OnceLock::new() }));
+            self.devices.len() - 1
+        })
+    }
+
+    fn number(&mut self, id: QueueId) -> Option<u32> {
+        let next = self.streams.len();
+        if next < MAX_STREAMS {
+            self.streams.entry(id).or_insert(next as u32);
         }
-        let stream = this.streams.get(&id).copied();
-        this.has_too_many_streams |= stream.is_none();
-        context.streams.fetch_add(usize::from(is_new), Ordering::Relaxed);
-        Ok(Place { device: context.device, context: index, stream, span_cost_ns: context.timebase.span_cost_ns() })
+        let stream = self.streams.get(&id).copied();
+        self.has_too_many_streams |= stream.is_none();
+        stream
     }
 
     fn add_context(&mut self, queue: &dyn Queue, id: QueueId) -> Result<usize> {
@@ -102,6 +134,7 @@ impl Places {
             bail!("the profile had reached its limit of {MAX_CONTEXTS} contexts");
         }
         let timebase: Arc<dyn Timebase> = queue.timebase()?.into();
+        exit::come_before(id.backend);
         let is_same = |device: &Arc<Device>| {
             device.backend == id.backend
                 && device.timebase.as_ref().is_some_and(|known| known.device() == timebase.device())

@@ -2,14 +2,16 @@
 
 use rustc_hash::FxHashSet;
 
+use super::attribution::Figures;
 use super::ledger::Ledger;
-use super::places::MAX_STREAMS;
+use super::names::{FOLDED_NAME, MAX_NAMES};
+use super::places::{HOST, MAX_STREAMS};
 use super::session::Session;
 use super::totals::{Spans, Totals, Weighted};
 use super::tree::{FOLDED_LABEL, MAX_LABELS, MAX_ROWS, MAX_ROWS_FOR_LABELS, Node, RowId};
 use crate::device::timebase::Calibration;
 use crate::error::lock;
-use crate::region::record::{ProfileReport, RegionRow};
+use crate::region::record::{ProfileReport, RegionRow, Timing};
 use crate::region::site::Site;
 use crate::sorted;
 
@@ -47,7 +49,7 @@ impl Sum {
         }
     }
 
-    pub fn into_report(mut self, session: &Session, is_final: bool) -> ProfileReport {
+    pub fn into_report(mut self, session: &Session, mut traced: Option<&mut Figures>, is_final: bool) -> ProfileReport {
         let wall_ns = lock(&session.epoch_began).elapsed().as_nanos() as u64;
         // The tree first: it names no device that the places do not have yet.
         let nodes = lock(&session.tree).nodes.clone();
@@ -56,6 +58,9 @@ impl Sum {
             (places.devices.clone(), places.contexts(), places.has_too_many_streams)
         };
         self.rows.resize_with(nodes.len(), Totals::default);
+        for (row, traced) in self.rows.iter_mut().zip(traced.iter().flat_map(|traced| &traced.rows)) {
+            row.merge(&traced.totals);
+        }
         let has_spans =
             |device| nodes.iter().zip(&self.rows).any(|(node, row)| node.key.device == device && row.spans.is_some());
         // Finishing always waits for a check that is under way, so that it does not outlive the profile.
@@ -82,6 +87,23 @@ impl Sum {
                 "Streams after the first {MAX_STREAMS} are timed, but not traced or checked for overlap."
             ));
         }
+        notes.extend(session.crossing.get().and_then(|&[outer, inner]| {
+            Some(format!(
+                "`{}` closed before `{}`, which opened inside it, so rows may have the wrong parent. Drop guards in \
+                 reverse order, and hold one across `.await` only inside `#[gpu_region]` or `in_region!`.",
+                nodes.get(outer)?.title(),
+                nodes.get(inner)?.title()
+            ))
+        }));
+        if nodes.iter().any(|node| node.key.name == FOLDED_NAME) {
+            notes.push(format!("A process has room for {MAX_NAMES} run-time names: the rest are in `{FOLDED_NAME}`."));
+        }
+        if nodes.iter().zip(&self.rows).any(|(node, row)| row.has_splits && node.key.device != HOST) {
+            notes.push(
+                "An async call's span is the sum of its polls', and each further poll adds its marks' overhead.".into(),
+            );
+        }
+        notes.extend(traced.iter().flat_map(|traced| traced.notes()));
 
         let mut rows = Vec::new();
         for (id, (node, totals)) in nodes.iter().zip(&self.rows).enumerate() {
@@ -91,15 +113,23 @@ impl Sum {
             rows.push(RegionRow { label, device, device_name, overlaps: overlaps && row.timed_calls > 0, ..row });
         }
         self.subtract_inner(&mut rows);
+        traced.iter_mut().for_each(|traced| traced.fill(&mut rows));
+        // Such a row's calls are single launches, which say nothing of the time between them.
+        nodes.iter().zip(&mut rows).filter(|(node, _)| node.is_own).for_each(|(_, row)| row.idle_share = None);
 
         let regions = self.in_tree_order(&nodes, rows, is_final, &mut notes);
         let ran: FxHashSet<_> = nodes.iter().map(|node| node.key.name).collect();
-        let never_ran =
-            sorted::distinct(inventory::iter::<Site>().map(|site| site.0).filter(|name| !ran.contains(name)));
+        let never_ran = sorted::distinct(
+            inventory::iter::<Site>().map(|site| site.0).filter(|name| !name.is_empty() && !ran.contains(name)),
+        );
         ProfileReport {
             format_version: ProfileReport::FORMAT_VERSION,
             wall_ns,
             budget: session.budget.as_ref().map(|budget| budget.share),
+            timer: if traced.is_some() { Timing::Cupti } else { Timing::Events },
+            dropped_records: traced.as_ref().map_or(0, |traced| traced.dropped),
+            devices: traced.map(|traced| traced.devices(session)).unwrap_or_default(),
+            unfinished: !is_final,
             regions,
             never_ran: never_ran.into_iter().map(String::from).collect(),
             notes,
@@ -108,7 +138,8 @@ impl Sum {
     }
 
     fn subtract_inner(&self, rows: &mut [RegionRow]) {
-        let mut inner_ns = vec![Some(0.0); rows.len()];
+        // The polls of a call that is under way are in the inner rows' shares, and not yet in its own total.
+        let mut inner_ns: Vec<_> = self.rows.iter().map(|row| (row.open_splits == 0).then_some(0.0)).collect();
         for &(inner, outer, inside) in &self.shares {
             let part_ns = self.rows[inner].spans.as_ref().zip(rows[inner].span_total_ns).map(|(spans, total_ns)| {
                 let (overhead_ns, all) = (rows[inner].overhead_ns.unwrap_or(0.0), spans.sum);
@@ -137,9 +168,11 @@ impl Sum {
     ) -> Vec<RegionRow> {
         let (mut children, mut stack) = (vec![Vec::new(); nodes.len()], Vec::new());
         for (id, node) in nodes.iter().enumerate().rev() {
-            if self.rows[id].calls > 0 || !self.rows[id].has_closed || !children[id].is_empty() {
+            let is_open = !self.rows[id].has_closed && !node.is_own;
+            if self.rows[id].calls > 0 || is_open || !rows[id].kernels.is_empty() || !children[id].is_empty() {
                 match node.key.parent {
                     Some(parent) => children[parent].push(id),
+                    None if node.is_own => stack.insert(0, (id, None)),
                     None => stack.push((id, None)),
                 }
             }
@@ -175,7 +208,8 @@ fn figures(totals: &Totals, calibration: &Calibration) -> RegionRow {
     tiny_sort::stable::sort(&mut row.streams);
     row.untimed.extend(totals.untimed.iter().cloned());
     let timed = totals.spans.as_ref().map_or(0, |spans| spans.count);
-    let pending = totals.calls - timed - totals.skipped - row.untimed.values().sum::<u64>();
+    // A snapshot may find a span in one thread's totals before it finds the call in another's.
+    let pending = totals.calls.saturating_sub(timed + totals.skipped + row.untimed.values().sum::<u64>());
     let others = [(RegionRow::OVER_BUDGET, totals.skipped), ("the device had not finished them", pending)];
     row.untimed
         .extend(others.into_iter().filter(|&(_, calls)| calls > 0).map(|(reason, calls)| (reason.into(), calls)));

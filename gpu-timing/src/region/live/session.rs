@@ -1,14 +1,16 @@
 //! What the threads of one recording share.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock};
 use std::thread::ThreadId;
 use std::time::Instant;
 
 use super::budget::Budget;
+use super::launches::Launches;
 use super::places::Places;
 use super::trace::Trace;
-use super::tree::Tree;
+use super::tree::{RowId, Tree};
+use crate::device::tracer::TracerKind;
 
 pub(super) struct Session {
     /// Never 0, and never used again.
@@ -20,12 +22,16 @@ pub(super) struct Session {
     pub epoch_began: Mutex<Instant>,
     pub budget: Option<Budget>,
     pub trace: Option<Trace>,
+    /// If a tracer times one backend's regions.
+    pub launches: Option<Launches>,
+    /// The first region that closed while another was open inside it, and that other.
+    pub crossing: OnceLock<[RowId; 2]>,
     pub tree: Mutex<Tree>,
     pub places: Mutex<Places>,
 }
 
 impl Session {
-    pub fn new(budget: Option<f64>, trace: Option<Trace>) -> Self {
+    pub fn new(budget: Option<f64>, tracer: Option<TracerKind>, trace: Option<Trace>) -> Self {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
         let began = Instant::now();
         Self {
@@ -36,9 +42,15 @@ impl Session {
             epoch_began: Mutex::new(began),
             budget: budget.map(|share| Budget::new(share, began)),
             trace,
+            launches: tracer.map(Launches::new),
+            crossing: OnceLock::new(),
             tree: Mutex::default(),
             places: Mutex::default(),
         }
+    }
+
+    pub fn tracer(&self) -> Option<TracerKind> {
+        self.launches.as_ref().map(|launches| launches.kind)
     }
 
     pub fn ns_at(&self, moment: Instant) -> i64 {

@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::Recording;
 use super::ledger::{MAX_COMMANDS, MAX_SPANS};
 use super::simulated::{Device, Stream};
 use super::trace::{TraceSink, Track};
+use super::{Method, Recording};
 use crate::device::command::Timed;
 use crate::device::timebase::Calibration;
 use crate::error::{Result, error, lock};
@@ -42,9 +42,12 @@ impl TraceSink for TrackNames {
     }
 }
 
+/// A process has one recording at a time.
+pub(super) static TURN: Mutex<()> = Mutex::new(());
+
 fn start(budget: Option<f64>, trace: Option<Box<dyn TraceSink>>) -> (MutexGuard<'static, ()>, Recording, Stream) {
-    static TURN: Mutex<()> = Mutex::new(());
-    (lock(&TURN), Recording::start(budget, || Ok(trace)).unwrap(), Stream::new(&Arc::<Device>::default()))
+    let (method, trace) = (Method { budget, ..Method::default() }, trace.map(|sink| Box::new(|| Ok(sink)) as _));
+    (lock(&TURN), Recording::start(method, trace).unwrap(), Stream::new(&Arc::<Device>::default()))
 }
 
 fn call(name: &'static str, stream: &Stream, ns: i64) {

@@ -78,6 +78,10 @@ pub(super) struct Totals {
     /// The latest call that is no longer waiting for its span.
     pub settled_call: u64,
     pub shares: Vec<Share>,
+    /// How many async calls have polls in `shares` and no span yet. One thread may add what another takes away.
+    pub open_splits: i64,
+    /// Whether a span is the sum of several polls'.
+    pub has_splits: bool,
     pub busy: Weighted,
     /// Why a tracked command has no time, which leaves the row with no busy time.
     pub busy_failure: Option<String>,
@@ -150,6 +154,8 @@ impl Totals {
             (spans.min_ns, spans.max_ns) = (spans.min_ns.min(more.min_ns), spans.max_ns.max(more.max_ns));
             spans.histogram.add(&more.histogram).expect("the histogram grows to fit");
         }
+        (self.open_splits, self.has_splits) =
+            (self.open_splits + other.open_splits, self.has_splits || other.has_splits);
         self.busy.add(other.busy);
         self.busy_failure = self.busy_failure.take().or_else(|| other.busy_failure.clone());
         self.busy_caution = self.busy_caution.or(other.busy_caution);

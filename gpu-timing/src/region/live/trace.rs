@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::call::Call;
 use super::places::{Device, Places};
-use super::tree::Tree;
+use super::tree::{RowId, Tree};
 use crate::device::timebase::Calibration;
 use crate::error::{Result, lock};
 
@@ -14,8 +14,14 @@ use crate::error::{Result, lock};
 pub(crate) trait TraceSink: Send {
     fn name_track(&mut self, track: u32, name: &str);
 
-    /// `category` is `host` or `device`. The times count from the start of the profile.
+    /// `category` is `host`, `device`, `launch` or `kernel`. The times count from the start of the profile.
     fn slice(&mut self, track: u32, name: &str, category: &'static str, start_ns: u64, end_ns: u64);
+
+    /// Draws an arrow between the slices that begin at these tracks and times.
+    fn link(&mut self, _from: (u32, u64), _to: (u32, u64)) {}
+
+    /// Writes out what it has, so that a viewer can open it.
+    fn flush(&mut self) {}
 
     fn finish(&mut self) -> Result<()>;
 }
@@ -41,6 +47,10 @@ impl Track {
         Self { id, runs: Vec::new() }
     }
 
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
     /// Moves a slice's ends just enough for it to hold the calls that opened after it, and to follow the others.
     /// `around` is the call that is still open around it, or 0.
     pub fn nest(&mut self, call: u64, around: u64, [mut start_ns, mut end_ns]: [i64; 2]) -> [i64; 2] {
@@ -64,31 +74,103 @@ impl Track {
 /// A device, a stream and a ledger. Two threads' regions on one stream can cross, so each has a track.
 pub(super) type StreamKey = (usize, u32, usize);
 
+/// What a set of tracks holds of one device's traced work.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Lanes {
+    Work {
+        stream: u32,
+    },
+    /// The spans of one thread's regions at one depth.
+    Regions {
+        track: u32,
+        depth: usize,
+    },
+}
+
+/// The call that queued a piece of work.
+pub(super) struct Launch {
+    /// 0 if it is not known.
+    pub track: u32,
+    pub times_ns: [i64; 2],
+    /// Whether it has no slice yet. A graph's launch queues many pieces.
+    pub is_new: bool,
+}
+
+/// Past this many tracks in a set, slices that would cross are left out.
+const MAX_LANES: usize = 64;
+
+#[derive(Default)]
 pub(super) struct Trace(Mutex<Writer>);
 
+#[derive(Default)]
 struct Writer {
-    /// `None` once the profile has finished.
+    /// `None` before the profile has started, and once it has finished.
     sink: Option<Box<dyn TraceSink>>,
     tracks: u32,
     streams: FxHashMap<StreamKey, (Track, Arc<Device>)>,
+    /// The names that the tracks of `streams` have been given.
+    stream_names: FxHashMap<u32, String>,
+    /// Each track, and the end of its last slice.
+    lanes: FxHashMap<(usize, Lanes), Vec<(u32, i64)>>,
     titles: Vec<String>,
 }
 
 impl Writer {
-    fn write(&mut self, tree: &Mutex<Tree>, track: u32, call: &Call, category: &'static str, [start, end]: [i64; 2]) {
-        if call.row >= self.titles.len() {
+    fn write(&mut self, tree: &Mutex<Tree>, track: u32, row: RowId, category: &'static str, [start, end]: [i64; 2]) {
+        if row >= self.titles.len() {
             let known = self.titles.len();
             self.titles.extend(lock(tree).nodes[known..].iter().map(|node| node.title()));
         }
         if let Some(sink) = &mut self.sink {
-            sink.slice(track, &self.titles[call.row], category, start as u64, end as u64);
+            sink.slice(track, &self.titles[row], category, start as u64, end as u64);
+        }
+    }
+
+    /// The first track of a set that is free for these times. Traced times are never moved to make them fit.
+    fn lane(&mut self, places: &Mutex<Places>, key: (usize, Lanes), [start_ns, end_ns]: [i64; 2]) -> Option<u32> {
+        let (sink, lanes) = (self.sink.as_mut().filter(|_| start_ns >= 0)?, self.lanes.entry(key).or_default());
+        if let Some((track, free_ns)) = lanes.iter_mut().find(|(_, free_ns)| *free_ns < start_ns) {
+            *free_ns = end_ns;
+            return Some(*track);
+        }
+        (lanes.len() < MAX_LANES).then_some(())?;
+        self.tracks += 1;
+        lanes.push((self.tracks, end_ns));
+        let device = lock(places).device(key.0);
+        let (device, more) = (&device.names().0, Some(lanes.len()).filter(|&count| count > 1));
+        let name = match key.1 {
+            Lanes::Work { stream } => format!("{device} stream {stream}"),
+            Lanes::Regions { track, depth } => format!("{device} regions of thread {track}, level {}", depth + 1),
+        };
+        sink.name_track(self.tracks, &more.map_or_else(|| name.clone(), |count| format!("{name} ({count})")));
+        Some(self.tracks)
+    }
+
+    fn name_streams(&mut self) {
+        let Some(sink) = &mut self.sink else { return };
+        let mut streams: Vec<_> = self.streams.iter().collect();
+        tiny_sort::stable::sort_by_key(&mut streams, |&(key, (track, _))| (key.0, key.1, track.id));
+        for tracks in streams.chunk_by(|(one, _), (other, _)| one.1 == other.1) {
+            for (index, ((_, stream, _), (track, device))) in tracks.iter().enumerate() {
+                let part = if index > 0 { format!(" (another thread, {index})") } else { String::new() };
+                // The verdict can come after slices have been written, so only the track's name can carry it.
+                let warning = match device.calibration(false) {
+                    Calibration::Wrong(reason) => format!(" (these spans are wrong: {reason})"),
+                    _ => String::new(),
+                };
+                let name = format!("{} stream {stream}{part}{warning}", device.names().0);
+                if self.stream_names.get(&track.id) != Some(&name) {
+                    sink.name_track(track.id, &name);
+                    self.stream_names.insert(track.id, name);
+                }
+            }
         }
     }
 }
 
 impl Trace {
-    pub fn new(sink: Box<dyn TraceSink>) -> Self {
-        Self(Mutex::new(Writer { sink: Some(sink), tracks: 0, streams: FxHashMap::default(), titles: Vec::new() }))
+    pub fn write_to(&self, sink: Box<dyn TraceSink>) {
+        lock(&self.0).sink = Some(sink);
     }
 
     pub fn thread_track(&self) -> Track {
@@ -104,7 +186,7 @@ impl Trace {
     #[cold]
     pub fn host_slice(&self, tree: &Mutex<Tree>, track: &mut Track, call: &Call, around: u64, times_ns: [i64; 2]) {
         let times_ns = track.nest(call.number, around, times_ns);
-        lock(&self.0).write(tree, track.id, call, "host", times_ns);
+        lock(&self.0).write(tree, track.id, call.row, "host", times_ns);
     }
 
     pub fn device_slice(
@@ -122,25 +204,54 @@ impl Trace {
             (Track::new(writer.tracks), lock(places).device(key.0))
         });
         let (id, times_ns) = (track.id, track.nest(call.number, around, times_ns));
-        writer.write(tree, id, call, "device", times_ns);
+        writer.write(tree, id, call.row, "device", times_ns);
+    }
+
+    /// A region's span over its traced work.
+    pub fn traced_slice(
+        &self,
+        tree: &Mutex<Tree>,
+        places: &Mutex<Places>,
+        lanes: (usize, Lanes),
+        row: RowId,
+        times_ns: [i64; 2],
+    ) {
+        let writer = &mut *lock(&self.0);
+        if let Some(track) = writer.lane(places, lanes, times_ns) {
+            writer.write(tree, track, row, "device", times_ns);
+        }
+    }
+
+    pub fn work_slice(
+        &self,
+        places: &Mutex<Places>,
+        lanes: (usize, Lanes),
+        name: &str,
+        times_ns: [i64; 2],
+        by: Launch,
+    ) {
+        let writer = &mut *lock(&self.0);
+        let (Some(track), Some(sink)) = (writer.lane(places, lanes, times_ns), &mut writer.sink) else { return };
+        sink.slice(track, name, "kernel", times_ns[0] as u64, times_ns[1] as u64);
+        if by.track != 0 {
+            let [called_ns, returned_ns] = by.times_ns.map(|ns| ns as u64);
+            if by.is_new {
+                sink.slice(by.track, "launch", "launch", called_ns, returned_ns.max(called_ns + 1));
+            }
+            sink.link((by.track, called_ns), (track, times_ns[0] as u64));
+        }
+    }
+
+    pub fn flush(&self) {
+        let writer = &mut *lock(&self.0);
+        writer.name_streams();
+        writer.sink.iter_mut().for_each(|sink| sink.flush());
     }
 
     pub fn finish(&self) -> Result<()> {
         let writer = &mut *lock(&self.0);
-        let Some(mut sink) = writer.sink.take() else { return Ok(()) };
-        let mut streams: Vec<_> = writer.streams.drain().collect();
-        tiny_sort::stable::sort_by_key(&mut streams, |&(key, _)| key);
-        for tracks in streams.chunk_by(|(one, _), (other, _)| one.1 == other.1) {
-            for (index, ((_, stream, _), (track, device))) in tracks.iter().enumerate() {
-                let part = if index > 0 { format!(" (another thread, {index})") } else { String::new() };
-                // The verdict can come after slices have been written, so only the track's name can carry it.
-                let warning = match device.calibration(false) {
-                    Calibration::Wrong(reason) => format!(" (these spans are wrong: {reason})"),
-                    _ => String::new(),
-                };
-                sink.name_track(track.id, &format!("{} stream {stream}{part}{warning}", device.names().0));
-            }
-        }
-        sink.finish()
+        writer.name_streams();
+        writer.streams.clear();
+        writer.sink.take().map_or(Ok(()), |mut sink| sink.finish())
     }
 }

@@ -9,7 +9,7 @@ pub(super) const MAX_ROWS_FOR_LABELS: usize = 2048;
 pub(super) const MAX_ROWS: usize = 4096;
 
 pub(super) const FOLDED_LABEL: &str = "(other labels)";
-const OVERFLOW_NAME: &str = "(past the row limit)";
+const OVERFLOW: Key = Key { parent: None, name: "(past the row limit)", device: 0 };
 
 /// A row's position in the tree. A parent's is lower than its children's.
 pub(super) type RowId = usize;
@@ -53,15 +53,18 @@ pub(super) struct Node {
     pub key: Key,
     pub label: Option<Box<str>>,
     pub is_folded: bool,
+    /// Whether it is the profile's own row, for work that is in no region.
+    pub is_own: bool,
     depth: usize,
+}
+
+pub(super) fn title(name: &str, label: Option<&str>) -> String {
+    label.map_or_else(|| name.to_owned(), |label| format!("{name}[{label}]"))
 }
 
 impl Node {
     pub fn title(&self) -> String {
-        match &self.label {
-            Some(label) => format!("{}[{label}]", self.key.name),
-            None => self.key.name.to_owned(),
-        }
+        title(self.key.name, self.label.as_deref())
     }
 
     fn answers_to(&self, name: &str) -> bool {
@@ -93,10 +96,20 @@ impl Tree {
         self.families.entry(key).or_insert(family)
     }
 
+    /// Adds a row for work that is in no region. There are few, so no limit applies.
+    pub fn own_row(&mut self, key: Key) -> RowId {
+        if self.nodes.len() == MAX_ROWS {
+            self.overflow_row(OVERFLOW);
+        }
+        let id = self.push(key, None, false);
+        self.nodes[id].is_own = true;
+        id
+    }
+
     fn add(&mut self, key: Key, label: Option<&str>, is_folded: bool) -> Row {
         if self.nodes.len() >= MAX_ROWS {
-            // These rows are as few as the names in the program.
-            let parent = Some(self.overflow_row(Key { parent: None, name: OVERFLOW_NAME, device: 0 }).id);
+            // These rows are as few as the names.
+            let parent = Some(self.overflow_row(OVERFLOW).id);
             return self.overflow_row(Key { parent, ..key });
         }
         let id = self.push(key, label, is_folded);
@@ -111,7 +124,7 @@ impl Tree {
 
     fn push(&mut self, key: Key, label: Option<&str>, is_folded: bool) -> RowId {
         let depth = key.parent.map_or(0, |parent| self.nodes[parent].depth) + 1;
-        self.nodes.push(Node { key, label: label.map(Into::into), is_folded, depth });
+        self.nodes.push(Node { key, label: label.map(Into::into), is_folded, is_own: false, depth });
         self.nodes.len() - 1
     }
 

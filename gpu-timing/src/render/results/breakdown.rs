@@ -1,46 +1,69 @@
 //! The regions inside each state's work.
 
+use crate::RegionRow;
+use crate::render::kernels::{self, Line};
 use crate::render::regions::{self, time};
 use crate::render::table::{Column, Table};
 use crate::render::units;
 use crate::results::{Benchmark, State};
+
+/// A region of one state, or a line of its kernels.
+struct Entry<'a> {
+    state: &'a State,
+    /// How many calls of the work the figures add up.
+    calls: f64,
+    row: &'a RegionRow,
+    place: String,
+    kernel: Option<Line<'a>>,
+}
 
 /// The table, and the notes that go under it.
 pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Option<(Table, Vec<String>)> {
     let states = benchmark.states.iter().filter(|state| state.device == device);
     let states: Vec<_> =
         states.filter_map(|state| Some((state, state.report.measurement()?.breakdown.as_ref()?))).collect();
-    let rows: Vec<_> = states
-        .iter()
-        .flat_map(|&(state, pass)| pass.regions.iter().map(move |row| (state, pass.calls as f64, row)))
-        .collect();
-    let per_call = |heading, total_ns: fn(&crate::RegionRow) -> Option<u64>| {
-        Column::numbers(
-            heading,
-            rows.iter().map(|&(_, calls, row)| time(total_ns(row).map(|ns| ns as f64 / calls), row.estimated)),
-        )
+    let mut rows = Vec::new();
+    for &(state, pass) in &states {
+        let (calls, lines) = (pass.calls as f64, kernels::lines(&pass.regions, &regions::indent));
+        let mut lines = lines.into_iter().filter(|line| !line.is_row()).peekable();
+        for (row, place) in pass.regions.iter().zip(regions::places(&pass.regions)) {
+            rows.push(Entry { state, calls, row, place, kernel: None });
+            while let Some(line) = lines.next_if(|line| std::ptr::eq(line.row, row)) {
+                rows.push(Entry { state, calls, row, place: String::new(), kernel: Some(line) });
+            }
+        }
+    }
+    let cells = |of_row: &dyn Fn(&Entry) -> String, of_kernel: &dyn Fn(&Line, f64) -> String| {
+        let cell = |entry: &Entry| entry.kernel.as_ref().map_or_else(|| of_row(entry), |it| of_kernel(it, entry.calls));
+        rows.iter().map(cell).collect::<Vec<_>>()
     };
+    let per_call = |entry: &Entry, ns: Option<u64>| time(ns.map(|ns| ns as f64 / entry.calls), entry.row.estimated);
+    let of_rows =
+        |heading, cell: &dyn Fn(&Entry) -> String| Column::numbers(heading, cells(cell, &|_, _| String::new()));
     let mut keys = vec![
-        Column::text("State", rows.iter().map(|(state, ..)| State::label(&state.point))),
-        Column::text("Region", rows.iter().map(|(.., row)| regions::indented(row))),
+        Column::text("State", rows.iter().map(|entry| State::label(&entry.state.point))),
+        Column::text("Region", cells(&|entry| regions::indented(entry.row), &|line, _| line.kernel.clone())),
     ];
-    let calls = rows.iter().map(|&(_, calls, row)| match row.calls as f64 / calls {
-        each if each.fract() == 0.0 => each.to_string(),
-        each => units::decimal(each, ""),
+    let calls = cells(&|it| units::ratio(it.row.calls as f64 / it.calls), &|it, calls| {
+        units::ratio(it.launches as f64 / calls)
     });
+    let busy =
+        cells(&|it| per_call(it, it.row.busy_total_ns), &|it, calls| time(Some(it.busy_ns as f64 / calls), false));
     let mut values = vec![
-        Column::text("On", states.iter().flat_map(|(_, pass)| regions::places(&pass.regions))),
+        Column::text("On", rows.iter().map(|entry| entry.place.clone())),
         Column::numbers("Calls", calls),
-        Column::numbers("Median", rows.iter().map(|(.., row)| time(row.span_median_ns.map(|ns| ns as f64), false))),
-        per_call("Total", |row| row.span_total_ns),
-        per_call("Self", |row| row.span_self_ns),
-        per_call("Busy", |row| row.busy_total_ns),
+        of_rows("Median", &|entry| time(entry.row.span_median_ns.map(|ns| ns as f64), false)),
+        of_rows("Total", &|entry| per_call(entry, entry.row.span_total_ns)),
+        of_rows("Self", &|entry| per_call(entry, entry.row.span_self_ns)),
+        of_rows("Idle", &|entry| entry.row.idle_share.map(units::percent).unwrap_or_default()),
+        Column::numbers("Busy", busy),
+        Column::numbers("Share", cells(&|_| String::new(), &|line, _| line.share().unwrap_or_default())),
     ];
     keys.retain(|column| !column.is_blank());
     values.retain(|column| !column.is_blank());
     let mut notes =
         vec!["Regions were timed in a separate pass. Calls and totals are for one call of the work.".to_owned()];
-    notes.extend(regions::notes(rows.iter().map(|&(.., row)| row)));
+    notes.extend(regions::notes(states.iter().flat_map(|(_, pass)| &pass.regions)));
     for note in states.iter().flat_map(|(_, pass)| &pass.notes) {
         notes.extend((!notes.contains(note)).then(|| note.clone()));
     }

@@ -40,8 +40,9 @@ pub(super) fn check(reported: Result<u32, c_int>, library: &Path) -> Result<()> 
     };
     let (library, oldest, newest) = (library.display(), KNOWN.start(), KNOWN.end());
     bail!(
+        MissingLibrary,
         "{library} {found}, and gpu-timing can read only the records of CUDA {oldest} to {newest}: set CUDA_HOME to \
-         a toolkit of one of those, update gpu-timing, or use `--timer events`"
+         a toolkit of one of those, update gpu-timing"
     )
 }
 
@@ -65,7 +66,7 @@ mod tests {
         for version in [0, 12, 100, 13_000, 129_999, 140_000, u32::MAX] {
             let error = refusal(Ok(version), "/cuda/libcupti.so.13").unwrap();
             assert!(error.starts_with(&format!("/cuda/libcupti.so.13 has CUPTI API version {version},")), "{error}");
-            assert!(error.contains("CUDA 11 to 13") && error.contains("`--timer events`"), "{error}");
+            assert!(error.contains("CUDA 11 to 13") && error.contains("CUDA_HOME"), "{error}");
         }
     }
 

@@ -1,0 +1,96 @@
+//! What a profile leaves when its process exits, is killed or forks.
+#![cfg(unix)]
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use end_to_end::regions::{Trace, calls};
+use end_to_end::{program, run};
+use gpu_timing::{Outcome, ProfileReport};
+
+fn ending(how: &str, folder: &Path) -> Command {
+    let mut command = program!("ending-program");
+    command.arg(how).current_dir(folder).env("GPU_TIMING_JSON", "profile.json").env("GPU_TIMING_TRACE", "trace.json");
+    command
+}
+
+fn saved(folder: &Path, name: &str) -> Outcome<ProfileReport> {
+    Ok(serde_json::from_slice(&std::fs::read(folder.join(name))?)?)
+}
+
+fn traced(folder: &Path, name: &str) -> Outcome<usize> {
+    Ok(Trace::read(&folder.join("trace.json"))?.named("host", name).len())
+}
+
+/// Checks that the signal has its default effect.
+fn kill(mut child: Child, signal: i32) -> Outcome {
+    // SAFETY: the child has not been waited for, so the id is still its own.
+    unsafe { libc::kill(child.id().try_into()?, signal) };
+    assert_eq!(child.wait()?.signal(), Some(signal));
+    Ok(())
+}
+
+#[test]
+fn an_exit_completes_the_files_and_keeps_its_status() -> Outcome {
+    for how in ["exit", "exit-on-a-thread"] {
+        let folder = tempfile::tempdir()?;
+        assert_eq!(run(&mut ending(how, folder.path()), 3).stderr.matches("GPU timings").count(), 1);
+        let report = saved(folder.path(), "profile.json")?;
+        assert_eq!((report.unfinished, calls(&report)), (false, vec![("step".into(), 100)]));
+        assert_eq!(traced(folder.path(), "step")?, 100);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_job_that_is_killed_leaves_its_figures_so_far() -> Outcome {
+    let start = |signal| {
+        let folder = tempfile::tempdir()?;
+        Outcome::Ok((ending("hang", folder.path()).spawn()?, folder, signal))
+    };
+    for job in [libc::SIGTERM, libc::SIGKILL].map(start) {
+        let ((child, folder, signal), began) = (job?, Instant::now());
+        while !saved(folder.path(), "profile.json").is_ok_and(|it| !it.regions.is_empty())
+            && began.elapsed().as_secs() < 30
+        {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        kill(child, signal)?;
+        let report = saved(folder.path(), "profile.json")?;
+        assert_eq!((report.unfinished, calls(&report)), (true, vec![("step".into(), 100)]));
+        assert!(report.to_string().contains("so far"));
+        assert_eq!(traced(folder.path(), "step")?, 100);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_kill_in_mid_flow_leaves_a_whole_trace_and_no_earlier_runs_file() -> Outcome {
+    let (folder, mut slices) = (tempfile::tempdir()?, 0);
+    run(&mut ending("exit", folder.path()), 3);
+    for millis in (0..100).step_by(10) {
+        let mut child = ending("run-on", folder.path()).stdout(Stdio::piped()).spawn()?;
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new())?;
+        std::thread::sleep(Duration::from_millis(millis));
+        let process = child.id();
+        kill(child, libc::SIGKILL)?;
+        let report = saved(folder.path(), "profile.json")?;
+        assert_eq!((report.process, report.unfinished), (process, true));
+        slices += traced(folder.path(), "step")?;
+    }
+    assert!(slices > 0);
+    Ok(())
+}
+
+#[test]
+fn a_forked_child_leaves_the_parents_files_alone() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    assert_eq!(run(&mut ending("fork", folder.path()), 0).stderr.matches("GPU timings").count(), 1);
+    assert_eq!(calls(&saved(folder.path(), "profile.json")?), [("step".into(), 100), ("around".into(), 1)]);
+    assert_eq!([traced(folder.path(), "step")?, traced(folder.path(), "around")?], [100, 1]);
+    assert_eq!(calls(&saved(folder.path(), "child.json")?), [("child".into(), 1)]);
+    Ok(())
+}

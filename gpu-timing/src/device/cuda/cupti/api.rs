@@ -1,0 +1,70 @@
+//! CUPTI's entry points. An error from here ends in a remedy, to which the caller adds how to do without CUPTI.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::sync::LazyLock;
+
+use super::version;
+use crate::device::cuda::driver::cuda_version;
+use crate::device::cuda::library::{self, Handle, bind};
+use crate::device::cuda::toolkit::Prefixes;
+use crate::error::{Error, Result, error};
+
+type Lend = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
+type Return = unsafe extern "C" fn(Handle, u32, *mut u8, usize, usize);
+type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
+
+bind!(Cupti, Fault {
+    fn cuptiGetVersion(version: *mut u32);
+    fn cuptiGetTimestamp(ns: *mut u64);
+    fn cuptiSubscribe(subscriber: *mut Handle, callback: Callback, data: *mut c_void);
+    fn cuptiUnsubscribe(subscriber: Handle);
+    fn cuptiGetCallbackName(domain: u32, id: u32, name: *mut *const c_char);
+    fn cuptiEnableCallback(enable: u32, subscriber: Handle, domain: u32, id: u32);
+    fn cuptiActivityRegisterCallbacks(lend: Lend, give_back: Return);
+    fn cuptiActivityEnable(kind: u32);
+    fn cuptiActivityDisable(kind: u32);
+    fn cuptiActivityFlushAll(flags: u32);
+    fn cuptiActivityGetNextRecord(buffer: *mut u8, valid_bytes: usize, record: *mut *const u8);
+    fn cuptiActivityGetNumDroppedRecords(context: Handle, stream: u32, dropped: *mut usize);
+    fn cuptiActivityPushExternalCorrelationId(kind: u32, id: u64);
+    fn cuptiActivityPopExternalCorrelationId(kind: u32, id: *mut u64);
+});
+
+const NO_DEVICE_LAUNCHES: c_int = 32;
+const ANOTHER_SUBSCRIBER: c_int = 39;
+
+pub(super) const DEVICE_LAUNCHES: &str = "CUPTI cannot trace kernels that are launched from the device";
+
+impl From<Fault> for Error {
+    fn from(Fault { call, status }: Fault) -> Self {
+        match status {
+            NO_DEVICE_LAUNCHES => error!("{DEVICE_LAUNCHES}: launch them from the host"),
+            ANOTHER_SUBSCRIBER => error!(
+                "CUPTI already has a subscriber, such as Nsight or a framework's profiler, and allows one: run without \
+                 that"
+            ),
+            _ => error!(Driver, "{call} failed with CUPTI's status {status}: look it up in cupti_result.h"),
+        }
+    }
+}
+
+/// CUPTI, loaded, with the driver initialised.
+pub(super) fn cupti() -> Result<&'static Cupti> {
+    static CUPTI: LazyLock<Result<&Cupti>> = LazyLock::new(|| {
+        let names = version::library_names(cuda_version()?.0);
+        let (library, path) = library::search(names, &Prefixes::installed()).next().ok_or_else(|| {
+            error!(
+                MissingLibrary,
+                "CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, `pip \
+                 install nvidia-cuda-cupti` in the active environment"
+            )
+        })?;
+        let (cupti, mut number) = (Cupti::bind(library), 0);
+        // SAFETY: it writes one integer.
+        let reported = unsafe { cupti.cuptiGetVersion(&mut number) }.map(|()| number).map_err(|fault| fault.status);
+        // Even one that is refused stays loaded, since it may have hooked into the driver by now.
+        let cupti = &*Box::leak(Box::new(cupti));
+        version::check(reported, &path).map(|()| cupti)
+    });
+    CUPTI.clone()
+}

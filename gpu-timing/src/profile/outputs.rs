@@ -1,0 +1,60 @@
+//! A recording, and where its figures go.
+
+use std::io::Write;
+use std::sync::Mutex;
+
+use super::paths::Identity;
+use crate::error::{Result, lock};
+use crate::region::live::Recording;
+use crate::region::record::ProfileReport;
+use crate::render::sink::Sink;
+
+pub(super) struct Outputs {
+    pub recording: Recording,
+    pub identity: Identity,
+    pub table: bool,
+    pub json: Option<Sink>,
+    /// Locked while the files are written, so that no save follows the last.
+    pub finished: Mutex<Option<Result<ProfileReport>>>,
+}
+
+impl Outputs {
+    pub fn snapshot(&self) -> ProfileReport {
+        self.identity.sign(self.recording.snapshot())
+    }
+
+    /// Writes the figures so far. A failure may pass, and is reported if the last write has it too.
+    pub fn save(&self) {
+        let finished = lock(&self.finished);
+        if finished.is_none() {
+            self.recording.flush_trace();
+            // A stream would get one document after another.
+            if let Some(json @ Sink::File(_)) = &self.json {
+                let _ = write(json, &self.snapshot());
+            }
+        }
+    }
+
+    /// A second call gives what the first did.
+    pub fn finish(&self) -> Result<ProfileReport> {
+        let finish = || {
+            let (report, traced) = self.recording.finish();
+            let report = self.identity.sign(report);
+            let saved = self.json.as_ref().map_or(Ok(()), |json| write(json, &report));
+            if self.table {
+                // In one write, so that ranks that share a terminal do not interleave. If it is closed, nobody can be
+                // told.
+                let _ = std::io::stderr().write_all(format!("\n{report}").as_bytes());
+            }
+            saved.and(traced).map(|()| report)
+        };
+        lock(&self.finished).get_or_insert_with(finish).clone()
+    }
+}
+
+fn write(json: &Sink, report: &ProfileReport) -> Result<()> {
+    json.write(|to| {
+        serde_json::to_writer_pretty(&mut *to, report)?;
+        writeln!(to)
+    })
+}

@@ -1,0 +1,270 @@
+//! Matches a tracer's records with the launches that threads wrote down, and so with their regions.
+
+mod figures;
+mod kernels;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+pub(super) use self::figures::Figures;
+use self::figures::Placed;
+use super::launches::coverage::Interval;
+use super::launches::visit::{Link, Visit};
+use super::launches::{Entry, Launches, Origin};
+use super::session::Session;
+use super::trace::{Lanes, Launch as LaunchSlice};
+use super::tree::{Key, RowId};
+use crate::device::tracer::{Executed, Flush, Tracer};
+use crate::error::lock;
+use crate::region::record::RegionRow;
+
+/// A kernel that never ends holds back the proof that other launches are complete. Past this many, the oldest go.
+const MOST_PENDING: usize = 1 << 17;
+/// How long finishing polls before it waits for the whole device, which would break another thread's graph capture.
+const POLLING: Duration = Duration::from_secs(2);
+const UNSEEN: &str = "(launch not seen)";
+
+/// A launch whose records may not all have arrived.
+struct Pending {
+    number: u64,
+    origin: Origin,
+    is_single: bool,
+    /// The position that its records lie before, and the time at which the call returned.
+    returned: Option<(u64, i64)>,
+    has_work: bool,
+}
+
+pub(super) struct Attribution {
+    /// `None` once the profile has finished.
+    tracer: Option<Box<dyn Tracer>>,
+    /// Whether work outside any region has a row.
+    keeps_outside: bool,
+    epoch: u32,
+    launches: u64,
+    pending: FxHashMap<u32, Pending>,
+    spare_log: Vec<Entry>,
+    /// Copies of what the session knows: a tracer's device and stream as the profile numbers them, and rows of ours.
+    places: FxHashMap<(usize, u32), (usize, Option<u32>)>,
+    own_rows: FxHashMap<Key, RowId>,
+    pub figures: Figures,
+}
+
+impl Attribution {
+    pub fn new(tracer: Box<dyn Tracer>, keeps_outside: bool) -> Self {
+        Self {
+            tracer: Some(tracer),
+            keeps_outside,
+            epoch: 0,
+            launches: 0,
+            pending: FxHashMap::default(),
+            spare_log: Vec::new(),
+            places: FxHashMap::default(),
+            own_rows: FxHashMap::default(),
+            figures: Figures::default(),
+        }
+    }
+
+    pub fn reset(&mut self, epoch: u32) {
+        (self.epoch, self.figures) = (epoch, Figures::default());
+    }
+
+    /// Books the records that have arrived, and the calls that they complete.
+    pub fn collect(&mut self, session: &Session, flush: Flush) {
+        let (Some(tracer), Some(launches)) = (&mut self.tracer, &session.launches) else { return };
+        // Records first, so that the launch of each is in the log.
+        let mut batch = tracer.take(flush);
+        self.figures.dropped += batch.dropped;
+        self.read_log(session, launches);
+        if !batch.work.is_sorted_by_key(|work| work.times_ns) {
+            tiny_sort::stable::sort_by_key(&mut batch.work, |work| work.times_ns);
+        }
+        batch.work.iter().for_each(|work| self.attribute(session, launches, work));
+        self.settle(session, &|launch| {
+            launch
+                .returned
+                .is_some_and(|(position, _)| position <= batch.delivered || launch.is_single && launch.has_work)
+        });
+        if self.pending.len() > MOST_PENDING {
+            let recent = self.launches - MOST_PENDING as u64 / 2;
+            self.settle(session, &|launch| launch.number < recent && launch.has_work);
+            if self.pending.len() > MOST_PENDING * 3 / 4 {
+                self.give_up(session, recent);
+            }
+        }
+    }
+
+    /// Waits for the work that has been launched so far, and stops the tracer.
+    pub fn finish(&mut self, session: &Session) {
+        let began = Instant::now();
+        self.collect(session, Flush::Complete);
+        while self.tracer.is_some() && self.pending.values().any(|launch| !launch.origin.is_late) {
+            if began.elapsed() > POLLING {
+                self.collect(session, Flush::Everything);
+                break;
+            }
+            std::thread::sleep((began.elapsed() / 8).max(Duration::from_micros(100)));
+            self.collect(session, Flush::Complete);
+        }
+        self.settle(session, &|launch| launch.has_work || launch.origin.is_late);
+        self.give_up(session, u64::MAX);
+        self.stop();
+    }
+
+    pub fn stop(&mut self) {
+        self.tracer = None;
+    }
+
+    fn read_log(&mut self, session: &Session, launches: &Launches) {
+        let mut log = launches.take(std::mem::take(&mut self.spare_log));
+        self.figures.dropped += log.dropped;
+        for entry in log.entries.drain(..) {
+            match entry {
+                // One call of the driver may make another, under the same id.
+                Entry::Launching { launch, origin, .. } if self.pending.contains_key(&launch) => {
+                    self.pending.entry(launch).and_modify(|outer| outer.is_single = false);
+                    self.release(session, origin.link);
+                }
+                Entry::Launching { launch, is_single, origin } => {
+                    self.launches += 1;
+                    let pending = Pending { number: self.launches, origin, is_single, returned: None, has_work: false };
+                    self.pending.insert(launch, pending);
+                }
+                Entry::Launched { launch, position, at_ns } => {
+                    self.pending.entry(launch).and_modify(|pending| pending.returned = Some((position, at_ns)));
+                }
+                Entry::Complete(visit) => self.complete(session, *visit),
+            }
+        }
+        self.spare_log = log.entries;
+    }
+
+    fn attribute(&mut self, session: &Session, launches: &Launches, work: &Executed) {
+        let known = self.pending.remove(&work.launch);
+        let is_known = known.is_some();
+        let mut launch = known.unwrap_or_else(|| {
+            let at_ns = work.times_ns.map_or(0, |[start_ns, _]| start_ns);
+            let origin = Origin { link: None, epoch: self.epoch, track: 0, at_ns, is_by_proxy: false, is_late: false };
+            Pending { number: 0, origin, is_single: true, returned: None, has_work: false }
+        });
+        let is_first = !std::mem::replace(&mut launch.has_work, true);
+        let (device, stream) = self.place(session, launches, work);
+        if launch.origin.link.is_none() && self.keeps_outside && !launch.origin.is_late {
+            let name = if is_known { RegionRow::OUTSIDE } else { UNSEEN };
+            launch.origin.link = Some(self.own_call(session, Key { parent: None, name, device }, launch.origin.epoch));
+        }
+        match (&launch.origin.link, work.times_ns) {
+            (Some(link), Some([start_ns, end_ns])) if !launch.origin.is_late => {
+                let interval = Interval { start_ns, end_ns, launched_ns: launch.origin.at_ns };
+                let placed = Placed { name: &work.name, interval, device, stream };
+                if launch.origin.epoch >= self.epoch {
+                    self.count(&launch.origin, link, &placed);
+                }
+                if let (Some(trace), Some(stream)) = (&session.trace, stream) {
+                    let Origin { track, at_ns, .. } = launch.origin;
+                    let times_ns = [at_ns, launch.returned.map_or(at_ns + 1, |(_, at_ns)| at_ns)];
+                    let (lanes, name) = (Lanes::Work { stream }, &self.figures.names.of(&work.name).0);
+                    let launch = LaunchSlice { track, times_ns, is_new: is_first };
+                    trace.work_slice(&session.places, (device, lanes), name, [start_ns, end_ns], launch);
+                }
+            }
+            (Some(link), None) if !launch.origin.is_late => self.lose(link),
+            _ => {}
+        }
+        match is_known {
+            true => drop(self.pending.insert(work.launch, launch)),
+            false => self.release(session, launch.origin.link),
+        }
+    }
+
+    fn count(&mut self, origin: &Origin, link: &Link, work: &Placed) {
+        link.visits().for_each(|visit| self.figures.add_inside(visit, work));
+        if self.figures.add_own(link.visit.row, work) {
+            if let Some(caution) = self.tracer.as_ref().and_then(|tracer| tracer.caution(work.name)) {
+                let name = self.figures.names.of(work.name).0.clone();
+                self.figures.caution(format!("`{name}` may have done more than is shown: {caution}."));
+            }
+            if origin.is_by_proxy {
+                self.figures.caution(
+                    "cubecl launches later, on a thread of its own. Its work is in the region that was open by then, \
+                     so flush or synchronise before a region ends."
+                        .into(),
+                );
+            }
+        }
+    }
+
+    fn place(&mut self, session: &Session, launches: &Launches, work: &Executed) -> (usize, Option<u32>) {
+        if self.places.len() > 2 * super::places::MAX_STREAMS {
+            self.places.clear();
+        }
+        let find = || lock(&session.places).of_traced_work(launches.kind, work.device, work.stream);
+        *self.places.entry((work.device, work.stream)).or_insert_with(find)
+    }
+
+    /// A launch that is in no region is one call of a row of ours.
+    fn own_call(&mut self, session: &Session, key: Key, epoch: u32) -> Arc<Link> {
+        let row = *self.own_rows.entry(key).or_insert_with(|| lock(&session.tree).own_row(key));
+        if epoch >= self.epoch {
+            let totals = &mut self.figures.row(row).totals;
+            (totals.calls, totals.has_closed) = (totals.calls + 1, true);
+        }
+        let visit = Visit::new(row, epoch, true, (0, 0));
+        lock(&visit.seen).is_closed = true;
+        Arc::new(Link { visit, outer: None })
+    }
+
+    fn lose(&mut self, link: &Link) {
+        self.figures.dropped += 1;
+        link.visits().for_each(|visit| lock(&visit.seen).has_loss = true);
+    }
+
+    /// Ends the launches that will have no more records.
+    fn settle(&mut self, session: &Session, is_settled: &dyn Fn(&Pending) -> bool) {
+        let mut settled: Vec<_> = self.pending.extract_if(|_, launch| is_settled(launch)).map(|(_, it)| it).collect();
+        // The timeline takes calls best in their order.
+        if session.trace.is_some() {
+            tiny_sort::stable::sort_by_key(&mut settled, |launch| launch.number);
+        }
+        for Pending { origin, has_work, .. } in settled {
+            for visit in origin.link.iter().filter(|_| !has_work).flat_map(|link| link.visits()) {
+                lock(&visit.seen).has_silent_launch = true;
+            }
+            self.release(session, origin.link);
+        }
+    }
+
+    fn give_up(&mut self, session: &Session, before: u64) {
+        let lost = self.pending.values().filter(|launch| launch.number < before);
+        for link in lost.map(|launch| launch.origin.link.clone()).collect::<Vec<_>>() {
+            match link {
+                Some(link) => self.lose(&link),
+                None => self.figures.dropped += u64::from(self.keeps_outside),
+            }
+        }
+        self.settle(session, &|launch| launch.number < before);
+    }
+
+    fn release(&mut self, session: &Session, link: Option<Arc<Link>>) {
+        if let Some(link) = link {
+            link.release(&mut |visit| self.complete(session, visit));
+        }
+    }
+
+    fn complete(&mut self, session: &Session, mut visit: Visit) {
+        let (row, (track, depth), seen) = (visit.row, visit.place, visit.seen_mut());
+        if !seen.is_closed {
+            return;
+        }
+        if let Some((trace, times_ns)) = session.trace.as_ref().filter(|_| track != 0).zip(seen.work.extent()) {
+            let lanes = (seen.device, Lanes::Regions { track, depth });
+            trace.traced_slice(&session.tree, &session.places, lanes, row, times_ns);
+        }
+        if visit.epoch >= self.epoch {
+            self.figures.add_complete(session, &mut visit);
+        }
+    }
+}

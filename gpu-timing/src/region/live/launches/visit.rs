@@ -1,0 +1,70 @@
+//! A call of a region, for as long as work that it launched may still arrive.
+//!
+//! The open region, each launch in it and each region inside it hold a [`Link`] to the call. So whoever lets go last
+//! knows that all of the call's work has been seen.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::coverage::{Coverage, Interval};
+use crate::error::lock;
+use crate::region::live::tree::RowId;
+
+pub(in crate::region::live) struct Visit {
+    pub row: RowId,
+    pub epoch: u32,
+    /// Whether the row's span is that of its work. A host region has the host's.
+    pub is_on_device: bool,
+    /// Its thread's track on the timeline, and its depth there.
+    pub place: (u32, usize),
+    pub seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+pub(in crate::region::live) struct Seen {
+    pub work: Coverage,
+    /// The spans of the regions inside it.
+    pub inner: Coverage,
+    pub device: usize,
+    /// Whether a launch gave no record, as when its stream was being captured.
+    pub has_silent_launch: bool,
+    /// Whether some of its work has no times.
+    pub has_loss: bool,
+    /// Whether the call was counted. One that is open when its thread ends is not.
+    pub is_closed: bool,
+}
+
+/// A visit and those around it on a thread. An async call has a link for each poll.
+pub(in crate::region::live) struct Link {
+    pub visit: Arc<Visit>,
+    pub outer: Option<Arc<Link>>,
+}
+
+impl Visit {
+    pub fn new(row: RowId, epoch: u32, is_on_device: bool, place: (u32, usize)) -> Arc<Self> {
+        Arc::new(Self { row, epoch, is_on_device, place, seen: Mutex::default() })
+    }
+
+    pub fn seen_mut(&mut self) -> &mut Seen {
+        self.seen.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Link {
+    /// From this visit outwards.
+    pub fn visits(&self) -> impl Iterator<Item = &Visit> {
+        std::iter::successors(Some(self), |link| link.outer.as_deref()).map(|link| &*link.visit)
+    }
+
+    /// Lets go, and gives `complete` each visit that nothing holds any more.
+    pub fn release(self: Arc<Self>, complete: &mut dyn FnMut(Visit)) {
+        let mut next = Some(self);
+        while let Some(Self { visit, outer }) = next.and_then(Arc::into_inner) {
+            let extent = lock(&visit.seen).work.extent();
+            if let Some(([start_ns, end_ns], outer)) = extent.zip(outer.as_ref()) {
+                lock(&outer.visit.seen).inner.add(Interval { start_ns, end_ns, launched_ns: start_ns });
+            }
+            Arc::into_inner(visit).into_iter().for_each(&mut *complete);
+            next = outer;
+        }
+    }
+}

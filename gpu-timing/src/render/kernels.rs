@@ -1,0 +1,96 @@
+//! Traced rows, each with its longest kernels under it.
+
+use super::table::{Column, Table};
+use super::units;
+use crate::kernel_name;
+use crate::region::record::{KernelRow, RegionRow, TracedDevice};
+
+/// With the other columns, this stays within the terminal's width.
+const NAME_CHARS: usize = 62;
+/// About this many kernels are shown in all, and a few at least for each row.
+const KERNELS_SHOWN: usize = 20;
+const LEAST_A_ROW: usize = 3;
+
+/// A row, or one or more of its kernels.
+pub(super) struct Line<'a> {
+    pub row: &'a RegionRow,
+    /// Indented under the row's. It is empty for the row itself.
+    pub kernel: String,
+    pub launches: u64,
+    pub busy_ns: u64,
+}
+
+impl Line<'_> {
+    pub fn is_row(&self) -> bool {
+        self.kernel.is_empty()
+    }
+
+    /// A kernel's part of its row's busy time.
+    pub fn share(&self) -> Option<String> {
+        let all_ns = self.row.busy_total_ns.filter(|&ns| ns > 0 && !self.is_row())?;
+        Some(units::percent(self.busy_ns as f64 / all_ns as f64))
+    }
+}
+
+/// The rows that have traced work in them. `indent` gives a row's depth in spaces.
+pub(super) fn lines<'a>(rows: &'a [RegionRow], indent: &dyn Fn(&RegionRow) -> usize) -> Vec<Line<'a>> {
+    let mut launches: Vec<_> = rows.iter().map(|row| sum(&row.kernels, |kernel| kernel.launches)).collect();
+    for (index, row) in rows.iter().enumerate().rev() {
+        if let Some(parent) = row.parent.filter(|&parent| parent < index) {
+            launches[parent] = launches[parent].saturating_add(launches[index]);
+        }
+    }
+    let most = (KERNELS_SHOWN / rows.iter().filter(|row| !row.kernels.is_empty()).count().max(1)).max(LEAST_A_ROW);
+    let mut lines = Vec::new();
+    for (row, launches) in rows.iter().zip(launches).filter(|&(_, launches)| launches > 0) {
+        lines.push(Line { row, kernel: String::new(), launches, busy_ns: row.busy_total_ns.unwrap_or(0) });
+        let (shown, rest) = row.kernels.split_at(if row.kernels.len() > most + 1 { most } else { row.kernels.len() });
+        let (indent, room) = (" ".repeat(indent(row)), NAME_CHARS - indent(row) - 4);
+        let named = shown.iter().map(|kernel| (kernel_name::within(&kernel.name, room), std::slice::from_ref(kernel)));
+        for (name, kernels) in named.chain((!rest.is_empty()).then(|| (format!("{} more", rest.len()), rest))) {
+            let (launches, busy_ns) = (sum(kernels, |kernel| kernel.launches), sum(kernels, |kernel| kernel.total_ns));
+            lines.push(Line { row, kernel: format!("{indent}  · {name}"), launches, busy_ns });
+        }
+    }
+    lines
+}
+
+fn sum(kernels: &[KernelRow], part: fn(&KernelRow) -> u64) -> u64 {
+    kernels.iter().map(part).fold(0, u64::saturating_add)
+}
+
+/// `name` gives a row's indented name.
+pub(super) fn table(lines: &[Line], name: &dyn Fn(&RegionRow) -> String) -> Table {
+    let time = |ns: u64| units::time(ns as f64 * 1e-9);
+    let column = |heading, cell: &dyn Fn(&Line) -> Option<String>| {
+        Column::numbers(heading, lines.iter().map(|line| cell(line).unwrap_or_default()))
+    };
+    let idle_share = |line: &Line| line.row.idle_share.filter(|_| line.is_row());
+    let mut values = vec![
+        column("Launches", &|line| Some(line.launches.to_string())),
+        column("Span", &|line| idle_share(line).and(line.row.gpu_span_total_ns).map(time)),
+        column("Idle", &|line| idle_share(line).map(units::percent)),
+        column("Busy", &|line| Some(time(line.busy_ns))),
+        column("Share", &|line| line.share()),
+        column("Each", &|line| (!line.is_row()).then(|| time(line.busy_ns / line.launches.max(1)))),
+    ];
+    values.retain(|column| !column.is_blank());
+    let names = lines.iter().map(|line| if line.is_row() { name(line.row) } else { line.kernel.clone() });
+    Table { keys: vec![Column::text("Region, and its kernels", names)], values }
+}
+
+/// One sentence on how busy the device was.
+pub(super) fn summary(device: &TracedDevice) -> String {
+    let share = |ns: u64| units::percent(ns as f64 / device.span_ns.max(1) as f64);
+    let (name, span) = (&device.device, units::time(device.span_ns as f64 * 1e-9));
+    match device.waited_for_host_ns > device.span_ns / 2 {
+        true => format!(
+            "{name} mostly waited for the host, for {} of the {span} from its first work to its last: launch fewer and \
+             larger kernels, use a graph, or synchronise less.",
+            share(device.waited_for_host_ns)
+        ),
+        false => {
+            format!("{name} was idle for {} of the {span} from its first work to its last.", share(device.idle_ns))
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! CUPTI's callbacks and activity records.
+
+use std::ffi::{c_char, c_void};
+use std::sync::Mutex;
+
+use crate::driver::{driver, thread_id};
+use crate::ffi::Out;
+use crate::model::clock;
+use crate::status::{Error, Result};
+use crate::table::Handle;
+use crate::tracing::{CALLS, Callback, DRIVER_CALLS, EPOCH_NS, GiveBack, Lend, RECORD_BYTES, tracing};
+
+const INVALID_PARAMETER: Error = Error::new(1);
+const NO_MORE: Error = Error::new(12);
+const QUEUE_EMPTY: Error = Error::new(18);
+const ANOTHER_SUBSCRIBER: Error = Error::new(39);
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiGetVersion(version: Out<u32>) -> Result {
+    version.set(130_001)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiGetTimestamp(ns: Out<u64>) -> Result {
+    ns.set(EPOCH_NS + clock::now_ns())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiSubscribe(subscriber: Out<Handle>, callback: Callback, _data: *mut c_void) -> Result {
+    let mut tracing = tracing();
+    tracing.subscriber.map_or(Ok(()), |_| Err(ANOTHER_SUBSCRIBER))?;
+    tracing.subscriber = Some(callback);
+    subscriber.set(1)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiUnsubscribe(_subscriber: Handle) -> Result {
+    let mut tracing = tracing();
+    tracing.callbacks.clear();
+    tracing.subscriber.take().map(drop).ok_or(INVALID_PARAMETER)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiGetCallbackName(domain: u32, id: u32, name: Out<*const c_char>) -> Result {
+    name.set(CALLS.iter().find(|call| (DRIVER_CALLS, call.0) == (domain, id)).ok_or(INVALID_PARAMETER)?.1.as_ptr())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiEnableCallback(enable: u32, _subscriber: Handle, domain: u32, id: u32) -> Result {
+    let callbacks = &mut tracing().callbacks;
+    callbacks.remove(&(domain, id));
+    callbacks.extend((enable != 0).then_some((domain, id)));
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiActivityRegisterCallbacks(lend: Lend, give_back: GiveBack) -> Result {
+    tracing().buffer_calls = Some((lend, give_back));
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiActivityEnable(kind: u32) -> Result {
+    tracing().kinds.insert(kind);
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiActivityDisable(kind: u32) -> Result {
+    tracing().kinds.remove(&kind);
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiActivityFlushAll(flags: u32) -> Result {
+    // A flush must not return while another still has buffers to hand over.
+    static FLUSHING: Mutex<()> = Mutex::new(());
+    let (_turn, now_ns) = (FLUSHING.lock(), clock::now_ns());
+    drop(driver());
+    let buffers = tracing().take_buffers(now_ns, flags == 1);
+    let (_, give_back) = tracing().buffer_calls.ok_or(INVALID_PARAMETER)?;
+    // Newest first, since CUPTI promises no order.
+    for (buffer, valid_bytes) in buffers.into_iter().rev() {
+        // SAFETY: it is the client's own buffer.
+        unsafe { give_back(0, 0, std::ptr::with_exposed_provenance_mut(buffer.address), buffer.bytes, valid_bytes) };
+    }
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiActivityGetNextRecord(buffer: *const u8, valid_bytes: usize, record: &mut *const u8) -> Result {
+    *record = if record.is_null() { buffer } else { record.wrapping_add(RECORD_BYTES) };
+    if record.addr() < buffer.addr() + valid_bytes { Ok(()) } else { Err(NO_MORE) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiActivityGetNumDroppedRecords(_context: Handle, _stream: u32, dropped: Out<usize>) -> Result {
+    dropped.set(std::mem::take(&mut tracing().dropped))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiActivityPushExternalCorrelationId(kind: u32, id: u64) -> Result {
+    tracing().tags.entry(thread_id()).or_default().push((kind, id));
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiActivityPopExternalCorrelationId(_kind: u32, id: Out<u64>) -> Result {
+    id.set(tracing().tags.entry(thread_id()).or_default().pop().ok_or(QUEUE_EMPTY)?.1)
+}
