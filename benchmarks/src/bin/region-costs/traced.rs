@@ -65,7 +65,7 @@ pub fn costs(gpu: &Cuda) -> Outcome {
     };
     // Once CUPTI has been loaded, launches cost the host more for the rest of the process.
     let before: Vec<_> =
-        loops.iter().map(|each| Ok(medians(3, [&mut || us_a_kernel(each)])?[0])).collect::<Outcome<_>>()?;
+        loops.iter().map(|each| Ok(medians(5, [&mut || us_a_kernel(each)])?[0])).collect::<Outcome<_>>()?;
     println!("  in µs a kernel, with each step a region:");
     for (each, before) in loops.iter().zip(before) {
         let mut traced = || {
@@ -73,33 +73,46 @@ pub fn costs(gpu: &Cuda) -> Outcome {
             let us = us_a_kernel(each)?;
             finish(profile, (each.2 + 1) * each.1).map(|()| us)
         };
-        let [between, traced] = medians(3, [&mut || us_a_kernel(each), &mut traced])?;
+        let [between, traced] = medians(7, [&mut || us_a_kernel(each), &mut traced])?;
         let percent = (traced / before - 1.0) * 100.0;
         println!(
             "    {}: no timing {before:.3}, traced {traced:.3} ({percent:+.2}%), after tracing {between:.3}",
             each.0
         );
     }
+    let (_profile, began) = (start()?, Instant::now());
+    (0..1_000_000).for_each(|_| drop(region!("nothing", stream)));
+    println!("  a region with no launch takes the host {:.0} ns", began.elapsed().as_secs_f64() * 1e3);
     Ok(())
 }
 
-/// Every launch has a region, inside one that is open throughout, and a trace is being written.
+/// Every step is a region, inside one that is open throughout, and a trace is being written.
 pub fn memory(gpu: &Cuda) -> Outcome {
     const FEW: u64 = 1_000_000;
     let (stream, spin) = (gpu.stream(), Spin::new(gpu)?);
-    let profile = quiet().timer(Timing::Cupti).trace("/dev/null").start()?;
-    let (whole, mut first) = (region!("whole run", stream), 0.0);
-    for launches in 1..=10 * FEW {
-        let _step = region!("step");
-        spin.launch(stream, 0)?;
-        if launches == FEW {
-            first = peak_mib()?;
+    let graph = graph_of(stream, || (0..100).try_for_each(|_| spin.launch(stream, 0)))?;
+    let loops: [Loop; 2] = [
+        ("launches", 1, FEW, &|| spin.launch(stream, 0)),
+        ("kernels in graphs", 100, FEW / 100, &|| Ok(graph.launch()?)),
+    ];
+    for (name, _, steps, step) in loops {
+        let profile = quiet().timer(Timing::Cupti).trace("/dev/null").start()?;
+        let (whole, mut first) = (region!("whole run", stream), 0.0);
+        for done in 1..=10 * steps {
+            let _step = region!("step");
+            step()?;
+            if done == steps {
+                first = peak_mib()?;
+            }
         }
+        drop(whole);
+        finish(profile, 10 * FEW)?;
+        let second = peak_mib()?;
+        let percent = (second / first - 1.0) * 100.0;
+        println!(
+            "  peak memory: {first:.1} MiB after {FEW} {name}, {second:.1} MiB after {} ({percent:+.1}%)",
+            10 * FEW
+        );
     }
-    drop(whole);
-    finish(profile, 10 * FEW)?;
-    let second = peak_mib()?;
-    let percent = (second / first - 1.0) * 100.0;
-    println!("  peak memory: {first:.1} MiB after {FEW} launches, {second:.1} MiB after {} ({percent:+.1}%)", 10 * FEW);
     Ok(())
 }

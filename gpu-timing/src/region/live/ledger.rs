@@ -49,7 +49,7 @@ pub(super) type SharedLedger = spin::mutex::SpinMutex<Ledger, spin::relax::Yield
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    index: usize,
+    pub index: usize,
     epoch: u32,
     has_ended: bool,
     /// Where the calls of its last thread left off.

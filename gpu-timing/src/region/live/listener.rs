@@ -24,13 +24,11 @@ fn is_proxy() -> bool {
 impl LaunchListener for Listener {
     fn launching(&self, launch: u32, is_single: bool) {
         let Some(launches) = &self.0.launches else { return };
-        let (own, track) = thread::launching_in(&self.0);
-        let is_by_proxy = own.is_none() && is_proxy();
-        let link = if is_by_proxy { launches.only_open_region() } else { own };
+        let (thread, track) = thread::launching_in(&self.0).map_or((None, 0), |(thread, track)| (Some(thread), track));
         let (epoch, at_ns) = (self.0.epoch.load(Ordering::Acquire), self.0.ns_at(Instant::now()));
         let is_late = launches.is_finishing.load(Ordering::SeqCst);
-        let origin = Origin { is_by_proxy: is_by_proxy && link.is_some(), is_late, link, epoch, track, at_ns };
-        launches.write(Entry::Launching { launch, is_single, origin });
+        let origin = Origin { epoch, track, at_ns, is_single, is_by_proxy: is_proxy(), is_late };
+        launches.write(Entry::Launching { thread, launch, origin });
     }
 
     fn launched(&self, launch: u32, position: u64) {

@@ -174,11 +174,15 @@ impl Recording {
         contexts.iter().for_each(|context| lock(&context.timeline).overlaps.clear());
     }
 
+    fn turn_off(&self) {
+        self.session.launches.iter().for_each(|launches| launches.is_finishing.store(true, Ordering::SeqCst));
+        self.scope.switch(OFF);
+    }
+
     /// Turns regions off and waits for every span. The result is that of writing the trace.
     pub fn finish(&self) -> (ProfileReport, Result<()>) {
         let session = &self.session;
-        session.launches.iter().for_each(|launches| launches.is_finishing.store(true, Ordering::SeqCst));
-        self.scope.switch(OFF);
+        self.turn_off();
         // Taken first, so that a thread that closes a region now does not wait with us.
         let ledgers: Vec<_> = self.ledgers.all().iter().map(|ledger| ledger.lock().end()).collect();
         let (mut sum, mut traced) = (report::Sum::default(), self.attribution());
@@ -194,7 +198,7 @@ impl Recording {
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.scope.switch(OFF);
+        self.turn_off();
         self.attribution().iter_mut().for_each(|traced| traced.stop());
         drop(self.traced.take());
         // Threads keep the session until their next region, and must not keep the driver's objects with it.

@@ -2,9 +2,8 @@
 
 use std::cell::RefCell;
 use std::num::NonZeroU64;
-use std::sync::Arc;
 
-use super::launches::visit::Link;
+use super::launches::ThreadId;
 use super::local::{LAST_CALL, Local, Parent, Suspended};
 use super::running::{self, OFF, Running};
 use super::session::Session;
@@ -76,15 +75,14 @@ pub(super) fn abandon(call: Suspended) {
     });
 }
 
-/// This thread's innermost open region in `session`, and its track on the timeline or 0.
-pub(super) fn launching_in(session: &Session) -> (Option<Arc<Link>>, u32) {
-    let read = |local: &mut Local| (local.session.id == session.id).then(|| local.launching());
+/// This thread's id in `session`, if it has joined that, and its track on the timeline or 0.
+pub(super) fn launching_in(session: &Session) -> Option<(ThreadId, u32)> {
+    let read = |local: &mut Local| (local.session.id == session.id).then(|| (local.id, local.track_id()));
     match running::id() == session.id {
         true if session.trace.is_some() => with_joined(read),
         true => with_local(|local| read(local.as_mut()?)),
         false => None,
     }
-    .unwrap_or_default()
 }
 
 /// In a forked child, lets go of the parent's session without taking a lock, which a thread that is gone may hold.

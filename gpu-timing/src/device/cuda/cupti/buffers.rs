@@ -19,6 +19,7 @@ const MOST_WORDS: usize = 1 << 17;
 const QUICKLY_FILLED: Duration = Duration::from_millis(50);
 /// 256 MiB. Past it, CUPTI drops records and counts them.
 const MOST_LENT_WORDS: usize = 1 << 25;
+const MOST_SPARES: usize = 4;
 const MOST_NAMES: usize = 1 << 14;
 
 /// The records that a client has yet to take.
@@ -48,6 +49,8 @@ struct Loans {
     /// Oldest first.
     open: Vec<Loan>,
     latest: Option<(Instant, usize)>,
+    /// Buffers of the largest size. A new one would cost the launching thread a fault for each page.
+    spare: Vec<Box<[u64]>>,
 }
 
 static LENT: AtomicU64 = AtomicU64::new(0);
@@ -99,7 +102,11 @@ pub(super) unsafe extern "C" fn lend(buffer: *mut *mut u8, bytes: *mut usize, mo
     };
     let mut lent = (std::ptr::null_mut(), 0);
     if loans.open.iter().map(|loan| loan.words).sum::<usize>() + words <= MOST_LENT_WORDS {
-        lent = (Box::into_raw(vec![0u64; words].into_boxed_slice()).cast::<u8>(), words * size_of::<u64>());
+        let spare = loans.spare.pop_if(|spare| spare.len() == words);
+        lent = (
+            Box::into_raw(spare.unwrap_or_else(|| vec![0u64; words].into_boxed_slice())).cast::<u8>(),
+            words * size_of::<u64>(),
+        );
         loans.open.push(Loan { number: LENT.fetch_add(1, Ordering::Relaxed), address: lent.0.addr(), words });
         loans.latest = Some((Instant::now(), words));
     }
@@ -127,9 +134,13 @@ pub(super) unsafe extern "C" fn give_back(_: Handle, _: u32, buffer: *mut u8, _:
             }
         }
     }
-    lock(&LOANS).open.retain(|loan| loan.address != buffer.addr());
+    let mut loans = lock(&LOANS);
+    loans.open.retain(|loan| loan.address != buffer.addr());
     // SAFETY: this is the allocation that `lend` made, and CUPTI is done with it.
-    drop(unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(buffer.cast::<u64>(), words)) });
+    let buffer = unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(buffer.cast::<u64>(), words)) };
+    if words == MOST_WORDS && loans.spare.len() < MOST_SPARES {
+        loans.spare.push(buffer);
+    }
 }
 
 /// A C++ symbol can be kilobytes long, so the records of one kernel share one copy.

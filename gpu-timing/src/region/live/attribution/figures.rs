@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use litemap::LiteMap;
 
+use super::coverage::{Coverage, Interval};
 use super::kernels::{self, Kernels, Names};
+use super::visit::Visit;
 use crate::error::lock;
-use crate::region::live::launches::coverage::{Coverage, Interval};
-use crate::region::live::launches::visit::Visit;
 use crate::region::live::overlap::Overlaps;
 use crate::region::live::session::Session;
 use crate::region::live::totals::Totals;
@@ -80,19 +80,22 @@ impl Figures {
 
     /// Adds work to a call that was open when it was launched.
     pub(super) fn add_inside(&mut self, visit: &Visit, work: &Placed) {
-        let (row, mut seen) = (self.row(visit.row), lock(&visit.seen));
+        let (row, mut seen) = (self.row(visit.call.row), lock(&visit.seen));
         *row.busy_ns.get_or_insert(0) += (work.interval.end_ns - work.interval.start_ns) as u64;
-        work.stream.filter(|_| visit.is_on_device).inspect(|&stream| row.totals.add_stream(stream));
+        work.stream.filter(|_| visit.call.is_on_device).inspect(|&stream| row.totals.add_stream(stream));
         seen.work.add(work.interval);
         seen.device = work.device;
     }
 
+    pub(super) fn add_without_launches(&mut self, row: RowId) {
+        self.row(row).totals.add_untimed(NO_WORK, 1);
+    }
+
     pub(super) fn add_complete(&mut self, session: &Session, visit: &mut Visit) {
-        let (row, is_on_device, seen) = (self.row(visit.row), visit.is_on_device, visit.seen_mut());
+        let (row, is_on_device, seen) = (self.row(visit.call.row), visit.call.is_on_device, visit.seen_mut());
         let Some([_, last_ns]) = seen.work.extent().filter(|_| !seen.has_loss) else {
-            let reason = [(seen.has_loss, LOST), (seen.has_silent_launch, SILENT)].into_iter().find(|(is, _)| *is);
             if is_on_device {
-                row.totals.add_untimed(reason.map_or(NO_WORK, |(_, reason)| reason), 1);
+                row.totals.add_untimed(if seen.has_loss { LOST } else { SILENT }, 1);
             }
             return;
         };

@@ -1,20 +1,24 @@
 //! Matches a tracer's records with the launches that threads wrote down, and so with their regions.
 
+mod coverage;
 mod figures;
 mod kernels;
+mod stacks;
 #[cfg(test)]
 mod tests;
+mod visit;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
+use self::coverage::Interval;
 pub(super) use self::figures::Figures;
 use self::figures::Placed;
-use super::launches::coverage::Interval;
-use super::launches::visit::{Link, Visit};
-use super::launches::{Entry, Launches, Origin};
+use self::stacks::{Closed, Stacks};
+use self::visit::{Link, Visit};
+use super::launches::{Entry, Launches, OpenCall, Origin};
 use super::session::Session;
 use super::trace::{Lanes, Launch as LaunchSlice};
 use super::tree::{Key, RowId};
@@ -32,7 +36,8 @@ const UNSEEN: &str = "(launch not seen)";
 struct Pending {
     number: u64,
     origin: Origin,
-    is_single: bool,
+    /// `None` outside any region.
+    link: Option<Arc<Link>>,
     /// The position that its records lie before, and the time at which the call returned.
     returned: Option<(u64, i64)>,
     has_work: bool,
@@ -46,6 +51,7 @@ pub(super) struct Attribution {
     epoch: u32,
     launches: u64,
     pending: FxHashMap<u32, Pending>,
+    stacks: Stacks,
     spare_log: Vec<Entry>,
     /// Copies of what the session knows: a tracer's device and stream as the profile numbers them, and rows of ours.
     places: FxHashMap<(usize, u32), (usize, Option<u32>)>,
@@ -61,6 +67,7 @@ impl Attribution {
             epoch: 0,
             launches: 0,
             pending: FxHashMap::default(),
+            stacks: Stacks::default(),
             spare_log: Vec::new(),
             places: FxHashMap::default(),
             own_rows: FxHashMap::default(),
@@ -86,7 +93,7 @@ impl Attribution {
         self.settle(session, &|launch| {
             launch
                 .returned
-                .is_some_and(|(position, _)| position <= batch.delivered || launch.is_single && launch.has_work)
+                .is_some_and(|(position, _)| position <= batch.delivered || launch.origin.is_single && launch.has_work)
         });
         if self.pending.len() > MOST_PENDING {
             let recent = self.launches - MOST_PENDING as u64 / 2;
@@ -119,27 +126,43 @@ impl Attribution {
     }
 
     fn read_log(&mut self, session: &Session, launches: &Launches) {
-        let mut log = launches.take(std::mem::take(&mut self.spare_log));
-        self.figures.dropped += log.dropped;
-        for entry in log.entries.drain(..) {
+        let (mut log, mut stacks) =
+            (launches.take(std::mem::take(&mut self.spare_log)), std::mem::take(&mut self.stacks));
+        for entry in log.drain(..) {
             match entry {
-                // One call of the driver may make another, under the same id.
-                Entry::Launching { launch, origin, .. } if self.pending.contains_key(&launch) => {
-                    self.pending.entry(launch).and_modify(|outer| outer.is_single = false);
-                    self.release(session, origin.link);
+                Entry::Open { thread, call, resumes } => stacks.open(thread, call, resumes),
+                Entry::Close { thread, index, ending } => {
+                    stacks.close(thread, index, ending, &mut |closed| self.book(session, closed));
                 }
-                Entry::Launching { launch, is_single, origin } => {
-                    self.launches += 1;
-                    let pending = Pending { number: self.launches, origin, is_single, returned: None, has_work: false };
+                Entry::End(task) => stacks.end(task, &mut |closed| self.book(session, closed)),
+                // One call of the driver may make another, under the same id.
+                Entry::Launching { launch, .. } if self.pending.contains_key(&launch) => {
+                    self.pending.entry(launch).and_modify(|outer| outer.origin.is_single = false);
+                }
+                Entry::Launching { thread, launch, mut origin } => {
+                    let mut link = thread.and_then(|thread| stacks.innermost(thread));
+                    let client = (origin.is_by_proxy && link.is_none()).then(|| stacks.only_busy_thread()).flatten();
+                    link = link.or_else(|| stacks.innermost(client?));
+                    (origin.is_by_proxy, self.launches) = (client.is_some(), self.launches + 1);
+                    let pending = Pending { number: self.launches, origin, link, returned: None, has_work: false };
                     self.pending.insert(launch, pending);
                 }
                 Entry::Launched { launch, position, at_ns } => {
                     self.pending.entry(launch).and_modify(|pending| pending.returned = Some((position, at_ns)));
                 }
-                Entry::Complete(visit) => self.complete(session, *visit),
             }
         }
-        self.spare_log = log.entries;
+        (self.spare_log, self.stacks) = (log, stacks);
+    }
+
+    fn book(&mut self, session: &Session, closed: Closed) {
+        match closed {
+            Closed::Complete(visit) => self.complete(session, *visit),
+            Closed::WithoutLaunches(call) if call.is_on_device && call.epoch >= self.epoch => {
+                self.figures.add_without_launches(call.row);
+            }
+            Closed::WithoutLaunches(_) => {}
+        }
     }
 
     fn attribute(&mut self, session: &Session, launches: &Launches, work: &Executed) {
@@ -147,16 +170,16 @@ impl Attribution {
         let is_known = known.is_some();
         let mut launch = known.unwrap_or_else(|| {
             let at_ns = work.times_ns.map_or(0, |[start_ns, _]| start_ns);
-            let origin = Origin { link: None, epoch: self.epoch, track: 0, at_ns, is_by_proxy: false, is_late: false };
-            Pending { number: 0, origin, is_single: true, returned: None, has_work: false }
+            let origin = Origin { epoch: self.epoch, at_ns, ..Origin::default() };
+            Pending { number: 0, origin, link: None, returned: None, has_work: false }
         });
         let is_first = !std::mem::replace(&mut launch.has_work, true);
         let (device, stream) = self.place(session, launches, work);
-        if launch.origin.link.is_none() && self.keeps_outside && !launch.origin.is_late {
+        if launch.link.is_none() && self.keeps_outside && !launch.origin.is_late {
             let name = if is_known { RegionRow::OUTSIDE } else { UNSEEN };
-            launch.origin.link = Some(self.own_call(session, Key { parent: None, name, device }, launch.origin.epoch));
+            launch.link = Some(self.own_call(session, Key { parent: None, name, device }, launch.origin.epoch));
         }
-        match (&launch.origin.link, work.times_ns) {
+        match (&launch.link, work.times_ns) {
             (Some(link), Some([start_ns, end_ns])) if !launch.origin.is_late => {
                 let interval = Interval { start_ns, end_ns, launched_ns: launch.origin.at_ns };
                 let placed = Placed { name: &work.name, interval, device, stream };
@@ -176,13 +199,13 @@ impl Attribution {
         }
         match is_known {
             true => drop(self.pending.insert(work.launch, launch)),
-            false => self.release(session, launch.origin.link),
+            false => self.release(session, launch.link),
         }
     }
 
     fn count(&mut self, origin: &Origin, link: &Link, work: &Placed) {
         link.visits().for_each(|visit| self.figures.add_inside(visit, work));
-        if self.figures.add_own(link.visit.row, work) {
+        if self.figures.add_own(link.visit.call.row, work) {
             if let Some(caution) = self.tracer.as_ref().and_then(|tracer| tracer.caution(work.name)) {
                 let name = self.figures.names.of(work.name).0.clone();
                 self.figures.caution(format!("`{name}` may have done more than is shown: {caution}."));
@@ -212,7 +235,7 @@ impl Attribution {
             let totals = &mut self.figures.row(row).totals;
             (totals.calls, totals.has_closed) = (totals.calls + 1, true);
         }
-        let visit = Visit::new(row, epoch, true, (0, 0));
+        let visit = Visit::new(OpenCall { row, epoch, track: 0, is_on_device: true }, 0);
         lock(&visit.seen).is_closed = true;
         Arc::new(Link { visit, outer: None })
     }
@@ -229,17 +252,12 @@ impl Attribution {
         if session.trace.is_some() {
             tiny_sort::stable::sort_by_key(&mut settled, |launch| launch.number);
         }
-        for Pending { origin, has_work, .. } in settled {
-            for visit in origin.link.iter().filter(|_| !has_work).flat_map(|link| link.visits()) {
-                lock(&visit.seen).has_silent_launch = true;
-            }
-            self.release(session, origin.link);
-        }
+        settled.into_iter().for_each(|launch| self.release(session, launch.link));
     }
 
     fn give_up(&mut self, session: &Session, before: u64) {
         let lost = self.pending.values().filter(|launch| launch.number < before);
-        for link in lost.map(|launch| launch.origin.link.clone()).collect::<Vec<_>>() {
+        for link in lost.map(|launch| launch.link.clone()).collect::<Vec<_>>() {
             match link {
                 Some(link) => self.lose(&link),
                 None => self.figures.dropped += u64::from(self.keeps_outside),
@@ -255,7 +273,7 @@ impl Attribution {
     }
 
     fn complete(&mut self, session: &Session, mut visit: Visit) {
-        let (row, (track, depth), seen) = (visit.row, visit.place, visit.seen_mut());
+        let (OpenCall { row, epoch, track, .. }, depth, seen) = (visit.call, visit.depth, visit.seen_mut());
         if !seen.is_closed {
             return;
         }
@@ -263,7 +281,7 @@ impl Attribution {
             let lanes = (seen.device, Lanes::Regions { track, depth });
             trace.traced_slice(&session.tree, &session.places, lanes, row, times_ns);
         }
-        if visit.epoch >= self.epoch {
+        if epoch >= self.epoch {
             self.figures.add_complete(session, &mut visit);
         }
     }

@@ -14,8 +14,7 @@ pub(in crate::region) use self::polls::Suspended;
 use self::polls::{Parked, Polls};
 use super::budget::{HOST_COST_NS, Sampler};
 use super::call::{Call, Marks, Span, Untimed};
-use super::launches::Innermost;
-use super::launches::visit::{Link, Visit};
+use super::launches::{Ending, Entry, OpenCall, TaskId, ThreadId};
 use super::ledger::SharedLedger;
 use super::ledgers::Claim;
 use super::places::{self, MAX_STREAMS, Place, Places};
@@ -54,8 +53,6 @@ struct Frame {
     opened: Instant,
     /// Boxed, so that a host region moves few bytes.
     device: Option<Box<OnDevice>>,
-    /// While a tracer runs.
-    link: Option<Arc<Link>>,
     /// If it has been polled before.
     polls: Option<Box<Polls>>,
 }
@@ -84,6 +81,7 @@ type KeyAddress = (Option<usize>, usize, usize, usize);
 
 pub(super) struct Local {
     pub session: Arc<Session>,
+    pub id: ThreadId,
     ledger: Arc<SharedLedger>,
     _claim: Claim,
     open: Vec<Frame>,
@@ -94,12 +92,11 @@ pub(super) struct Local {
     places: FxHashMap<QueueId, Place>,
     samplers: Vec<Option<Sampler>>,
     track: Option<Track>,
-    /// While a tracer runs, the link of the last of `open`, for other threads to see.
-    shown: Option<Arc<Innermost>>,
 }
 
 impl Drop for Local {
     fn drop(&mut self) {
+        (0..self.open.len()).rev().for_each(|index| self.remove(index, Ending::Uncounted));
         LAST_CALL.set(self.last_call);
         self.ledger.lock().last_call = self.last_call;
     }
@@ -110,9 +107,10 @@ impl Local {
     pub fn new(Running { session, ledgers }: Running) -> Self {
         let (ledger, _claim) = ledgers.join(&session);
         let last_call = ledger.lock().last_call.max(LAST_CALL.get());
+        let id = ledger.lock().index as ThreadId;
         Self {
             track: session.trace.as_ref().map(|trace| trace.thread_track()),
-            shown: session.launches.as_ref().map(|launches| launches.add_thread()),
+            id,
             session,
             ledger,
             _claim,
@@ -155,8 +153,8 @@ impl Local {
             None => self.push(key, label, HOST_COST_NS)?,
             Some(target) => self.push_on_device(key, label, target)?,
         }
-        if self.shown.is_some() {
-            self.link_innermost(None);
+        if self.session.launches.is_some() {
+            self.log_opening(None);
         }
         let frame = self.open.last_mut()?;
         // Last, so that the span holds as little of this function as it can.
@@ -172,8 +170,8 @@ impl Local {
         Some(Parent { session: self.session.id, row: frame.row, target })
     }
 
-    pub fn launching(&self) -> (Option<Arc<Link>>, u32) {
-        (self.open.last().and_then(|frame| frame.link.clone()), self.track.as_ref().map_or(0, Track::id))
+    pub fn track_id(&self) -> u32 {
+        self.track.as_ref().map_or(0, Track::id)
     }
 
     #[cfg(any(feature = "opencl", test))]
@@ -202,8 +200,8 @@ impl Local {
     fn push_frame(&mut self, row: RowId, epoch: u32, is_refused: bool, weight: u64) -> &mut Frame {
         self.last_call += 1;
         let (call, opened) = (self.last_call, self.session.began);
-        let (device, link, polls) = (None, None, None);
-        self.open.push_mut(Frame { call, guard: call, row, epoch, is_refused, weight, opened, device, link, polls })
+        let (device, polls) = (None, None);
+        self.open.push_mut(Frame { call, guard: call, row, epoch, is_refused, weight, opened, device, polls })
     }
 
     #[inline(never)]
@@ -230,14 +228,11 @@ impl Local {
 
     /// While a tracer runs, makes launches from now on the innermost frame's.
     #[inline(never)]
-    fn link_innermost(&mut self, visit: Option<Arc<Visit>>) {
-        let (Some(shown), [around @ .., frame]) = (&self.shown, &mut self.open[..]) else { return };
-        let visit = visit.unwrap_or_else(|| {
-            let is_on_device = frame.device.as_ref().is_some_and(|device| device.is_traced());
-            Visit::new(frame.row, frame.epoch, is_on_device, (self.track.as_ref().map_or(0, Track::id), around.len()))
-        });
-        frame.link = Some(Arc::new(Link { visit, outer: around.last().and_then(|outer| outer.link.clone()) }));
-        lock(shown).clone_from(&frame.link);
+    fn log_opening(&self, resumes: Option<TaskId>) {
+        let (Some(launches), Some(frame)) = (&self.session.launches, self.open.last()) else { return };
+        let is_on_device = frame.device.as_ref().is_some_and(|device| device.is_traced());
+        let call = OpenCall { row: frame.row, epoch: frame.epoch, track: self.track_id(), is_on_device };
+        launches.write(Entry::Open { thread: self.id, call, resumes });
     }
 
     fn locate(&mut self, target: Target) -> Box<OnDevice> {
@@ -324,10 +319,7 @@ impl Local {
         } else if !frame.is_refused {
             self.ledger.lock().close_skipped(&call);
         }
-        if let Frame { link: Some(link), is_refused: false, .. } = &self.open[index] {
-            lock(&link.visit.seen).is_closed = true;
-        }
-        self.remove(index);
+        self.remove(index, if self.open[index].is_refused { Ending::Uncounted } else { Ending::Counted });
         Some(())
     }
 
@@ -340,20 +332,14 @@ impl Local {
     }
 
     #[inline(always)]
-    fn remove(&mut self, index: usize) {
-        if index + 1 == self.open.len() && self.shown.is_none() {
+    fn remove(&mut self, index: usize, ending: Ending) {
+        if index + 1 == self.open.len() {
             self.open.truncate(index);
         } else {
-            self.remove_and_unlink(index);
+            self.open.remove(index);
         }
-    }
-
-    #[inline(never)]
-    fn remove_and_unlink(&mut self, index: usize) {
-        let link = self.open.remove(index).link;
-        if let (Some(link), Some(shown), Some(launches)) = (link, &self.shown, &self.session.launches) {
-            *lock(shown) = self.open.last().and_then(|frame| frame.link.clone());
-            link.release(&mut |visit| launches.complete(visit));
+        if let Some(launches) = &self.session.launches {
+            launches.write(Entry::Close { thread: self.id, index: index as u32, ending });
         }
     }
 

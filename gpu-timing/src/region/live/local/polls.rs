@@ -5,20 +5,23 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Frame, Local};
-use crate::device::Target;
-use crate::error::lock;
+use crate::device::{Target, ranges};
 use crate::region::live::call::Call;
-use crate::region::live::launches::visit::Visit;
+use crate::region::live::launches::{Ending, Entry, TaskId};
 use crate::region::live::split::Split;
 use crate::region::live::tree::RowId;
 
 /// What a call has from its polls so far.
-#[derive(Default)]
 pub(super) struct Polls {
-    pub split: Arc<Split>,
-    pub host_time: Duration,
-    /// Its first number, by which the regions that it holds across an `.await` are found again.
-    owner: u64,
+    id: TaskId,
+    split: Arc<Split>,
+    host_time: Duration,
+}
+
+impl Polls {
+    fn new() -> Box<Self> {
+        Box::new(Self { id: ranges::fresh_id(), split: Arc::default(), host_time: Duration::ZERO })
+    }
 }
 
 /// A call between two polls.
@@ -30,12 +33,11 @@ pub(in crate::region) struct Suspended {
     weight: u64,
     target: Option<Target>,
     polls: Box<Polls>,
-    visit: Option<Arc<Visit>>,
 }
 
 /// A region whose guard a waiting future holds. The guard keeps the future on this thread.
 pub(super) struct Parked {
-    owner: u64,
+    owner: TaskId,
     guard: u64,
     call: Suspended,
 }
@@ -43,8 +45,7 @@ pub(super) struct Parked {
 impl Local {
     pub fn suspend(&mut self, guard: u64) -> Option<Suspended> {
         let index = self.open.iter().rposition(|frame| frame.guard == guard)?;
-        let first = || Box::new(Polls { owner: crate::device::ranges::fresh_id().get(), ..Polls::default() });
-        let owner = self.open[index].polls.get_or_insert_with(first).owner;
+        let owner = self.open[index].polls.get_or_insert_with(Polls::new).id;
         while let Some(guard) = self.open[index + 1..].last().map(|frame| frame.guard) {
             let call = self.leave(self.open.len() - 1);
             self.parked.push(Parked { owner, guard, call });
@@ -53,7 +54,7 @@ impl Local {
     }
 
     pub fn resume(&mut self, call: Suspended) -> Option<NonZeroU64> {
-        let owner = (call.session == self.session.id).then_some(call.polls.owner)?;
+        let owner = (call.session == self.session.id).then_some(call.polls.id)?;
         let guard = self.enter(call).guard;
         while let Some(index) = self.parked.iter().rposition(|parked| parked.owner == owner) {
             let Parked { guard, call, .. } = self.parked.remove(index);
@@ -64,7 +65,7 @@ impl Local {
 
     /// Counts a call that will not be polled again.
     pub fn end(&mut self, call: Suspended) {
-        let Suspended { session, row, epoch, is_refused, weight, polls, visit, .. } = call;
+        let Suspended { session, row, epoch, is_refused, weight, polls, .. } = call;
         if session != self.session.id || is_refused {
             return;
         }
@@ -73,10 +74,7 @@ impl Local {
             0 => self.ledger.lock().close_skipped(&call),
             _ => self.ledger.lock().close_split(&call, polls.host_time, polls.split),
         }
-        if let Some((visit, launches)) = visit.zip(self.session.launches.as_ref()) {
-            lock(&visit.seen).is_closed = true;
-            Arc::into_inner(visit).into_iter().for_each(|visit| launches.complete(visit));
-        }
+        self.session.launches.iter().for_each(|launches| launches.write(Entry::End(polls.id)));
     }
 
     #[cold]
@@ -89,9 +87,8 @@ impl Local {
     /// Ends a poll of the open call at `index`.
     pub(super) fn leave(&mut self, index: usize) -> Suspended {
         let (call, frame) = (self.call_at(index), &mut self.open[index]);
-        let mut polls = frame.polls.take().unwrap_or_default();
+        let mut polls = frame.polls.take().unwrap_or_else(Polls::new);
         let target = frame.device.as_ref().map(|device| device.target.clone());
-        let visit = frame.link.as_ref().map(|link| link.visit.clone());
         let Frame { row, epoch, is_refused, weight, opened, .. } = *frame;
         if weight > 0 {
             let times = (opened, Instant::now());
@@ -106,16 +103,16 @@ impl Local {
                 Some(None) => {}
             }
         }
-        self.remove(index);
-        Suspended { session: self.session.id, row, epoch, is_refused, weight, target, polls, visit }
+        self.remove(index, if is_refused { Ending::Uncounted } else { Ending::Suspended(polls.id) });
+        Suspended { session: self.session.id, row, epoch, is_refused, weight, target, polls }
     }
 
     fn enter(&mut self, call: Suspended) -> &mut Frame {
-        let Suspended { row, epoch, is_refused, weight, target, polls, visit, .. } = call;
-        let device = target.map(|target| self.locate(target));
+        let Suspended { row, epoch, is_refused, weight, target, polls, .. } = call;
+        let (id, device) = (polls.id, target.map(|target| self.locate(target)));
         self.push_frame(row, epoch, is_refused, weight).polls = Some(polls);
         device.into_iter().for_each(|device| self.put_on_device(device));
-        self.link_innermost(visit);
+        self.log_opening(Some(id));
         let frame = self.open.last_mut().expect("it has just been pushed");
         frame.opened = Instant::now();
         frame

@@ -6,14 +6,14 @@ const MOST_INTERVALS: usize = 1 << 14;
 const LAUNCH_LATENCY_NS: i64 = 20_000;
 
 #[derive(Debug, Clone, Copy)]
-pub(in crate::region::live) struct Interval {
+pub(super) struct Interval {
     pub start_ns: i64,
     pub end_ns: i64,
     pub launched_ns: i64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(in crate::region::live) struct Covered {
+pub(super) struct Covered {
     /// From the first start to the last end.
     pub span_ns: u64,
     /// The part of the span in no interval.
@@ -23,7 +23,7 @@ pub(in crate::region::live) struct Covered {
 }
 
 #[derive(Debug, Default)]
-pub(in crate::region::live) struct Coverage {
+pub(super) struct Coverage {
     extent: Option<[i64; 2]>,
     recent: Vec<Interval>,
     /// The length at which `recent` is next merged.

@@ -7,26 +7,21 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::coverage::{Coverage, Interval};
 use crate::error::lock;
-use crate::region::live::tree::RowId;
+use crate::region::live::launches::OpenCall;
 
-pub(in crate::region::live) struct Visit {
-    pub row: RowId,
-    pub epoch: u32,
-    /// Whether the row's span is that of its work. A host region has the host's.
-    pub is_on_device: bool,
-    /// Its thread's track on the timeline, and its depth there.
-    pub place: (u32, usize),
+pub(super) struct Visit {
+    pub call: OpenCall,
+    /// How many regions were open around it.
+    pub depth: usize,
     pub seen: Mutex<Seen>,
 }
 
 #[derive(Default)]
-pub(in crate::region::live) struct Seen {
+pub(super) struct Seen {
     pub work: Coverage,
     /// The spans of the regions inside it.
     pub inner: Coverage,
     pub device: usize,
-    /// Whether a launch gave no record, as when its stream was being captured.
-    pub has_silent_launch: bool,
     /// Whether some of its work has no times.
     pub has_loss: bool,
     /// Whether the call was counted. One that is open when its thread ends is not.
@@ -34,14 +29,14 @@ pub(in crate::region::live) struct Seen {
 }
 
 /// A visit and those around it on a thread. An async call has a link for each poll.
-pub(in crate::region::live) struct Link {
+pub(super) struct Link {
     pub visit: Arc<Visit>,
     pub outer: Option<Arc<Link>>,
 }
 
 impl Visit {
-    pub fn new(row: RowId, epoch: u32, is_on_device: bool, place: (u32, usize)) -> Arc<Self> {
-        Arc::new(Self { row, epoch, is_on_device, place, seen: Mutex::default() })
+    pub fn new(call: OpenCall, depth: usize) -> Arc<Self> {
+        Arc::new(Self { call, depth, seen: Mutex::default() })
     }
 
     pub fn seen_mut(&mut self) -> &mut Seen {
