@@ -45,6 +45,19 @@ fn an_exit_completes_the_files_and_keeps_its_status() -> Outcome {
     Ok(())
 }
 
+/// The limit is the process's, so it is reached in a process of its own.
+#[test]
+fn run_time_names_past_the_limit_share_a_row() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    assert!(run(&mut ending("exit-after-many-names", folder.path()), 3).stderr.contains("4096 run-time names"));
+    let calls = calls(&saved(folder.path(), "profile.json")?);
+    assert!(
+        calls.contains(&("4095".into(), 1))
+            && calls.last().is_some_and(|(path, calls)| path.ends_with("(other names)") && *calls == 904)
+    );
+    Ok(())
+}
+
 #[test]
 fn a_job_that_is_killed_leaves_its_figures_so_far() -> Outcome {
     let start = |signal| {

@@ -26,6 +26,7 @@ fn main() -> Outcome {
                 kernel.launch(gpu.stream(), 2_000_000)?;
             }
         }
+        Some("exit-after-many-names") => (0..5000).for_each(|number| drop(region!(number))),
         Some("hang") => {
             steps(100);
             std::thread::sleep(Duration::from_secs(60));

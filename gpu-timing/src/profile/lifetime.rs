@@ -56,7 +56,8 @@ extern "C" fn finish_on_exit() {
     let (done, is_done) = mpsc::channel();
     // The exiting thread has lost its thread-local values by now.
     let _ = std::thread::Builder::new().spawn(move || {
-        outputs.save();
+        // In case finishing outlasts the wait.
+        let _ = outputs.save();
         let _ = done.send(outputs.finish().err());
     });
     let message = match is_done.recv_timeout(LONGEST_WAIT) {

@@ -23,16 +23,17 @@ impl Outputs {
         self.identity.sign(self.recording.snapshot())
     }
 
-    /// Writes the figures so far. A failure may pass, and is reported if the last write has it too.
-    pub fn save(&self) {
+    /// Writes the figures so far.
+    pub fn save(&self) -> Result<()> {
         let finished = lock(&self.finished);
         if finished.is_none() {
             self.recording.flush_trace();
             // A stream would get one document after another.
             if let Some(json @ Sink::File(_)) = &self.json {
-                let _ = write(json, &self.snapshot());
+                write(json, &self.snapshot())?;
             }
         }
+        Ok(())
     }
 
     /// A second call gives what the first did.

@@ -52,9 +52,10 @@ impl Running {
         lifetime::watch(&outputs);
         let saver = has_files.then(|| {
             // At once, so that an earlier run's file never looks like this one's.
-            outputs.save();
+            outputs.save()?;
+            // A later failure may pass. It is reported if the last write has it too.
             let outputs = outputs.clone();
-            Ticker::start("gpu-timing saver", BETWEEN_SAVES, Box::new(move || outputs.save()))
+            Ticker::start("gpu-timing saver", BETWEEN_SAVES, Box::new(move || drop(outputs.save())))
         });
         Ok(Some(Self { saver: saver.transpose()?, outputs }))
     }

@@ -6,7 +6,7 @@ use crate::kernel_name;
 use crate::region::record::{KernelRow, RegionRow, TracedDevice};
 
 /// With the other columns, this stays within the terminal's width.
-const NAME_CHARS: usize = 62;
+pub(super) const NAME_CHARS: usize = 62;
 /// About this many kernels are shown in all, and a few at least for each row.
 const KERNELS_SHOWN: usize = 20;
 const LEAST_A_ROW: usize = 3;
@@ -32,8 +32,8 @@ impl Line<'_> {
     }
 }
 
-/// The rows that have traced work in them. `indent` gives a row's depth in spaces.
-pub(super) fn lines<'a>(rows: &'a [RegionRow], indent: &dyn Fn(&RegionRow) -> usize) -> Vec<Line<'a>> {
+/// The rows that have traced work in them. `indent` gives a row's depth in spaces, and `chars` limits a kernel's line.
+pub(super) fn lines<'a>(rows: &'a [RegionRow], indent: &dyn Fn(&RegionRow) -> usize, chars: usize) -> Vec<Line<'a>> {
     let mut launches: Vec<_> = rows.iter().map(|row| sum(&row.kernels, |kernel| kernel.launches)).collect();
     for (index, row) in rows.iter().enumerate().rev() {
         if let Some(parent) = row.parent.filter(|&parent| parent < index) {
@@ -45,7 +45,7 @@ pub(super) fn lines<'a>(rows: &'a [RegionRow], indent: &dyn Fn(&RegionRow) -> us
     for (row, launches) in rows.iter().zip(launches).filter(|&(_, launches)| launches > 0) {
         lines.push(Line { row, kernel: String::new(), launches, busy_ns: row.busy_total_ns.unwrap_or(0) });
         let (shown, rest) = row.kernels.split_at(if row.kernels.len() > most + 1 { most } else { row.kernels.len() });
-        let (indent, room) = (" ".repeat(indent(row)), NAME_CHARS - indent(row) - 4);
+        let (indent, room) = (" ".repeat(indent(row)), chars - indent(row) - 4);
         let named = shown.iter().map(|kernel| (kernel_name::within(&kernel.name, room), std::slice::from_ref(kernel)));
         for (name, kernels) in named.chain((!rest.is_empty()).then(|| (format!("{} more", rest.len()), rest))) {
             let (launches, busy_ns) = (sum(kernels, |kernel| kernel.launches), sum(kernels, |kernel| kernel.total_ns));

@@ -130,7 +130,10 @@ impl fmt::Display for ProfileReport {
         )?;
         // Those rows come last, and their calls are single launches of any kernel.
         let outside = self.regions.iter().rev().take_while(|row| row.path == [RegionRow::OUTSIDE]).count();
-        let (regions, lines) = (&self.regions[..self.regions.len() - outside], kernels::lines(&self.regions, &indent));
+        let (regions, lines) = (
+            &self.regions[..self.regions.len() - outside],
+            kernels::lines(&self.regions, &indent, kernels::NAME_CHARS),
+        );
         match regions {
             [] if !lines.is_empty() => {}
             [] => writeln!(f, "  No region ran{}.", if is_traced { ", and no CUDA work" } else { "" })?,

@@ -53,8 +53,6 @@ pub(super) enum Entry {
 pub(super) struct OpenCall {
     pub row: RowId,
     pub epoch: u32,
-    /// Its thread's track on the timeline, or 0.
-    pub track: u32,
     /// Whether the row's span is that of its work. A host region has the host's.
     pub is_on_device: bool,
 }

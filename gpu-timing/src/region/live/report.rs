@@ -103,6 +103,7 @@ impl Sum {
                 "An async call's span is the sum of its polls', and each further poll adds its marks' overhead.".into(),
             );
         }
+        notes.extend(session.trace.as_ref().and_then(|trace| trace.note()));
         notes.extend(traced.iter().flat_map(|traced| traced.notes()));
 
         let mut rows = Vec::new();

@@ -82,7 +82,7 @@ pub(super) enum Lanes {
     },
     /// The spans of one thread's regions at one depth.
     Regions {
-        track: u32,
+        thread: u32,
         depth: usize,
     },
 }
@@ -112,6 +112,7 @@ struct Writer {
     stream_names: FxHashMap<u32, String>,
     /// Each track, and the end of its last slice.
     lanes: FxHashMap<(usize, Lanes), Vec<(u32, i64)>>,
+    left_out: u64,
     titles: Vec<String>,
 }
 
@@ -133,14 +134,20 @@ impl Writer {
             *free_ns = end_ns;
             return Some(*track);
         }
-        (lanes.len() < MAX_LANES).then_some(())?;
+        if lanes.len() >= MAX_LANES {
+            self.left_out += 1;
+            return None;
+        }
         self.tracks += 1;
         lanes.push((self.tracks, end_ns));
         let device = lock(places).device(key.0);
         let (device, more) = (&device.names().0, Some(lanes.len()).filter(|&count| count > 1));
         let name = match key.1 {
             Lanes::Work { stream } => format!("{device} stream {stream}"),
-            Lanes::Regions { track, depth } => format!("{device} regions of thread {track}, level {}", depth + 1),
+            Lanes::Regions { thread: 0, depth } => format!("{device} regions, level {}", depth + 1),
+            Lanes::Regions { thread, depth } => {
+                format!("{device} regions, level {} (another thread, {thread})", depth + 1)
+            }
         };
         sink.name_track(self.tracks, &more.map_or_else(|| name.clone(), |count| format!("{name} ({count})")));
         Some(self.tracks)
@@ -240,6 +247,11 @@ impl Trace {
             }
             sink.link((by.track, called_ns), (track, times_ns[0] as u64));
         }
+    }
+
+    pub fn note(&self) -> Option<String> {
+        let left_out = Some(lock(&self.0).left_out).filter(|&slices| slices > 0)?;
+        Some(format!("The timeline lacks {left_out} slices, since more than {MAX_LANES} of a kind overlapped."))
     }
 
     pub fn flush(&self) {

@@ -7,6 +7,9 @@ use crate::render::table::{Column, Table};
 use crate::render::units;
 use crate::results::{Benchmark, State};
 
+/// It leaves room for a state's label.
+const NAME_CHARS: usize = 48;
+
 /// A region of one state, or a line of its kernels.
 struct Entry<'a> {
     state: &'a State,
@@ -24,7 +27,7 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Option<(Table, Vec<
         states.filter_map(|state| Some((state, state.report.measurement()?.breakdown.as_ref()?))).collect();
     let mut rows = Vec::new();
     for &(state, pass) in &states {
-        let (calls, lines) = (pass.calls as f64, kernels::lines(&pass.regions, &regions::indent));
+        let (calls, lines) = (pass.calls as f64, kernels::lines(&pass.regions, &regions::indent, NAME_CHARS));
         let mut lines = lines.into_iter().filter(|line| !line.is_row()).peekable();
         for (row, place) in pass.regions.iter().zip(regions::places(&pass.regions)) {
             rows.push(Entry { state, calls, row, place, kernel: None });

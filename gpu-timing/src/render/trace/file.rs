@@ -49,7 +49,7 @@ impl GrowingFile {
         self.file.set_len(self.written + self.ending.len() as u64)
     }
 
-    /// Between the last two writes, for microseconds, the file has its ending twice. Perfetto reads that too.
+    /// Between the last two writes, for microseconds, the file has its ending twice. No one write could move it.
     fn move_ending(&mut self, to: u64) -> io::Result<()> {
         let spaces = vec![b' '; (to - self.ending_at) as usize];
         self.write_at(self.ending_at + self.ending.len() as u64, &spaces)?;

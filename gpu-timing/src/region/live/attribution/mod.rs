@@ -235,7 +235,7 @@ impl Attribution {
             let totals = &mut self.figures.row(row).totals;
             (totals.calls, totals.has_closed) = (totals.calls + 1, true);
         }
-        let visit = Visit::new(OpenCall { row, epoch, track: 0, is_on_device: true }, 0);
+        let visit = Visit::new(OpenCall { row, epoch, is_on_device: true }, None);
         lock(&visit.seen).is_closed = true;
         Arc::new(Link { visit, outer: None })
     }
@@ -273,12 +273,12 @@ impl Attribution {
     }
 
     fn complete(&mut self, session: &Session, mut visit: Visit) {
-        let (OpenCall { row, epoch, track, .. }, depth, seen) = (visit.call, visit.depth, visit.seen_mut());
+        let (OpenCall { row, epoch, .. }, place, seen) = (visit.call, visit.place, visit.seen_mut());
         if !seen.is_closed {
             return;
         }
-        if let Some((trace, times_ns)) = session.trace.as_ref().filter(|_| track != 0).zip(seen.work.extent()) {
-            let lanes = (seen.device, Lanes::Regions { track, depth });
+        if let (Some(trace), Some((thread, depth)), Some(times_ns)) = (&session.trace, place, seen.work.extent()) {
+            let lanes = (seen.device, Lanes::Regions { thread, depth });
             trace.traced_slice(&session.tree, &session.places, lanes, row, times_ns);
         }
         if epoch >= self.epoch {

@@ -55,7 +55,7 @@ impl Stacks {
         let (frames, mut outer) = (self.threads.get_mut(thread as usize)?, None);
         let linked = frames.iter().rposition(|frame| frame.link.is_some()).unwrap_or(0);
         for (depth, Frame { call, visit, link }) in frames.iter_mut().enumerate().skip(linked) {
-            let visit = visit.get_or_insert_with(|| Visit::new(*call, depth));
+            let visit = visit.get_or_insert_with(|| Visit::new(*call, Some((thread, depth))));
             outer = Some(link.get_or_insert_with(|| Arc::new(Link { visit: visit.clone(), outer })).clone());
         }
         outer

@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::coverage::{Coverage, Interval};
 use crate::error::lock;
-use crate::region::live::launches::OpenCall;
+use crate::region::live::launches::{OpenCall, ThreadId};
 
 pub(super) struct Visit {
     pub call: OpenCall,
-    /// How many regions were open around it.
-    pub depth: usize,
+    /// Its thread, and how many regions were open around it. `None` for a launch that was in no region.
+    pub place: Option<(ThreadId, usize)>,
     pub seen: Mutex<Seen>,
 }
 
@@ -35,8 +35,8 @@ pub(super) struct Link {
 }
 
 impl Visit {
-    pub fn new(call: OpenCall, depth: usize) -> Arc<Self> {
-        Arc::new(Self { call, depth, seen: Mutex::default() })
+    pub fn new(call: OpenCall, place: Option<(ThreadId, usize)>) -> Arc<Self> {
+        Arc::new(Self { call, place, seen: Mutex::default() })
     }
 
     pub fn seen_mut(&mut self) -> &mut Seen {

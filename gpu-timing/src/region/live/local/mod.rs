@@ -231,7 +231,7 @@ impl Local {
     fn log_opening(&self, resumes: Option<TaskId>) {
         let (Some(launches), Some(frame)) = (&self.session.launches, self.open.last()) else { return };
         let is_on_device = frame.device.as_ref().is_some_and(|device| device.is_traced());
-        let call = OpenCall { row: frame.row, epoch: frame.epoch, track: self.track_id(), is_on_device };
+        let call = OpenCall { row: frame.row, epoch: frame.epoch, is_on_device };
         launches.write(Entry::Open { thread: self.id, call, resumes });
     }
 
