@@ -32,6 +32,24 @@ onPage("a tree sorts within each region", () => [committed("profile-v1.json")], 
   assert.deepEqual(await cells(page, ".tree", 1), ["write output", "step", "forces", "prune", "upload[local]"]);
 });
 
+function withKernels() {
+  const profile = committed("profile-v1.json");
+  const kernels = [["gemm<64>", 9e6], ["memset", 1e6]].map(([name, total_ns]) => ({ name, launches: 100, total_ns }));
+  Object.assign(profile.regions[0], { busy_total_ns: 1e7, gpu_span_total_ns: 2e7, idle_share: 0.5 });
+  Object.assign(profile.regions[2], { busy_total_ns: 1e7, kernels });
+  return [{ ...profile, timer: "cupti" }];
+}
+
+onPage("traced kernels are in a tree of their own, and sort within their region", withKernels, async (page) => {
+  const sheet = page.getByRole("region", { name: "Kernels" });
+  const names = () => sheet.locator("tbody td:first-child").allInnerTexts();
+  assert.deepEqual(await names(), ["step", "forces", "gemm<64>", "memset"]);
+  assert.match(await sheet.locator("tr", { hasText: "gemm" }).innerText(), /9.000 ms\s+90.0%\s+90.00 µs/);
+  await sheet.getByRole("button", { name: "Busy" }).click();
+  assert.deepEqual(await names(), ["step", "forces", "memset", "gemm<64>"]);
+  assert.equal(await page.locator(".legend span").last().innerText(), "A kernel's, copy's or memset's");
+});
+
 function withRegions() {
   const [results] = run();
   results.benchmarks[0].states[0].gpu_timing.breakdown = { calls: 100, regions: committed("profile-v1.json").regions };

@@ -258,3 +258,55 @@ fn devices_accounts_for_every_backend() {
         assert!(text.contains(&format!("({backend})")) || text.contains(&format!("  {backend}: ")), "{text}");
     }
 }
+
+#[test]
+fn a_traced_profiles_kernels_are_in_every_format() {
+    let desk = Desk::new();
+    desk.edit("profile.json", "traced.json", |profile| {
+        let kernel = json!({"name": "axpy<float>", "full_name": "ns::axpy(float*)", "launches": 7, "total_ns": 14_000});
+        let row = &mut profile["regions"][0];
+        (row["kernels"], row["busy_total_ns"]) = (json!([kernel]), json!(28_000));
+        (row["gpu_span_total_ns"], row["idle_share"]) = (json!(112_000), json!(0.75));
+        profile["timer"] = json!("cupti");
+    });
+    for (format, name) in [("", "· axpy<float>"), (" --markdown stdout", "step / axpy")] {
+        let (text, _) = desk.run(&format!("report traced.json{format}"), 0);
+        let line = text.lines().find(|line| line.contains(name)).unwrap_or_else(|| panic!("{text}"));
+        assert!(line.contains("50.0%") && line.contains("2.000 µs") && text.contains("75.0%"), "{text}");
+    }
+    let rows = desk.csv("report traced.json");
+    assert_eq!([&rows[0]["Idle"], &rows[1]["Kernel"], &rows[1]["Launches"]], ["0.75", "ns::axpy(float*)", "7"]);
+}
+
+#[test]
+fn an_unfinished_profile_passes_no_comparison_and_no_merge() {
+    let desk = Desk::new();
+    desk.edit("profile.json", "whole.json", |profile| profile["rank"] = json!(0));
+    desk.edit("profile.json", "killed.json", |profile| {
+        (profile["rank"], profile["unfinished"]) = (json!(1), json!(true))
+    });
+    for (arguments, status) in [
+        ("compare whole.json killed.json", 2),
+        ("merge whole.json killed.json", 1),
+        ("report killed.json --md stdout", 0),
+    ] {
+        let (stdout, stderr) = desk.run(arguments, status);
+        assert!((stdout + &stderr).contains("unfinished"), "{arguments}");
+    }
+}
+
+#[test]
+fn a_states_kernels_have_short_names_and_shares() {
+    let desk = Desk::new();
+    let policy = "cub::detail::reduce::policy_hub<float, unsigned int, cuda::std::plus<void> >::Policy600";
+    let name = format!("cub::detail::reduce::DeviceReduceKernel<{policy}, float const*, unsigned int, {policy}>");
+    desk.edit("run.json", "traced.json", |run| {
+        run["benchmarks"][0]["states"][0]["gpu_timing"]["activities"] = json!([
+            {"name": name, "launches": 1, "median_s": 3e-6},
+            {"name": "memset", "launches": 1, "median_s": 1e-6},
+        ]);
+    });
+    let (text, _) = desk.run("report traced.json", 0);
+    let lines: Vec<_> = text.lines().skip_while(|line| !line.contains(" DeviceReduceKernel<policy_hub")).collect();
+    assert!(lines[0].ends_with("75.0%") && lines[1].contains("memset"), "{text}");
+}

@@ -55,12 +55,14 @@ pub(crate) trait Tracer: Send {
     fn caution(&self, symbol: &str) -> Option<&'static str>;
 }
 
+/// Takes the origin of the records' times.
+type Start = fn(Instant, Arc<dyn LaunchListener>) -> Result<Box<dyn Tracer>>;
+
 /// A backend's profiler.
 #[derive(Clone, Copy)]
 pub(crate) struct TracerKind {
     pub backend: &'static str,
-    /// Takes the origin of the records' times.
-    pub start: fn(Instant, Arc<dyn LaunchListener>) -> Result<Box<dyn Tracer>>,
+    pub start: Start,
     pub describe: fn(usize) -> Result<DeviceInfo>,
 }
 

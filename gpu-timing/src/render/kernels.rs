@@ -1,28 +1,41 @@
 //! Traced rows, each with its longest kernels under it.
 
+use super::indent::{indent, indented};
 use super::table::{Column, Table};
 use super::units;
 use crate::kernel_name;
 use crate::region::record::{KernelRow, RegionRow, TracedDevice};
 
-/// With the other columns, this stays within the terminal's width.
-pub(super) const NAME_CHARS: usize = 62;
-/// About this many kernels are shown in all, and a few at least for each row.
+/// Unless all are asked for, about this many kernels are shown, and a few at least for each row.
 const KERNELS_SHOWN: usize = 20;
 const LEAST_A_ROW: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shown {
+    Longest,
+    #[cfg_attr(not(feature = "harness"), allow(dead_code))]
+    All,
+}
 
 /// A row, or one or more of its kernels.
 pub(super) struct Line<'a> {
     pub row: &'a RegionRow,
-    /// Indented under the row's. It is empty for the row itself.
-    pub kernel: String,
+    /// `None` for the row itself.
+    pub kernel: Option<String>,
     pub launches: u64,
     pub busy_ns: u64,
 }
 
 impl Line<'_> {
     pub fn is_row(&self) -> bool {
-        self.kernel.is_empty()
+        self.kernel.is_none()
+    }
+
+    /// A kernel's name is cut so that its line has at most `chars`, which is more than the deepest indent.
+    pub fn indented(&self, chars: usize) -> String {
+        let Some(name) = &self.kernel else { return indented(self.row) };
+        let indent = indent(self.row);
+        format!("{}  · {}", " ".repeat(indent), kernel_name::within(name, chars - indent - 4))
     }
 
     /// A kernel's part of its row's busy time.
@@ -32,8 +45,8 @@ impl Line<'_> {
     }
 }
 
-/// The rows that have traced work in them. `indent` gives a row's depth in spaces, and `chars` limits a kernel's line.
-pub(super) fn lines<'a>(rows: &'a [RegionRow], indent: &dyn Fn(&RegionRow) -> usize, chars: usize) -> Vec<Line<'a>> {
+/// The rows that have traced work in them, each before its kernels.
+pub(super) fn lines(rows: &[RegionRow], shown: Shown) -> Vec<Line<'_>> {
     let mut launches: Vec<_> = rows.iter().map(|row| sum(&row.kernels, |kernel| kernel.launches)).collect();
     for (index, row) in rows.iter().enumerate().rev() {
         if let Some(parent) = row.parent.filter(|&parent| parent < index) {
@@ -43,13 +56,13 @@ pub(super) fn lines<'a>(rows: &'a [RegionRow], indent: &dyn Fn(&RegionRow) -> us
     let most = (KERNELS_SHOWN / rows.iter().filter(|row| !row.kernels.is_empty()).count().max(1)).max(LEAST_A_ROW);
     let mut lines = Vec::new();
     for (row, launches) in rows.iter().zip(launches).filter(|&(_, launches)| launches > 0) {
-        lines.push(Line { row, kernel: String::new(), launches, busy_ns: row.busy_total_ns.unwrap_or(0) });
-        let (shown, rest) = row.kernels.split_at(if row.kernels.len() > most + 1 { most } else { row.kernels.len() });
-        let (indent, room) = (" ".repeat(indent(row)), chars - indent(row) - 4);
-        let named = shown.iter().map(|kernel| (kernel_name::within(&kernel.name, room), std::slice::from_ref(kernel)));
-        for (name, kernels) in named.chain((!rest.is_empty()).then(|| (format!("{} more", rest.len()), rest))) {
+        lines.push(Line { row, kernel: None, launches, busy_ns: row.busy_total_ns.unwrap_or(0) });
+        let has_too_many = shown == Shown::Longest && row.kernels.len() > most + 1;
+        let (first, rest) = row.kernels.split_at(if has_too_many { most } else { row.kernels.len() });
+        let named = first.iter().map(|kernel| (kernel.name.clone(), std::slice::from_ref(kernel)));
+        for (name, kernels) in named.chain(has_too_many.then(|| (format!("{} more", rest.len()), rest))) {
             let (launches, busy_ns) = (sum(kernels, |kernel| kernel.launches), sum(kernels, |kernel| kernel.total_ns));
-            lines.push(Line { row, kernel: format!("{indent}  · {name}"), launches, busy_ns });
+            lines.push(Line { row, kernel: Some(name), launches, busy_ns });
         }
     }
     lines
@@ -59,8 +72,7 @@ fn sum(kernels: &[KernelRow], part: fn(&KernelRow) -> u64) -> u64 {
     kernels.iter().map(part).fold(0, u64::saturating_add)
 }
 
-/// `name` gives a row's indented name.
-pub(super) fn table(lines: &[Line], name: &dyn Fn(&RegionRow) -> String) -> Table {
+pub(super) fn table(lines: &[Line], name: &dyn Fn(&Line) -> String) -> Table {
     let time = |ns: u64| units::time(ns as f64 * 1e-9);
     let column = |heading, cell: &dyn Fn(&Line) -> Option<String>| {
         Column::numbers(heading, lines.iter().map(|line| cell(line).unwrap_or_default()))
@@ -75,8 +87,7 @@ pub(super) fn table(lines: &[Line], name: &dyn Fn(&RegionRow) -> String) -> Tabl
         column("Each", &|line| (!line.is_row()).then(|| time(line.busy_ns / line.launches.max(1)))),
     ];
     values.retain(|column| !column.is_blank());
-    let names = lines.iter().map(|line| if line.is_row() { name(line.row) } else { line.kernel.clone() });
-    Table { keys: vec![Column::text("Region, and its kernels", names)], values }
+    Table { keys: vec![Column::text("Region, and its kernels", lines.iter().map(name))], values }
 }
 
 /// One sentence on how busy the device was.

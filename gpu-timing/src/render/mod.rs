@@ -2,6 +2,7 @@
 
 pub(crate) mod claim;
 pub(crate) mod escape;
+mod indent;
 mod kernels;
 mod regions;
 #[cfg(feature = "harness")]

@@ -4,25 +4,15 @@ use std::fmt;
 
 use litemap::LiteMap;
 
+use super::indent::indented;
+use super::kernels::{Line, Shown};
 use super::table::{Column, TERMINAL_WIDTH, Table};
 use super::{escape, kernels, units};
 use crate::region::record::{ProfileReport, RegionRow, Timing};
 
-/// Deeper rows are indented no further, so that their names stay in view.
-const DEEPEST_INDENT: usize = 12;
+/// With the other columns of the kernels' table, this stays within the terminal's width.
+const KERNEL_CHARS: usize = 62;
 const MOST_NAMES: usize = 12;
-
-pub(super) fn indent(row: &RegionRow) -> usize {
-    2 * row.path.len().saturating_sub(1).min(DEEPEST_INDENT)
-}
-
-/// The row's name, indented by its depth.
-pub(super) fn indented(row: &RegionRow) -> String {
-    let depth = row.path.len().saturating_sub(1);
-    let indent = " ".repeat(indent(row));
-    let level = if depth > DEEPEST_INDENT { format!("{depth}: ") } else { String::new() };
-    format!("{indent}{level}{}", row.path.last().map_or("", String::as_str))
-}
 
 /// `cuda:0`, with the streams if `rows` are on several.
 pub(super) fn places<'a>(rows: &'a [RegionRow]) -> impl Iterator<Item = String> + 'a {
@@ -130,19 +120,17 @@ impl fmt::Display for ProfileReport {
         )?;
         // Those rows come last, and their calls are single launches of any kernel.
         let outside = self.regions.iter().rev().take_while(|row| row.path == [RegionRow::OUTSIDE]).count();
-        let (regions, lines) = (
-            &self.regions[..self.regions.len() - outside],
-            kernels::lines(&self.regions, &indent, kernels::NAME_CHARS),
-        );
+        let (regions, lines) =
+            (&self.regions[..self.regions.len() - outside], kernels::lines(&self.regions, Shown::Longest));
         match regions {
             [] if !lines.is_empty() => {}
             [] => writeln!(f, "  No region ran{}.", if is_traced { ", and no CUDA work" } else { "" })?,
             rows => write!(f, "{}{}", table(rows).wide(), if lines.is_empty() { "" } else { "\n" })?,
         }
         if !lines.is_empty() {
-            let name = |row: &RegionRow| match self.devices.len() > 1 && row.device != "host" {
-                true => format!("{} on {}", indented(row), row.device),
-                false => indented(row),
+            let name = |line: &Line| match self.devices.len() > 1 && line.is_row() && line.row.device != "host" {
+                true => format!("{} on {}", indented(line.row), line.row.device),
+                false => line.indented(KERNEL_CHARS),
             };
             f.write_str(&kernels::table(&lines, &name).terminal())?;
         }

@@ -1,6 +1,12 @@
 //! A region's mean times for one call, as comparisons and trackers use them.
 
-use crate::region::record::RegionRow;
+use crate::region::record::{KernelRow, RegionRow};
+
+impl KernelRow {
+    pub(crate) fn mean_ns(&self) -> Option<f64> {
+        (self.launches > 0).then(|| self.total_ns as f64 / self.launches as f64)
+    }
+}
 
 impl RegionRow {
     pub(crate) fn span_per_call_ns(&self) -> Option<f64> {

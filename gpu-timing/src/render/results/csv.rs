@@ -32,7 +32,8 @@ pub(crate) fn write(document: &Document, to: &mut dyn io::Write) -> io::Result<(
             states.map(move |(benchmark, state)| from(file, cells(run, benchmark, state)))
         });
         let profiles = document.profiles.iter();
-        let regions = profiles.flat_map(|&(file, it)| it.regions.iter().map(move |row| from(file, region_cells(row))));
+        let regions = profiles
+            .flat_map(|&(file, it)| it.regions.iter().flat_map(region_rows).map(move |cells| from(file, cells)));
         states.chain(regions).chain(document.ranks.iter().flat_map(|ranks| &ranks.regions_by_rank).map(rank_cells))
     };
     let (mut columns, mut positions) = (Vec::new(), HashMap::new());
@@ -175,6 +176,27 @@ fn seconds(ns: Option<u64>) -> Option<Value> {
 
 fn yes_or_no(is_so: bool) -> Option<Value> {
     Some(if is_so { "Yes" } else { "No" }.into())
+}
+
+/// A region's row, and then one for each of its kernels.
+fn region_rows(row: &RegionRow) -> Vec<Vec<Cell>> {
+    let mut own = region_cells(row);
+    if row.gpu_span_total_ns.is_some() {
+        own.extend(results([
+            ("GPU Span (sec)", seconds(row.gpu_span_total_ns)),
+            ("Idle", row.idle_share.map(Value::from)),
+        ]));
+    }
+    let kernel = |kernel: &crate::KernelRow| {
+        results([
+            ("Region", Some(tree::path(&row.path).into())),
+            ("Device", Some(row.device.as_str().into())),
+            ("Kernel", Some(kernel.full_name.as_str().into())),
+            ("Launches", Some(kernel.launches.into())),
+            ("Kernel Time (sec)", seconds(Some(kernel.total_ns))),
+        ])
+    };
+    [own].into_iter().chain(row.kernels.iter().map(kernel)).collect()
 }
 
 fn region_cells(row: &RegionRow) -> Vec<Cell> {

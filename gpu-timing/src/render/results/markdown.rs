@@ -2,6 +2,8 @@
 
 use super::{Document, activities, breakdown, comparison, headlines, states, tree};
 use crate::render::escape;
+use crate::render::kernels::{self, Shown};
+use crate::render::table::Table;
 use crate::results::Run;
 
 /// A comparison comes first, and the files' own tables are folded away under it.
@@ -12,10 +14,15 @@ pub(crate) fn document(document: &Document) -> String {
     }
     for (file, profile) in &document.profiles {
         let title = escape::markdown(&document.heading("Regions", file));
-        let notes: String =
-            tree::notes(profile).iter().map(|note| format!("- {}\n", escape::markdown_lines(note))).collect();
-        let table = tree::profile(&profile.regions).markdown();
-        sections.push(format!("# {title}\n\n{table}\n{notes}").trim_end().to_owned() + "\n");
+        let section = |title: &str, table: Table, notes: Vec<String>| {
+            let notes: String = notes.iter().map(|note| format!("- {}\n", escape::markdown_lines(note))).collect();
+            format!("{title}\n\n{}\n{notes}", table.markdown()).trim_end().to_owned() + "\n"
+        };
+        sections.push(section(&format!("# {title}"), tree::profile(&profile.regions), tree::notes(profile)));
+        let lines = kernels::lines(&profile.regions, Shown::Longest);
+        sections.extend(
+            (!lines.is_empty()).then(|| section("## Kernels", tree::kernels(&lines), tree::kernel_notes(profile))),
+        );
     }
     sections.extend(document.ranks.map(|ranks| format!("# {}\n\n{}", tree::BY_RANK, tree::ranks(ranks).markdown())));
     let warnings: String =

@@ -1,6 +1,7 @@
 //! Regions as tables: one process's, and many ranks'. The first column is the region's path.
 
 use crate::region::record::{ProfileReport, RegionRow};
+use crate::render::kernels::{self, Line};
 use crate::render::regions::{self, time};
 use crate::render::table::{Column, Table};
 use crate::render::units;
@@ -21,7 +22,24 @@ pub(super) fn profile(rows: &[RegionRow]) -> Table {
 /// What a reader of [`profile`]'s table must know.
 pub(super) fn notes(profile: &ProfileReport) -> Vec<String> {
     let never_ran = (!profile.never_ran.is_empty()).then(|| format!("Never ran: {}.", profile.never_ran.join(", ")));
-    regions::notes(profile.regions.iter()).into_iter().chain(profile.notes.iter().cloned()).chain(never_ran).collect()
+    let unfinished = profile.unfinished.then(|| "The profile is unfinished: these are its figures so far.".into());
+    let notes = unfinished.into_iter().chain(regions::notes(profile.regions.iter()));
+    notes.chain(profile.notes.iter().cloned()).chain(never_ran).collect()
+}
+
+/// A row's path, or a kernel's under it.
+pub(super) fn kernel_path(line: &Line) -> Vec<String> {
+    line.row.path.iter().chain(&line.kernel).cloned().collect()
+}
+
+pub(super) fn kernels(lines: &[Line]) -> Table {
+    kernels::table(lines, &|line| path(&kernel_path(line)))
+}
+
+/// What a reader of [`kernels()`]'s table must know.
+pub(super) fn kernel_notes(profile: &ProfileReport) -> Vec<String> {
+    let inner = "A region's launches and times include those of the regions inside it. Its kernels are its own.";
+    profile.devices.iter().map(kernels::summary).chain([inner.into()]).collect()
 }
 
 pub(super) fn ranks(ranks: &Ranks) -> Table {

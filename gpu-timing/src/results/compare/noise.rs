@@ -8,7 +8,7 @@
 use super::TimeKind;
 use crate::device::timer_model::ProcessNoise;
 use crate::device::{DeviceInfo, DeviceKind};
-use crate::region::record::RegionRow;
+use crate::region::record::{KernelRow, RegionRow};
 use crate::results::repeats::{FEW_SAMPLES, UNKNOWN_SHARE};
 use crate::results::{DoubtKind, Measurement, ProcessTime};
 
@@ -120,24 +120,35 @@ impl Reading {
         }
     }
 
+    /// A traced kernel's mean time for one launch. It has no gaps, so the host's launch rate is not in it.
+    pub fn of_kernel(kernel: &KernelRow) -> Option<Self> {
+        let mean_ns = kernel.mean_ns().filter(|&ns| ns > 0.0)?;
+        let share = share_of_scatter(kernel.std_dev_ns.map(|deviation| deviation / mean_ns), kernel.launches);
+        Some(Self::new(mean_ns * 1e-9, share * mean_ns * 1e-9, ProcessNoise::guess(DeviceKind::Gpu), false))
+    }
+
     /// A region's mean time for one call.
     pub fn of_region(row: &RegionRow, kind: TimeKind) -> Option<Self> {
         let span_ns = row.span_per_call_ns();
         let time_ns = if kind == TimeKind::Busy { row.busy_per_call_ns() } else { span_ns };
         let time_s = time_ns.filter(|&time| time > 0.0 && time.is_finite())? * 1e-9;
         let noise = row.span_std_dev_ns.zip(span_ns).map(|(deviation, mean)| deviation / mean);
-        let share = match noise.filter(|noise| noise.is_finite() && row.timed_calls >= FEW_SAMPLES as u64) {
-            // A region's calls may do different amounts of work, so cap how much of their scatter counts as noise.
-            Some(noise) => ProcessNoise::HOST
-                .share
-                .hypot((noise / 2.0).min(UNKNOWN_SHARE))
-                .hypot(noise / (row.timed_calls as f64).sqrt()),
-            None => UNKNOWN_SHARE.max(noise.unwrap_or(0.0)),
-        };
+        let share = share_of_scatter(noise, row.timed_calls);
         let reading = |noise| Self::new(time_s, share * time_s, noise, true);
         Some(match row.device == "host" {
             true => Self { lone_share: LONE_CPU_SHARE, drift_share: CPU_DRIFT_SHARE, ..reading(ProcessNoise::HOST) },
             false => reading(ProcessNoise::guess(DeviceKind::Gpu)),
         })
+    }
+}
+
+/// The expected error of a mean over `calls`, whose standard deviation is the share `noise` of it.
+fn share_of_scatter(noise: Option<f64>, calls: u64) -> f64 {
+    match noise.filter(|noise| noise.is_finite() && calls >= FEW_SAMPLES as u64) {
+        // The calls may do different amounts of work, so cap how much of their scatter counts as noise.
+        Some(noise) => {
+            ProcessNoise::HOST.share.hypot((noise / 2.0).min(UNKNOWN_SHARE)).hypot(noise / (calls as f64).sqrt())
+        }
+        None => UNKNOWN_SHARE.max(noise.unwrap_or(0.0)),
     }
 }

@@ -1,4 +1,4 @@
-//! Compares region profiles, by each region's mean time for one call.
+//! Compares region profiles, by each region's mean time for one call, and each traced kernel's for one launch.
 
 use std::collections::HashMap;
 
@@ -8,18 +8,43 @@ use super::estimate::Judge;
 use super::noise::Reading;
 use super::{Change, Comparison, Design, Finding, Gate, Position, Row, SIDES, TimeKind, Verdict};
 use crate::error::Result;
-use crate::region::record::{ProfileReport, RegionRow};
+use crate::region::record::{KernelRow, ProfileReport, RegionRow, Timing};
 use crate::results::merge::name_gaps;
 use crate::results::statistics::median;
 use crate::results::{AxisKind, Coordinate, Value};
 use crate::sorted;
 
-/// A region in one profile.
+/// A kernel that is a smaller part than this of its region's busy time, in every profile, has no row of its own.
+const LEAST_SHARE: f64 = 0.01;
+const OF_KERNELS: &str = "A name after `·` is a kernel, timed by the launch. Those under 1% of a region are left out.";
+const TWO_TIMERS: &str =
+    "Only some profiles were traced. Their spans leave out any wait before a region's first kernel.";
+
+/// A region in one profile, or one of its kernels.
 #[derive(Clone, Copy)]
 struct Found<'a> {
     position: Position,
     rank: u32,
     row: &'a RegionRow,
+    kernel: Option<&'a KernelRow>,
+}
+
+impl Found<'_> {
+    fn name(&self) -> String {
+        let path = self.row.path.join(" > ");
+        self.kernel.map_or_else(|| path.clone(), |kernel| format!("{path} · {}", kernel.name))
+    }
+
+    fn reading(&self, kind: TimeKind) -> Option<Reading> {
+        match self.kernel {
+            None => Reading::of_region(self.row, kind),
+            Some(kernel) => Reading::of_kernel(kernel).filter(|_| kind == TimeKind::Busy),
+        }
+    }
+
+    fn matters(&self) -> bool {
+        self.kernel.is_none_or(|it| it.total_ns as f64 >= LEAST_SHARE * self.row.busy_total_ns.unwrap_or(0) as f64)
+    }
 }
 
 /// A region in the old profiles and in the new.
@@ -31,7 +56,9 @@ type Sides<'a> = [Vec<Found<'a>>; 2];
 pub(crate) fn compare_profiles(old: &[ProfileReport], new: &[ProfileReport], gate: &Gate) -> Result<Comparison> {
     let ranks = [old, new].map(|side| sorted::distinct(side.iter().map(|it| u64::from(it.rank.unwrap_or(0)))));
     let has_ranks = ranks.iter().any(|side| side.len() > 1);
-    let regions = pair_up(old, new);
+    let is_traced = |profile: &ProfileReport| profile.timer == Timing::Cupti;
+    let has_kernels = old.iter().chain(new).all(is_traced);
+    let regions = pair_up(old, new, has_kernels);
     // Each is a row to be. One rank's has its number.
     let mut parts: Vec<(Sides, Option<u32>)> = Vec::new();
     for sides in &regions {
@@ -57,7 +84,18 @@ pub(crate) fn compare_profiles(old: &[ProfileReport], new: &[ProfileReport], gat
             rows.push(row);
         }
     }
-    let mut missing = Vec::new();
+    let mut missing = incomplete([old, new]);
+    if !incomplete([&[], new]).is_empty() {
+        rows.iter_mut()
+            .filter(|row| row.finding == Finding::Removed)
+            .for_each(|row| row.finding = Finding::NotMeasured);
+    }
+    let mut warnings = differences(&regions);
+    if has_kernels {
+        remarks.push(OF_KERNELS.into());
+    } else if old.iter().chain(new).any(is_traced) {
+        warnings.push(TWO_TIMERS.into());
+    }
     if has_ranks {
         remarks.push("Each rank was compared with the same rank, and has a row only where it changed.".into());
         let last = ranks.iter().flatten().copied().max().unwrap_or(0);
@@ -68,14 +106,28 @@ pub(crate) fn compare_profiles(old: &[ProfileReport], new: &[ProfileReport], gat
                 Some(format!("On the {side} side, {}.", name_gaps("rank", own, [0, last])?))
             }));
     }
-    let row_noun = if has_ranks { "row" } else { "region" };
-    Comparison { gate: gate.clone(), rows, warnings: differences(&regions), missing, row_noun, remarks }.checked()
+    let row_noun = if has_ranks || has_kernels { "row" } else { "region" };
+    Comparison { gate: gate.clone(), rows, warnings, missing, row_noun, remarks }.checked()
+}
+
+/// A sentence for each side whose figures cover only part of a run.
+#[inline]
+fn incomplete(sides: [&[ProfileReport]; 2]) -> Vec<String> {
+    let mut missing = Vec::new();
+    for (side, profiles) in SIDES.into_iter().zip(sides) {
+        if profiles.iter().any(|profile| profile.unfinished) {
+            missing.push(format!("A profile on the {side} side is unfinished: its process was killed, or still runs."));
+        }
+        if profiles.iter().any(|profile| profile.dropped_records > 0) {
+            missing.push(format!("A profile on the {side} side lost some of its tracer's records."));
+        }
+    }
+    missing
 }
 
 #[inline]
 fn changes(sides: &Sides, judge: &Judge, gate: &Gate) -> Vec<Change> {
-    let readings =
-        |kind| sides.each_ref().map(|side| side.iter().filter_map(|it| Reading::of_region(it.row, kind)).collect());
+    let readings = |kind| sides.each_ref().map(|side| side.iter().filter_map(|it| it.reading(kind)).collect());
     let kinds = [TimeKind::Span, TimeKind::Busy].into_iter().filter(|&kind| gate.judges(kind));
     kinds.filter_map(|kind| judge.change(kind, &readings(kind))).collect()
 }
@@ -88,10 +140,10 @@ fn row(sides: &Sides, changes: Vec<Change>) -> Row {
         _ if changes.is_empty() => Finding::Incomparable("one side has no time for it".into()),
         _ => Finding::Compared(changes),
     };
-    let row = newest(sides);
-    let point = vec![Coordinate { axis: "path".into(), kind: AxisKind::Text, value: name(row).into() }];
+    let found = newest(sides);
+    let point = vec![Coordinate { axis: "path".into(), kind: AxisKind::Text, value: found.name().into() }];
     let positions = sides.each_ref().map(|side| side.first().map(|found| found.position));
-    Row { benchmark: "regions".into(), program: None, device: row.device.clone(), point, finding, positions }
+    Row { benchmark: "regions".into(), program: None, device: found.row.device.clone(), point, finding, positions }
 }
 
 #[inline]
@@ -106,7 +158,10 @@ fn by_rank<'a>(sides: &Sides<'a>) -> LiteMap<u32, Sides<'a>> {
 /// The median over a rank's repeats, if any was timed.
 #[inline]
 fn span_ns(repeats: &[Found]) -> Option<f64> {
-    let spans_ns: Vec<_> = repeats.iter().filter_map(|found| found.row.span_per_call_ns()).collect();
+    let spans_ns: Vec<_> = repeats
+        .iter()
+        .filter_map(|found| found.kernel.map_or_else(|| found.row.span_per_call_ns(), KernelRow::mean_ns))
+        .collect();
     (!spans_ns.is_empty()).then(|| median(&spans_ns))
 }
 
@@ -121,20 +176,16 @@ fn straggler(region: &Sides) -> Option<String> {
     let ranks = by_rank(region);
     let slowest = slowest(&ranks, 1)?;
     let typical_ns = median(&ranks.values().filter_map(|[_, new]| span_ns(new)).collect::<Vec<_>>());
-    let (Found { rank, row, .. }, times) = (slowest[0], span_ns(slowest)? / typical_ns);
-    Some(format!("The straggler in `{}` is rank {rank}, at {times:.2} times the median rank's span.", name(row)))
+    let (name, rank, times) = (slowest[0].name(), slowest[0].rank, span_ns(slowest)? / typical_ns);
+    Some(format!("The straggler in `{name}` is rank {rank}, at {times:.2} times the median rank's span."))
 }
 
-fn newest<'a>([old, new]: &Sides<'a>) -> &'a RegionRow {
-    new.iter().chain(old).next().expect("a region is on some side").row
-}
-
-fn name(row: &RegionRow) -> String {
-    row.path.join(" > ")
+fn newest<'a>([old, new]: &Sides<'a>) -> Found<'a> {
+    *new.iter().chain(old).next().expect("a region is on some side")
 }
 
 #[inline]
-fn pair_up<'a>(old: &'a [ProfileReport], new: &'a [ProfileReport]) -> Vec<Sides<'a>> {
+fn pair_up<'a>(old: &'a [ProfileReport], new: &'a [ProfileReport], has_kernels: bool) -> Vec<Sides<'a>> {
     let (mut regions, mut positions) = (Vec::<Sides>::new(), HashMap::new());
     for (side, profiles) in [(1, new), (0, old)] {
         for (file, profile) in profiles.iter().enumerate() {
@@ -145,22 +196,24 @@ fn pair_up<'a>(old: &'a [ProfileReport], new: &'a [ProfileReport]) -> Vec<Sides<
                 let is_only = devices.iter().filter(|device| backend(device) == backend(&row.device)).count() == 1;
                 let device = if is_only { format!("{}:0", backend(&row.device)) } else { row.device.clone() };
                 let device = if row.device.contains(':') { device } else { row.device.clone() };
-                let position = *positions.entry((&row.path, device)).or_insert(regions.len());
-                regions.resize_with(regions.len().max(position + 1), Sides::default);
-                regions[position][side].push(Found {
-                    position: Position { file, benchmark: 0, row: at },
-                    rank: profile.rank.unwrap_or(0),
-                    row,
-                });
+                for kernel in [None].into_iter().chain(row.kernels.iter().filter(|_| has_kernels).map(Some)) {
+                    let key = (&row.path, device.clone(), kernel.map(|kernel| (&kernel.name, &kernel.full_name)));
+                    let index = *positions.entry(key).or_insert(regions.len());
+                    regions.resize_with(regions.len().max(index + 1), Sides::default);
+                    let position = Position { file, benchmark: 0, row: at };
+                    regions[index][side].push(Found { position, rank: profile.rank.unwrap_or(0), row, kernel });
+                }
             }
         }
     }
+    regions.retain(|sides| sides.iter().flatten().any(Found::matters));
     regions
 }
 
 #[inline]
 fn differences(regions: &[Sides]) -> Vec<String> {
-    let on_both = || regions.iter().filter(|sides| sides.iter().all(|side| !side.is_empty()));
+    let on_both =
+        || regions.iter().filter(|sides| sides.iter().all(|side| side.first().is_some_and(|it| it.kernel.is_none())));
     let devices = sorted::distinct(on_both().map(|[old, new]| (&old[0].row.device_name, &new[0].row.device_name)));
     let devices = devices.into_iter().filter(|(old, new)| old != new);
     let mut warnings: Vec<_> =
@@ -173,7 +226,7 @@ fn differences(regions: &[Sides]) -> Vec<String> {
             "The times are for one call, and the number of calls differs in {} of {} regions: `{}` went from {:.0} to {:.0}.",
             recounted.len(),
             on_both().count(),
-            name(newest(sides)),
+            newest(sides).name(),
             calls(old),
             calls(new)
         ));

@@ -98,6 +98,11 @@ pub(crate) fn ranks(files: &[Named<ProfileReport>]) -> Result<Merged<Ranks>> {
             row.path.join(" / ")
         )
     }));
+    let unfinished: Vec<_> = profiles.iter().filter(|(_, (_, it))| it.unfinished).map(|(rank, _)| rank).collect();
+    remarks.faults.extend(unfinished.first().map(|rank| {
+        let (count, all) = (unfinished.len(), profiles.len());
+        format!("On {count} of {all} ranks, such as rank {rank}, the profile is unfinished, so totals are too low.")
+    }));
     let noted = notes.iter().map(|(note, count)| format!("On {count} of {} ranks: {note}", profiles.len()));
     remarks.differences.extend(noted);
     Ok(Merged { whole, remarks })

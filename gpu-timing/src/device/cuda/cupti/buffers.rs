@@ -84,11 +84,9 @@ pub(super) fn take(inbox: &Mutex<Inbox>) -> Delivery {
 
 /// Tells each client how many records CUPTI has dropped since it was last asked.
 pub(super) fn count_dropped() {
-    let mut dropped = 0;
+    let (Ok(cupti), mut dropped) = (cupti(), 0) else { return };
     // SAFETY: it writes one integer, and no context means the global queue.
-    if cupti()
-        .is_ok_and(|cupti| unsafe { cupti.cuptiActivityGetNumDroppedRecords(Handle::NULL, 0, &mut dropped) }.is_ok())
-    {
+    if unsafe { cupti.cuptiActivityGetNumDroppedRecords(Handle::NULL, 0, &mut dropped) }.is_ok() {
         lock(&INBOXES).iter().filter_map(Weak::upgrade).for_each(|inbox| lock(&inbox).dropped += dropped as u64);
     }
 }

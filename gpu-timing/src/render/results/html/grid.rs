@@ -47,11 +47,12 @@ pub(super) struct Link {
     pub time: Option<&'static str>,
 }
 
-/// A region, as its row in a tree shows it.
+/// A region or a kernel, as its row in a tree shows it.
 pub(super) struct Branch<'a> {
     pub path: &'a [String],
-    pub span_ns: f64,
-    pub is_on_host: bool,
+    pub bar_ns: f64,
+    /// Whether its bar has the second colour, as a span on the host does.
+    pub is_orange: bool,
 }
 
 impl From<Table> for Grid {
@@ -80,11 +81,11 @@ impl Grid {
     /// Shows the first column as a tree. There is a branch for each row of `table`.
     pub fn tree(table: Table, branches: &[Branch]) -> Self {
         let mut grid = Self::from(table);
-        let largest = branches.iter().map(|branch| branch.span_ns).fold(f64::MIN_POSITIVE, f64::max);
-        for (row, Branch { path, span_ns, is_on_host }) in grid.rows.iter_mut().zip(branches) {
+        let largest = branches.iter().map(|branch| branch.bar_ns).fold(f64::MIN_POSITIVE, f64::max);
+        for (row, Branch { path, bar_ns, is_orange }) in grid.rows.iter_mut().zip(branches) {
             row.cells[0].text = escape::terminal(path.last().map_or("", String::as_str));
-            (row.depth, row.percent) = (Some(path.len().saturating_sub(1)), (span_ns / largest * 1e3).round() / 10.0);
-            row.tone = if *is_on_host { "on-host" } else { "" };
+            (row.depth, row.percent) = (Some(path.len().saturating_sub(1)), (bar_ns / largest * 1e3).round() / 10.0);
+            row.tone = if *is_orange { "on-host" } else { "" };
         }
         grid
     }

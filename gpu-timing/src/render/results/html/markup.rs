@@ -131,8 +131,8 @@ fn sheets(sheets: &[Sheet], id_prefix: &str, class: &str) -> impl RenderOnce {
                 : table(&sheet.grid, &sheet.title);
                 @ if sheet.grid.rows.iter().any(|row| row.depth.is_some()) {
                     div(class = "legend") {
-                        span { i(class = "bar"); : "Span on a device"; }
-                        span(class = "on-host") { i(class = "bar"); : "Span on the host"; }
+                        span { i(class = "bar"); : sheet.legend[0]; }
+                        span(class = "on-host") { i(class = "bar"); : sheet.legend[1]; }
                     }
                 }
                 : list(&sheet.notes, "notes");

@@ -8,7 +8,8 @@ use super::places::{self, Part, Place};
 use super::sides::Sides;
 use super::{prose, summary};
 use crate::device::DeviceKind;
-use crate::region::record::ProfileReport;
+use crate::region::record::{ProfileReport, Timing};
+use crate::render::kernels::{self, Shown};
 use crate::render::results::{Document, activities, breakdown, comparison, list, states, tree};
 use crate::render::{escape, units};
 use crate::results::{Run, Status};
@@ -66,11 +67,19 @@ pub(super) struct Sheet {
     pub notes: Vec<String>,
     /// What the states' times are made of.
     pub breakdowns: Vec<Sheet>,
+    /// What a tree's blue and orange bars are.
+    pub legend: [&'static str; 2],
 }
 
 impl Sheet {
     fn new(title: &str, grid: Grid, notes: Vec<String>) -> Self {
-        Self { title: title.to_owned(), grid, notes, breakdowns: Vec::new() }
+        Self {
+            title: title.to_owned(),
+            grid,
+            notes,
+            breakdowns: Vec::new(),
+            legend: ["Span on a device", "Span on the host"],
+        }
     }
 }
 
@@ -86,14 +95,15 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>], places: &[Place], 
     };
     let profiles = || document.profiles.iter().map(|profile| profile.1).zip(&sides.profiles);
     let runs = || document.runs.iter().map(|run| run.1).zip(&sides.runs);
-    let trees = profiles().enumerate().map(|(index, (profile, file))| {
-        Sheet::new(&document.heading("Regions", file), region_tree(index, profile), tree::notes(profile))
+    let trees = profiles().enumerate().flat_map(|(index, (profile, file))| {
+        let regions = Sheet::new(&document.heading("Regions", file), region_tree(index, profile), tree::notes(profile));
+        [regions].into_iter().chain(kernel_tree(&document.heading("Kernels", file), profile))
     });
     let ranks = document.ranks.map(|ranks| {
         let branches = ranks.regions_by_rank.iter().map(|row| Branch {
             path: &row.path,
-            span_ns: row.balance.map_or(0.0, |it| it.mean_ns),
-            is_on_host: row.backend == "host",
+            bar_ns: row.balance.map_or(0.0, |it| it.mean_ns),
+            is_orange: row.backend == "host",
         });
         Sheet::new(tree::BY_RANK, Grid::tree(tree::ranks(ranks), &branches.collect::<Vec<_>>()), Vec::new())
     });
@@ -123,14 +133,27 @@ pub(super) fn page(document: &Document, groups: &[Vec<Part>], places: &[Place], 
 fn region_tree(index: usize, profile: &ProfileReport) -> Grid {
     let branches = profile.regions.iter().map(|row| Branch {
         path: &row.path,
-        span_ns: row.span_total_ns.unwrap_or(0) as f64,
-        is_on_host: row.device == "host",
+        bar_ns: row.span_total_ns.unwrap_or(0) as f64,
+        is_orange: row.device == "host",
     });
     let mut grid = Grid::tree(tree::profile(&profile.regions), &branches.collect::<Vec<_>>());
     for (position, row) in grid.rows.iter_mut().enumerate() {
         row.id = Some(places::region_id(index, position));
     }
     grid
+}
+
+fn kernel_tree(title: &str, profile: &ProfileReport) -> Option<Sheet> {
+    let lines = Some(kernels::lines(&profile.regions, Shown::All)).filter(|lines| !lines.is_empty())?;
+    let paths: Vec<_> = lines.iter().map(tree::kernel_path).collect();
+    let branches = lines.iter().zip(&paths).map(|(line, path)| Branch {
+        path,
+        bar_ns: line.busy_ns as f64,
+        is_orange: !line.is_row(),
+    });
+    let grid = Grid::tree(tree::kernels(&lines), &branches.collect::<Vec<_>>());
+    let legend = ["A region's busy time", "A kernel's, copy's or memset's"];
+    Some(Sheet { legend, ..Sheet::new(title, grid, tree::kernel_notes(profile)) })
 }
 
 fn known<const N: usize>(facts: [(&str, Option<String>); N]) -> Vec<(String, String)> {
@@ -160,6 +183,7 @@ fn profile_file(name: &str, profile: &ProfileReport) -> File {
         ("Host", Some(profile.host.clone())),
         ("Rank", profile.rank.map(|rank| rank.to_string())),
         ("Wall time", (profile.wall_ns > 0).then(|| units::time(profile.wall_ns as f64 / 1e9))),
+        ("Timer", (profile.timer == Timing::Cupti).then(|| "CUPTI".into())),
         ("Budget", profile.budget.map(units::percent)),
     ]);
     let devices = sorted::distinct(profile.regions.iter().map(|row| (row.device.clone(), row.device_name.clone())));
@@ -222,7 +246,7 @@ fn section(document: &Document, sides: &Sides, index: usize, parts: &[Part]) -> 
         let regions =
             breakdown::sheet(benchmark, device).map(|(table, notes)| Sheet::new("Regions", table.into(), notes));
         let breakdowns = launches.into_iter().chain(regions).collect();
-        Sheet { title, grid, breakdowns, notes: sheet.notes.into_iter().map(|note| note.text).collect() }
+        Sheet { breakdowns, ..Sheet::new(&title, grid, sheet.notes.into_iter().map(|note| note.text).collect()) }
     });
     Section { sheets: sheets.collect(), name: escape::terminal(&parts[0].title()) }
 }

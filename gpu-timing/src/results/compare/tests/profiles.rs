@@ -1,5 +1,5 @@
 use super::*;
-use crate::region::record::{ProfileReport, RegionRow};
+use crate::region::record::{KernelRow, ProfileReport, RegionRow, Timing};
 
 #[test]
 fn regions_compare_by_their_time_for_one_call() {
@@ -73,4 +73,50 @@ fn a_rank_that_one_side_lacks_is_missing_evidence() {
     assert_eq!(by_rank(&job(&[1.0; 4]), &holed).1.missing, ["On the new side, rank 1 is missing."]);
     assert_eq!(by_rank(&job(&[1.0; 4]), &job(&[1.0])).1.missing, ["On the new side, ranks 1 to 3 are missing."]);
     assert!(by_rank(&holed, &holed).1.missing.is_empty());
+}
+
+/// A region of 100 calls, each of which launches these kernels, for so many microseconds each.
+fn traced(kernels: &[(&str, u64)]) -> Vec<ProfileReport> {
+    let kernel = |&(name, micros): &(&str, u64)| KernelRow {
+        name: name.into(),
+        launches: 100,
+        total_ns: micros * 100_000,
+        std_dev_ns: Some(50.0),
+        ..KernelRow::default()
+    };
+    let mut profiles = job(&[1.0]);
+    profiles[0].timer = Timing::Cupti;
+    profiles[0].regions[0].kernels = kernels.iter().map(kernel).collect();
+    profiles[0].regions[0].busy_total_ns = Some(kernels.iter().map(|(_, micros)| micros * 100_000).sum());
+    profiles
+}
+
+fn findings(old: &[ProfileReport], new: &[ProfileReport]) -> (Vec<String>, Comparison) {
+    let compared = compare_profiles(old, new, &Gate::default()).unwrap();
+    (compared.rows.iter().map(|row| format!("{} {}", row.point[0].value, row.finding.name())).collect(), compared)
+}
+
+#[test]
+fn a_kernel_that_slows_is_found_though_its_region_does_not() {
+    let old = traced(&[("gemm", 600), ("softmax", 100), ("tiny", 1), ("gone", 20)]);
+    let (rows, compared) = findings(&old, &traced(&[("gemm", 500), ("softmax", 200), ("tiny", 2), ("new", 19)]));
+    assert_eq!(
+        rows,
+        ["step same", "step · gemm faster", "step · softmax slower", "step · new added", "step · gone removed"]
+    );
+    assert!(compared.is_regression() && compared.missing.is_empty());
+
+    let (rows, compared) = findings(&old, &job(&[1.0]));
+    assert!(rows == ["step same"] && compared.warnings[0].contains("Only some profiles were traced"));
+}
+
+#[test]
+fn an_unfinished_or_lossy_profile_is_missing_evidence() {
+    let whole = traced(&[("gemm", 600), ("late", 20)]);
+    let unfinished = [ProfileReport { unfinished: true, ..traced(&[("gemm", 620)]).remove(0) }];
+    let (rows, compared) = findings(&whole, &unfinished);
+    assert!(compared.lacks_evidence() && compared.missing[0].contains("new side is unfinished"));
+    assert_eq!(rows[2], "step · late not measured");
+    let lossy = [ProfileReport { dropped_records: 1, ..whole[0].clone() }];
+    assert!(findings(&lossy, &whole).1.missing[0].contains("old side lost"));
 }
