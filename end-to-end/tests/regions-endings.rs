@@ -40,8 +40,28 @@ fn an_exit_completes_the_files_and_keeps_its_status() -> Outcome {
         assert_eq!(run(&mut ending(how, folder.path()), 3).stderr.matches("GPU timings").count(), 1);
         let report = saved(folder.path(), "profile.json")?;
         assert_eq!((report.unfinished, calls(&report)), (false, vec![("step".into(), 100)]));
-        assert_eq!(traced(folder.path(), "step")?, 100);
+        assert_eq!((traced(folder.path(), "step")?, folder.path().read_dir()?.count()), (100, 2));
     }
+    Ok(())
+}
+
+#[test]
+fn a_second_process_or_rank_with_the_same_path_is_refused() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let mut first = ending("run-on", folder.path()).env("PMI_RANK", "0").stdout(Stdio::piped()).spawn()?;
+    BufReader::new(first.stdout.take().unwrap()).read_line(&mut String::new())?;
+    let beside = ending("exit", folder.path()).output()?;
+    kill(first, libc::SIGKILL)?;
+    assert!(String::from_utf8(beside.stderr)?.contains("is being written by another running program: put `%r`"));
+
+    let after = run(ending("exit", folder.path()).env("PMI_RANK", "1"), 1).stderr;
+    assert!(after.contains("written by rank 0, and this is rank 1"), "{after}");
+    assert_eq!(saved(folder.path(), "profile.json")?.rank, Some(0));
+    // The same rank may run again, and any rank may replace an earlier job's file.
+    run(ending("exit", folder.path()).env("PMI_RANK", "0"), 3);
+    let earlier = std::time::SystemTime::now() - Duration::from_secs(600);
+    std::fs::File::open(folder.path().join("profile.json"))?.set_modified(earlier)?;
+    run(ending("exit", folder.path()).env("PMI_RANK", "1"), 3);
     Ok(())
 }
 

@@ -58,7 +58,7 @@ fn fork(profile: Profile) -> Outcome {
             match child {
                 0 => return Ok(()),
                 1 => std::process::exit(0),
-                _ => assert!(Profile::start().unwrap_err().to_string().contains("the parent process's")),
+                _ => assert!(Profile::start().unwrap_err().to_string().contains("another running program")),
             }
             // SAFETY: the child has one thread.
             unsafe { ["GPU_TIMING_JSON", "GPU_TIMING_TRACE"].into_iter().for_each(|name| std::env::remove_var(name)) };

@@ -1,6 +1,8 @@
 //! [`Profile`]: turns regions on, and writes their report.
 
 #[cfg(feature = "regions")]
+mod claims;
+#[cfg(feature = "regions")]
 mod lifetime;
 #[cfg(feature = "regions")]
 mod options;
@@ -54,8 +56,8 @@ impl Profile {
     /// | `GPU_TIMING_BUDGET=1%` | [`ProfileBuilder::budget_percent`] |
     ///
     /// # Errors
-    /// If a value is bad, a path cannot be written, another profile is running, or CUPTI is asked for and is missing or
-    /// in use by another tool.
+    /// If a value is bad, a path cannot be written or is another process's, another profile is running, or CUPTI is
+    /// asked for and is missing or in use by another tool.
     pub fn start() -> Result<Self> {
         Self::builder().start()
     }

@@ -7,6 +7,7 @@ use super::paths::Identity;
 use crate::error::{Result, lock};
 use crate::region::live::Recording;
 use crate::region::record::ProfileReport;
+use crate::render::claim::Claim;
 use crate::render::sink::Sink;
 
 pub(super) struct Outputs {
@@ -14,6 +15,8 @@ pub(super) struct Outputs {
     pub identity: Identity,
     pub table: bool,
     pub json: Option<Sink>,
+    /// Given up when the files are complete, since an exit drops nothing.
+    pub claims: Mutex<Vec<Claim>>,
     /// Locked while the files are written, so that no save follows the last.
     pub finished: Mutex<Option<Result<ProfileReport>>>,
 }
@@ -42,6 +45,7 @@ impl Outputs {
             let (report, traced) = self.recording.finish();
             let report = self.identity.sign(report);
             let saved = self.json.as_ref().map_or(Ok(()), |json| write(json, &report));
+            lock(&self.claims).clear();
             if self.table {
                 // In one write, so that ranks that share a terminal do not interleave. If it is closed, nobody can be
                 // told.

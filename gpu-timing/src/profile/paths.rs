@@ -21,7 +21,7 @@ const RANK_VARIABLES: [&str; 7] = [
 pub(super) struct Identity {
     host: String,
     pub process: u32,
-    rank: Option<u32>,
+    pub rank: Option<u32>,
 }
 
 impl Identity {

@@ -6,18 +6,15 @@ use std::time::Duration;
 
 use super::outputs::Outputs;
 use super::paths::Identity;
-use super::{ProfileBuilder, lifetime, options};
+use super::{ProfileBuilder, claims, lifetime, options};
 use crate::device::tracer::{self, TracerKind};
-use crate::error::{Error, Result, bail, error, lock};
+use crate::error::{Error, Result, error};
 use crate::region::live::{Method, OpenTrace, Recording, Ticker};
 use crate::region::record::{ProfileReport, Timing};
 use crate::render::sink::Sink;
 use crate::render::trace::ChromeTrace;
 
 const BETWEEN_SAVES: Duration = Duration::from_secs(2);
-
-/// The files of the running profile, and its process. A forked child inherits the list.
-static FILES: Mutex<(u32, Vec<PathBuf>)> = Mutex::new((0, Vec::new()));
 
 pub(super) struct Running {
     saver: Option<Ticker>,
@@ -30,13 +27,15 @@ impl Running {
         let Some(settings) = options::resolve(builder, variable)? else { return Ok(None) };
         let identity = Identity::find(variable);
         let sink = |path: Option<PathBuf>, what: &str, other: &Option<Sink>| {
-            let sink = path.map(|path| unless_parents(Sink::new(&identity.expand(&path)?, other.iter())?));
+            let sink = path.map(|path| Sink::new(&identity.expand(&path)?, other.iter()));
             sink.transpose().map_err(|cause| error!("the profile's {what}: {cause}"))
         };
         let json = sink(settings.json, "JSON file (GPU_TIMING_JSON)", &None)?;
         let trace = sink(settings.trace, "trace (GPU_TIMING_TRACE)", &json)?;
         let has_files = json.is_some() || trace.is_some();
-        let files = json.iter().chain(&trace).filter_map(file_of).cloned().collect();
+        // A second profile in this process is refused below, for the better reason.
+        let claims =
+            if Recording::is_running() { Vec::new() } else { claims::take(json.as_ref(), trace.as_ref(), identity.rank)? };
 
         let (process, process_name) = (identity.process, identity.to_string());
         let open =
@@ -45,10 +44,9 @@ impl Running {
         let method =
             Method { budget: settings.budget_percent.map(|percent| percent / 100.0), tracer, keeps_outside: true };
         let recording = Recording::start(method, trace.map(open))?;
-        *lock(&FILES) = (process, files);
 
         let outputs =
-            Arc::new(Outputs { recording, identity, table: settings.table, json, finished: Mutex::new(None) });
+            Arc::new(Outputs { recording, identity, table: settings.table, json, claims: Mutex::new(claims), finished: Mutex::new(None) });
         lifetime::watch(&outputs);
         let saver = has_files.then(|| {
             // At once, so that an earlier run's file never looks like this one's.
@@ -79,9 +77,7 @@ impl Running {
 
     pub fn finish(self) -> Result<ProfileReport> {
         drop(self.saver);
-        let report = self.outputs.finish();
-        lock(&FILES).1.clear();
-        report
+        self.outputs.finish()
     }
 }
 
@@ -92,16 +88,4 @@ fn cupti() -> Result<TracerKind> {
     }
     let start = |origin, listener| (tracer::cupti()?.start)(origin, listener).map_err(with_remedy);
     Ok(TracerKind { start, ..tracer::cupti().map_err(with_remedy)? })
-}
-
-fn file_of(sink: &Sink) -> Option<&PathBuf> {
-    if let Sink::File(path) = sink { Some(path) } else { None }
-}
-
-fn unless_parents(sink: Sink) -> Result<Sink> {
-    let (process, files) = &*lock(&FILES);
-    match file_of(&sink).filter(|path| *process != std::process::id() && files.contains(path)) {
-        Some(path) => bail!("{} is the parent process's: put `%p` in the path", path.display()),
-        None => Ok(sink),
-    }
 }

@@ -28,6 +28,10 @@ impl Sink {
         Ok(sink)
     }
 
+    pub fn file(&self) -> Option<&Path> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+
     fn find(path: &Path) -> io::Result<Self> {
         match (path.to_str(), std::fs::metadata(path)) {
             (Some("stdout" | "-" | "/dev/stdout"), _) => return Ok(Self::Stdout),

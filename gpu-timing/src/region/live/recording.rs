@@ -98,7 +98,6 @@ impl Recording {
     }
 
     /// Whether the process has a recording that a new one would be refused for.
-    #[cfg(feature = "harness")]
     pub fn is_running() -> bool {
         running::in_process().is_some()
     }
