@@ -34,8 +34,11 @@ impl Running {
         let trace = sink(settings.trace, "trace (GPU_TIMING_TRACE)", &json)?;
         let has_files = json.is_some() || trace.is_some();
         // A second profile in this process is refused below, for the better reason.
-        let claims =
-            if Recording::is_running() { Vec::new() } else { claims::take(json.as_ref(), trace.as_ref(), identity.rank)? };
+        let claims = if Recording::is_running() {
+            Vec::new()
+        } else {
+            claims::take(json.as_ref(), trace.as_ref(), identity.rank)?
+        };
 
         let (process, process_name) = (identity.process, identity.to_string());
         let open =
@@ -45,8 +48,14 @@ impl Running {
             Method { budget: settings.budget_percent.map(|percent| percent / 100.0), tracer, keeps_outside: true };
         let recording = Recording::start(method, trace.map(open))?;
 
-        let outputs =
-            Arc::new(Outputs { recording, identity, table: settings.table, json, claims: Mutex::new(claims), finished: Mutex::new(None) });
+        let outputs = Arc::new(Outputs {
+            recording,
+            identity,
+            table: settings.table,
+            json,
+            claims: Mutex::new(claims),
+            finished: Mutex::new(None),
+        });
         lifetime::watch(&outputs);
         let saver = has_files.then(|| {
             // At once, so that an earlier run's file never looks like this one's.
