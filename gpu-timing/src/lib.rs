@@ -54,6 +54,8 @@ mod results;
 mod runner;
 mod sorted;
 #[cfg(feature = "harness")]
+mod suggest;
+#[cfg(feature = "harness")]
 mod suite;
 mod timer;
 
@@ -81,15 +83,15 @@ pub use self::timer::{Timer, TimerGroup};
 #[cfg(feature = "harness")]
 pub use {
     self::attributes::{gpu_benchmark, gpu_test},
-    self::device::{WorkOutput, sampler::Cache},
+    self::device::{WorkOutput, inspection::OccupancyLimit, sampler::Cache},
     self::measure::stopping::{Parameter, Parameters, StoppingCriterion},
     self::measure::{Bench, Measurer, Race, measure, measure_with},
     self::results::compare::{
         Change, Comparison, FailOn, Finding, Gate, Row as ComparedState, TimeKind, Verdict, compare, ranking::Rank,
     },
     self::results::{
-        ActivityTime, AxisValue, Doubt, DoubtKind, Figure, Interval, Measurement, Method, ProcessTime, Run, Settings,
-        Spread, StateId, StateResult, Times, Value,
+        ActivityTime, AxisValue, Doubt, DoubtKind, ExplainedKernel, Figure, Interval, KernelFinding, KernelFindingKind,
+        Measurement, Method, ProcessTime, Run, Settings, Spread, StateId, StateResult, Times, Value,
     },
     self::suite::{BenchmarkBuilder, Observer, Suite, devices::devices},
     gpu_timing_macros::AxisValue,

@@ -18,18 +18,27 @@ pub struct Personality {
     pub version: c_int,
     pub release: &'static str,
     pub has_stream_waits: bool,
+    pub permits_counters: bool,
 }
 
-const HOPPER: Personality =
-    Personality { name: "hopper", devices: 1, tick_ns: 32, version: 13_000, release: "580.0", has_stream_waits: true };
+const HOPPER: Personality = Personality {
+    name: "hopper",
+    devices: 1,
+    tick_ns: 32,
+    version: 13_000,
+    release: "580.0",
+    has_stream_waits: true,
+    permits_counters: true,
+};
 
-const ALL: [Personality; 5] = [
+const ALL: [Personality; 6] = [
     HOPPER,
     Personality { name: "coarse-tick", tick_ns: 1024, ..HOPPER },
     Personality { name: "two-devices", devices: 2, ..HOPPER },
     // A library cannot hide its own symbols, so whoever installs this one takes the newer ones out of its copy.
     Personality { name: "old-driver", version: 12_020, release: "535.0", ..HOPPER },
     Personality { name: "no-stream-waits", has_stream_waits: false, ..HOPPER },
+    Personality { name: "no-counters", permits_counters: false, ..HOPPER },
 ];
 
 pub static PERSONALITY: LazyLock<Personality> = LazyLock::new(|| {

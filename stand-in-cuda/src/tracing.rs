@@ -20,6 +20,7 @@ pub const CALLS: [(u32, &std::ffi::CStr); 4] =
     [(307, c"cuLaunchKernel"), (306, c"cuMemcpyAsync"), (216, c"cuMemsetD8Async"), (514, c"cuGraphLaunch")];
 /// Every record is as long as a kernel's.
 pub const RECORD_BYTES: usize = 216;
+const REGISTERS: u16 = 16;
 /// CUPTI's clock is the time of day.
 pub const EPOCH_NS: u64 = 1_700_000_000_000_000_000;
 
@@ -81,11 +82,13 @@ pub fn call_of(work: &Work) -> Option<u32> {
 }
 
 /// Calls the subscriber back, if it has asked for that. No lock may be held.
-pub fn call_back(call: u32, is_exit: bool, Place { context, correlation, .. }: Place) {
+pub fn call_back(call: u32, is_exit: bool, function: Handle, Place { context, correlation, .. }: Place) {
     let subscriber =
         Some(tracing()).filter(|it| it.callbacks.contains(&(DRIVER_CALLS, call))).and_then(|it| it.subscriber);
-    // A `CUpti_CallbackData`.
-    let data = [u64::from(is_exit), 0, 0, 0, 0, context as u64, 0, 0, correlation.into()];
+    // A `CUpti_CallbackData`, with a launch's first argument and its status.
+    let (arguments, status) =
+        ((&raw const function).expose_provenance(), std::ptr::from_ref(&0u32).expose_provenance());
+    let data = [u64::from(is_exit), 0, arguments as u64, status as u64, 0, context as u64, 0, 0, correlation.into()];
     // SAFETY: that is what the callback takes.
     subscriber
         .into_iter()
@@ -115,7 +118,11 @@ impl Tracing {
                     |node: &Node| Node { work: self.watch(node.work.clone(), place), after: node.after.clone() };
                 return Work::Graph(nodes.iter().map(watch).collect());
             }
-            Work::Kernel { kernel, .. } => {
+            Work::Kernel { kernel, shape, .. } => {
+                put(&mut record, 6, &REGISTERS.to_ne_bytes());
+                let sizes: Vec<_> = shape.grid_and_block.concat().into_iter().flat_map(u32::to_ne_bytes).collect();
+                put(&mut record, 52, &sizes);
+                put(&mut record, 80, &shape.shared_bytes.to_ne_bytes());
                 let name = self.names.entry(kernel.name).or_insert_with(|| CString::new(kernel.name).unwrap());
                 put(&mut record, 104, &name.as_ptr().expose_provenance().to_ne_bytes());
                 (KERNEL, 40, 92)

@@ -11,8 +11,9 @@ pub const FOLDER: &str = "STAND_IN_CUDA_FOLDER";
 /// The file there in which the stand-in lists misuse.
 pub const MISUSE: &str = "misuse";
 
-/// What a driver for CUDA 12.2 lacks.
-pub const NEWER_CALLS: [&str; 4] = ["cuCtxCreate_v4", "cuCtxRecordEvent", "cuCtxWaitEvent", "cuEventElapsedTime_v2"];
+/// What the driver and CUPTI of CUDA 12.2 lack.
+pub const NEWER_CALLS: [&str; 5] =
+    ["cuCtxCreate_v4", "cuCtxRecordEvent", "cuCtxWaitEvent", "cuEventElapsedTime_v2", "cuptiProfilerHostInitialize"];
 
 const OTHER_NAMES: [&str; 7] = [
     "libcuda.so",

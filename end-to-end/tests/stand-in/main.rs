@@ -10,6 +10,8 @@ mod breakdown;
 mod comparing;
 #[path = "../cuda.rs"]
 mod cuda;
+#[path = "../explain.rs"]
+mod explain;
 #[path = "../regions-cuda.rs"]
 mod regions;
 #[path = "../timers.rs"]
@@ -34,15 +36,17 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use self::install::Installation;
 
 /// Each personality, and how the names of its cases begin.
-const PLAN: [(&str, &[&str]); 5] = [
+const PLAN: [(&str, &[&str]); 6] = [
     (
         "hopper",
         &[
             "breakdown::",
             "comparing::",
             "cuda::",
+            "explain::",
             "leaks::",
             "model::",
+            "personalities::the_command",
             "regions::",
             "timers::",
             "traced::",
@@ -64,6 +68,7 @@ const PLAN: [(&str, &[&str]); 5] = [
         ],
     ),
     ("no-stream-waits", &["personalities::no_stream_waits::", "leaks::", "timers::"]),
+    ("no-counters", &["personalities::no_counters::"]),
 ];
 
 mod cases {

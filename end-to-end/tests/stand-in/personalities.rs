@@ -17,6 +17,40 @@ fn spins_read_their_length(gpu: &Cuda, ns: u64) -> Outcome {
     Ok(())
 }
 
+/// The state is measured, and has its facts and one note with the remedy.
+fn assert_has_only_facts(gpu: &Cuda, remedy: &str) -> Outcome {
+    let (spin, mut settings) = (Spin::new(gpu)?, crate::explain::brief());
+    settings.counters = "dram__bytes_read.sum".into();
+    let times = gpu_timing::measure_with(gpu.stream(), &settings, || spin.launch(gpu.stream(), 20_000))?;
+    assert!((times.cold.median_s - 20.8e-6).abs() < 0.1e-6, "{times:?}");
+    let (kernel, note) = (&times.kernels[0], crate::explain::note(&times, DoubtKind::NoCounters));
+    assert!(note.contains(remedy) && kernel.counters.is_empty(), "{note}");
+    assert_eq!((kernel.registers, kernel.occupancy, kernel.findings.len()), (Some(16), Some(0.5), 1));
+    Ok(())
+}
+
+#[gpu_test]
+fn the_command_lists_counters(_: &Cuda) {
+    let list = |arguments: &[&str], status| end_to_end::run(end_to_end::program!("command").args(arguments), status);
+    let listed = list(&["counters", "BYTES"], 0).stdout;
+    assert!(
+        listed.starts_with("dram__bytes_read.sum\n    a stand-in") && listed.contains("2 counters of GH100"),
+        "{listed}"
+    );
+    assert!(list(&["counters", "--chip", "gh100", "dram__throughput"], 0).stdout.contains("Suffixes: .sum .avg"));
+    assert!(list(&["counters", "dram__thruput"], 2).stderr.contains("did you mean `dram__throughput`"));
+    assert!(list(&["counters", "--chip", "GH10"], 2).stderr.contains("did you mean `GH100`"));
+}
+
+mod no_counters {
+    use super::*;
+
+    #[gpu_test]
+    fn the_facts_come_with_the_remedy(gpu: &Cuda) -> Outcome {
+        assert_has_only_facts(gpu, "NVreg_RestrictProfilingToAdminUsers=0")
+    }
+}
+
 mod coarse_tick {
     use std::collections::BTreeSet;
 
@@ -116,6 +150,11 @@ mod old_driver {
         assert!(has("cuEventElapsedTime") && !NEWER_CALLS.into_iter().any(has));
         assert!(gpu.info().driver.ends_with("CUDA 12.2"), "{}", gpu.info().driver);
         Ok(())
+    }
+
+    #[gpu_test]
+    fn kernels_have_facts_and_no_counters(gpu: &Cuda) -> Outcome {
+        assert_has_only_facts(gpu, "install CUDA 12.6 or later")
     }
 
     #[gpu_test]

@@ -5,6 +5,7 @@
 
 mod against;
 mod compare;
+mod counters;
 mod devices;
 mod files;
 mod merge;
@@ -27,6 +28,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     (report::command, report::run),
     (merge::command, merge::run),
     (devices::command, devices::run),
+    (counters::command, counters::run),
 ];
 
 /// The body of the binary. Any error ends it with status 2, as a flag that clap refuses does.

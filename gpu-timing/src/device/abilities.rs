@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::inspection::{Compilations, Inspection};
 use super::sampler::Direction;
 use crate::error::{Outcome, Result};
 
@@ -28,6 +29,14 @@ pub(crate) trait Abilities {
     }
 
     fn profiler(&mut self) -> Option<&mut dyn Profiler> {
+        None
+    }
+
+    fn inspection(&mut self) -> Option<&mut dyn Inspection> {
+        None
+    }
+
+    fn compilations(&mut self) -> Option<&mut dyn Compilations> {
         None
     }
 }
@@ -72,7 +81,7 @@ pub(crate) enum Strays {
     Awaited,
 }
 
-/// Work as a search for strays runs it.
+/// Work as a backend runs it by itself, to search for strays or to inspect it.
 pub(crate) trait Probe {
     /// Runs before each `call`, with nothing held back.
     fn prepare(&mut self) -> Outcome;

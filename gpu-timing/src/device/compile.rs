@@ -55,11 +55,23 @@ impl<T: Sealed + ?Sized> Sealed for &T {
 type Key = (String, Vec<String>, Option<String>);
 
 /// One device's compiled programs.
-pub(super) struct Programs<P>(Mutex<HashMap<Key, Arc<P>>>);
+pub(super) struct Programs<P> {
+    all: Mutex<HashMap<Key, Arc<P>>>,
+    in_use: Mutex<Vec<Arc<P>>>,
+}
 
 impl<P> Programs<P> {
     pub fn new() -> Self {
-        Self(Mutex::default())
+        Self { all: Mutex::default(), in_use: Mutex::default() }
+    }
+
+    /// Those that were asked for since the last [`Programs::forget_use`].
+    pub fn in_use(&self) -> Vec<Arc<P>> {
+        lock(&self.in_use).clone()
+    }
+
+    pub fn forget_use(&self) {
+        lock(&self.in_use).clear();
     }
 
     pub fn get_or_compile(
@@ -77,12 +89,13 @@ impl<P> Programs<P> {
         if key.1.iter().chain([&key.0]).chain(&key.2).any(|text| text.contains('\0')) {
             bail!(InvalidInput, "the kernel's source, name or options hold a NUL character: remove it");
         }
-        let mut programs = lock(&self.0);
-        if let Some(program) = programs.get(&key) {
-            return Ok(program.clone());
-        }
-        let program = compile(&key.1)?;
+        let mut programs = lock(&self.all);
+        let program = programs.get(&key).cloned().map_or_else(|| compile(&key.1), Ok)?;
         programs.insert(key, program.clone());
+        let mut in_use = lock(&self.in_use);
+        if !in_use.iter().any(|used| Arc::ptr_eq(used, &program)) {
+            in_use.push(program.clone());
+        }
         Ok(program)
     }
 }

@@ -12,10 +12,15 @@ pub(crate) mod abilities;
 pub(crate) mod command;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod compile;
+#[cfg(feature = "harness")]
+pub(crate) mod counters;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod host;
 mod info;
+#[cfg(any(feature = "harness", feature = "regions"))]
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) mod inspection;
 #[cfg(feature = "opencl")]
 mod opencl;
 #[cfg(feature = "harness")]
@@ -70,6 +75,9 @@ pub(crate) trait Sealed: Sized {
     /// Opens the device at `index` in [`Sealed::discover`]'s list, once for the process.
     fn open_at(index: usize) -> Result<Self>;
     fn target(&self) -> Target;
+    /// Forgets which programs earlier states asked for.
+    #[cfg(feature = "harness")]
+    fn begin_state(&self) {}
     /// Takes the readings that are only true before a benchmark has set itself up.
     #[cfg(feature = "harness")]
     fn prepare_timer(&self) -> Result<()> {

@@ -8,6 +8,7 @@ use super::work::{self, Closures, Work};
 use crate::device::sampler::Cache;
 use crate::device::{Backend, DeviceInfo, Host, Sealed, Target, WorkOutput};
 use crate::error::{Outcome, Result, bail};
+use crate::results::explanation::declared;
 use crate::results::{
     Doubt, DoubtKind, Figure, Headline, Measurement, Method, Rates, Report, Settings, Status, Value, Workload,
 };
@@ -57,6 +58,7 @@ impl From<Status> for Finished {
 
 impl<B: Backend> Bench<B> {
     pub(crate) fn new(device: B, mode: Mode, settings: Settings, siblings: usize) -> Result<Self> {
+        device.begin_state();
         // Whatever this state's timer is: a later state's may be events, and needs a reading from before any set-up.
         if mode == Mode::Measure && !settings.profile {
             device.prepare_timer()?;
@@ -255,11 +257,12 @@ impl<B: Backend> Bench<B> {
         };
         let mut rates = Default::default();
         if let Status::Measured(measurement) = &mut status {
-            let Measurement { cold, on_host, doubts, .. } = &mut **measurement;
+            let Measurement { cold, on_host, doubts, kernels, .. } = &mut **measurement;
             let seconds = if self.settings.method == Method::Nvbench { cold.mean_s } else { cold.quoted_s() };
             rates = self.workload.rates(seconds, device);
             let is_above_peak = rates.share_of_peak_bandwidth.is_some_and(|share| share > 1.0);
-            let fits = may_be_cached(&self.workload, &rates, method::cache_for(&self.settings, device), device);
+            let cache = method::cache_for(&self.settings, device);
+            let fits = may_be_cached(&self.workload, &rates, cache, device);
             let found = [
                 (DoubtKind::TimedOnHost, *on_host && B::NAME != Host::NAME),
                 (DoubtKind::Unoptimised, *on_host && !is_optimised),
@@ -267,6 +270,7 @@ impl<B: Backend> Bench<B> {
                 (DoubtKind::FitsInCache, fits),
             ];
             doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| Doubt::of(kind)));
+            doubts.extend(declared::check(kernels, &self.workload, cache, device));
         }
         Finished::Report(Box::new(Report {
             status,

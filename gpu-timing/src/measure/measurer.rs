@@ -66,6 +66,18 @@ impl Measurer {
         with_work(work, &mut |work| self.measure_by(&self.settings, work, is_optimised))
     }
 
+    /// Measures `work`, and then says why its kernels take their time, in [`Measurement::kernels`].
+    ///
+    /// What cannot be had, such as counters without permission, is among the [`doubts`](Measurement::doubts). No other
+    /// thread should use the device meanwhile, since its kernels would count as the work's.
+    ///
+    /// # Errors
+    /// As for [`measure`](Measurer::measure), and if a name in [`Settings::counters`] is wrong.
+    pub fn explain<W: 'static>(&mut self, work: impl FnMut() -> Outcome<W>) -> Result<Measurement, Error> {
+        let (is_optimised, settings) = (is_optimised(&work), Settings { explain: true, ..self.settings.clone() });
+        with_work(work, &mut |work| self.measure_by(&settings, work, is_optimised))
+    }
+
     /// Finds the candidate whose `work` has the shortest cold time. It is for autotuners, and much quicker than
     /// measuring each one.
     ///

@@ -9,6 +9,7 @@ mod calibration;
 mod call;
 mod contention;
 mod evidence;
+mod explain;
 mod laps;
 mod measurer;
 mod method;

@@ -4,6 +4,7 @@ use std::hint::black_box;
 use std::marker::PhantomData;
 
 use crate::device::Command;
+use crate::device::abilities::Probe;
 use crate::device::command::Sealed;
 use crate::error::{Outcome, Result};
 
@@ -31,6 +32,19 @@ pub(super) trait Work {
 /// Makes `calls` calls outside any sample.
 pub(super) fn call(work: &mut dyn Work, calls: usize) -> Outcome {
     work.sample(calls, &mut |_| Ok(()))
+}
+
+/// A number of calls of the work, for a backend to run by itself.
+pub(super) struct Calls<'a>(pub &'a mut dyn Work, pub usize);
+
+impl Probe for Calls<'_> {
+    fn prepare(&mut self) -> Outcome {
+        self.0.reset()
+    }
+
+    fn call(&mut self) -> Outcome {
+        call(self.0, self.1)
+    }
 }
 
 /// Work that consists of nothing but its calls.

@@ -56,6 +56,12 @@ pub(crate) fn markdown_footnotes<'a>(notes: impl Iterator<Item = &'a String>) ->
     if list.is_empty() { list } else { format!("\n{list}") }
 }
 
+/// A list of plain lines after a blank line, or nothing if there are none.
+pub(crate) fn markdown_list<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
+    let list: String = lines.into_iter().map(|line| format!("- {}\n", markdown(line))).collect();
+    if list.is_empty() { list } else { format!("\n{list}") }
+}
+
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
 pub(crate) fn spreadsheet(text: &str) -> String {
     let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);

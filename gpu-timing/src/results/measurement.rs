@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::ProcessTime;
+use super::{ExplainedKernel, ProcessTime};
 use crate::device::timer_model::TimerModel;
 
 /// Everything that was measured about one piece of work.
@@ -38,6 +38,9 @@ pub struct Measurement {
     pub activities: Vec<ActivityTime>,
     /// The regions inside the work, if it has any.
     pub breakdown: Option<crate::Breakdown>,
+    /// The work's kernels, the longest first, if [`Settings::explain`](crate::Settings::explain) is set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<ExplainedKernel>,
     /// Reasons to read the times with care.
     pub doubts: Vec<Doubt>,
     #[serde(default)]
@@ -53,6 +56,13 @@ impl Measurement {
 
     pub(crate) fn has_doubt(&self, kind: DoubtKind) -> bool {
         self.doubts.iter().any(|doubt| doubt.kind == kind)
+    }
+
+    /// Takes the explanation of another measurement of the same work, with its notes.
+    pub(crate) fn explain_as(&mut self, other: &Self) {
+        let kinds = [DoubtKind::Unexplained, DoubtKind::NoCounters, DoubtKind::OtherBytes];
+        self.kernels.clone_from(&other.kernels);
+        self.doubts.extend(other.doubts.iter().filter(|doubt| kinds.contains(&doubt.kind)).cloned());
     }
 
     /// The times that there are, by the names that reports give them.
@@ -276,4 +286,7 @@ doubts! {
         dropped outside the timed span. Return `()` to time the calls back to back.",
     Timestamps: "The device's timestamps were scaled to agree with the host's clock, or could not be checked against it.",
     IgnoredSetting: "A setting had no effect",
+    Unexplained: "No kernel is explained",
+    NoCounters: "There are no hardware counters",
+    OtherBytes: "The declared bytes are not those that moved, so Bytes/s is not the memory's rate",
 }

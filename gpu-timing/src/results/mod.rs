@@ -2,6 +2,7 @@
 
 mod axis;
 pub(crate) mod compare;
+pub(crate) mod explanation;
 pub(crate) mod file;
 mod measurement;
 pub(crate) mod merge;
@@ -16,6 +17,7 @@ pub(crate) mod statistics;
 
 pub(crate) use axis::{Axis, AxisKind, Coordinate};
 pub use axis::{AxisValue, Value};
+pub use explanation::{ExplainedKernel, KernelFinding, KernelFindingKind};
 pub(crate) use measurement::Rates;
 pub use measurement::{ActivityTime, Doubt, DoubtKind, Interval, Measurement, Spread, Times};
 pub(crate) use meta::{Meta, Narrowed, Pairing, Shard};

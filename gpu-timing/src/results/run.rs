@@ -87,9 +87,10 @@ impl Benchmark {
         self.backend_settings.get(backend).or(self.settings.as_ref())
     }
 
-    /// Whether the two's times can share an entry. A longer limit on hangs changes no time.
+    /// Whether the two's times can share an entry. Neither explaining nor a longer limit on hangs changes a time.
     pub fn measures_like(&self, other: &Self) -> bool {
-        let comparable = |settings: Option<&Settings>| settings.map(|it| Settings { hang_timeout: 0.0, ..it.clone() });
+        let comparable =
+            |settings: Option<&Settings>| settings.map(|it| Settings { hang_timeout: 0.0, ..it.without_explaining() });
         let mut backends = self.backend_settings.keys().chain(other.backend_settings.keys());
         comparable(self.settings.as_ref()) == comparable(other.settings.as_ref())
             && backends.all(|backend| comparable(self.settings_on(backend)) == comparable(other.settings_on(backend)))

@@ -116,6 +116,10 @@ settings! {
     /// Also loop the work for this long with no rests, and give the last two thirds' mean time, clock and power. The
     /// flag alone, or `true` in the attribute, means 3 seconds. 0 is off.
     sustained: Option<f64> = None, Some(OPTIONAL_SECONDS), duration;
+    /// Say why each kernel takes its time: its resources, its hardware counters where they are permitted, and findings.
+    explain: bool = false, None, switch;
+    /// Also read these of NVIDIA's metrics, with commas between them. It implies `explain`.
+    counters: String = "", Some("NAME,..."), text;
     /// Call the work once, for an external profiler, and measure nothing. Implies `--no-isolate`.
     profile: bool = false, None, switch;
     /// Fail a state that goes this long in its set-up, a round of samples or its check.
@@ -127,6 +131,19 @@ impl Settings {
         const NVBENCH: usize = 10;
         let is_ours = self.stopping_criterion == "precision";
         self.min_samples.unwrap_or(if is_ours { super::statistics::MIN_ROUNDS } else { NVBENCH })
+    }
+
+    pub(crate) fn counter_names(&self) -> Vec<&str> {
+        self.counters.split(',').map(str::trim).filter(|name| !name.is_empty()).collect()
+    }
+
+    pub(crate) fn explains(&self) -> bool {
+        self.explain || !self.counter_names().is_empty()
+    }
+
+    /// Explaining changes no time, and a state needs it only once.
+    pub(crate) fn without_explaining(&self) -> Self {
+        Self { explain: false, counters: String::new(), ..self.clone() }
     }
 
     /// Refuses values that were set in code and that a flag would have refused.

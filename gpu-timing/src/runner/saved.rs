@@ -9,9 +9,9 @@ use crate::render::sink::Sink;
 use crate::render::units;
 use crate::results::{Run, file, merge};
 use crate::sorted;
+use crate::suggest;
 use crate::suite::Definition;
 use crate::suite::plan::Selection;
-use crate::suite::suggest;
 
 const HOME_VARIABLE: &str = "GPU_TIMING_HOME";
 /// Stands for `/` in the name of a baseline's folder.

@@ -32,7 +32,8 @@ impl Call {
     pub(crate) fn with_bench<B: Backend>(&mut self, body: impl FnOnce(&mut Bench<B>) -> Outcome) -> Result<()> {
         let Job { state, mode, settings, siblings, repeat, .. } = &self.job;
         let device = B::open_at(state.device_index)?;
-        let mut bench = Bench::new(device.clone(), *mode, settings.clone(), *siblings)?;
+        let settings = if *repeat == 0 { settings.clone() } else { settings.without_explaining() };
+        let mut bench = Bench::new(device.clone(), *mode, settings, *siblings)?;
         let held = (device.save_settings(), device.shift_buffers(*repeat));
         let point = || state.point.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
         let _benchmark_range = Scoped::begin(|| state.benchmark.clone());

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::measure::Mode;
 use crate::results::compare::ranking::{Ranking, Variant};
 use crate::results::compare::{Comparer, Gate};
-use crate::results::{Coordinate, Report, State};
+use crate::results::{Coordinate, Report, State, Status};
 
 /// A final has at least the first of these rounds, and goes on to the second while it is open. Both are
 /// even, so that each finalist goes early as often as late.
@@ -29,7 +29,8 @@ impl Remeasurer<'_> {
             return Ok(None);
         }
         let job = Job::new(self.sweep.definition, self.sweep.device, point.to_vec(), Mode::Measure);
-        self.executor.measure(Job { siblings: self.siblings, repeat, ..job }, self.poll)
+        let settings = job.settings.without_explaining();
+        self.executor.measure(Job { siblings: self.siblings, repeat, settings, ..job }, self.poll)
     }
 }
 
@@ -104,7 +105,13 @@ pub(super) fn hold(
             let middle = reports.len() / 2;
             let first = &states[state].report;
             let is_repeated = first.measurement().is_some_and(|it| it.process_count() > 1);
-            let mut report = reports.into_iter().nth(middle).filter(|_| !is_repeated).unwrap_or_else(|| first.clone());
+            let mut middle = reports.into_iter().nth(middle).filter(|_| !is_repeated);
+            if let Some((Status::Measured(own), first)) =
+                middle.as_mut().map(|it| &mut it.status).zip(first.measurement())
+            {
+                own.explain_as(first);
+            }
+            let mut report = middle.unwrap_or_else(|| first.clone());
             report.standing = Some(standing);
             decided.push((state, report));
         }

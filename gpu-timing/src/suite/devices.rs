@@ -1,9 +1,9 @@
 //! The devices that a run can see, and those that `--devices` picks.
 
-use super::suggest;
 use crate::device::{BACKENDS, Capability, DeviceInfo, DeviceKind, Discovery, discover};
 use crate::error::{Result, bail};
 use crate::results::Device;
+use crate::suggest;
 
 /// What `--devices` was given. With no terms, each backend uses its GPUs, or else what it has.
 #[derive(Debug, Clone, Default, PartialEq)]

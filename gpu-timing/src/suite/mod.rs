@@ -17,7 +17,6 @@ mod points;
 mod public;
 pub(crate) mod repeats;
 pub(crate) mod stepping;
-pub(crate) mod suggest;
 
 pub use call::Call;
 pub(crate) use definition::Definition;

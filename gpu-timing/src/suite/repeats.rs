@@ -15,15 +15,17 @@ use crate::results::compare::{Change, Comparer, Design, FailOn, Position, Verdic
 
 /// The most processes that a run may ask for.
 pub(crate) const MOST_REPEATS: usize = 100;
-/// The most further processes that a state in doubt gets.
-const MOST_FURTHER: usize = 9;
-/// The fewest that a state on a GPU gets before it fails the gate. One on a CPU gets them all.
+/// The most further processes that a state in doubt gets on a GPU, and the fewest on a CPU.
+const FURTHER: usize = 9;
+/// The fewest that a state on a GPU gets before it fails the gate.
 const CONFIRMING: usize = 2;
 /// Beyond those, the states share this many passes' time, or `LEAST_PATIENCE` if that is longer.
 const PATIENCE_IN_PASSES: f64 = 1.5;
 const LEAST_PATIENCE: Duration = Duration::from_secs(3);
-/// A CPU is disturbed for seconds at a time. Its further passes start this far apart, so that they outlast that.
-const CPU_PASS_TIME: Duration = Duration::from_millis(300);
+/// Other work can share a CPU's core for ten seconds on end. So its further passes start this far apart, and go on until
+/// they have outlasted that.
+const CPU_PASS_TIME: Duration = Duration::from_millis(500);
+const CPU_PATIENCE: Duration = Duration::from_secs(15);
 
 /// A state that has a time.
 #[derive(Clone, Copy)]
@@ -69,8 +71,9 @@ impl Stepper<'_, '_> {
         observer: &mut dyn Observer,
     ) -> Result<ControlFlow<()>> {
         let (began, mut last_pass) = (Instant::now(), Duration::ZERO);
-        for further in 0..MOST_FURTHER {
-            let states = self.in_doubt(sweeps, began.elapsed() + last_pass < patience);
+        for further in 0.. {
+            let mut states = self.in_doubt(sweeps, began.elapsed() + last_pass < patience);
+            states.retain(|state| further < FURTHER || (state.is_on_cpu() && began.elapsed() < CPU_PATIENCE));
             if states.is_empty() {
                 break;
             }
@@ -86,7 +89,7 @@ impl Stepper<'_, '_> {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// Those that would fail the gate and are not yet confirmed, and if there is time, all that are in doubt.
+    /// Those that would fail the gate and are not yet confirmed, and on a CPU or if there is time, all that are in doubt.
     fn in_doubt<'s>(&self, sweeps: &'s [Sweep], has_time: bool) -> Vec<Measured<'s>> {
         let Repeats { count, baseline, settles } = self.repeats;
         // A comparison that is refused is reported at the end of the run.
@@ -102,10 +105,13 @@ impl Stepper<'_, '_> {
         states.retain(|state| {
             let position = Position { file: 0, benchmark: state.sweep.selection, row: state.row };
             let (changes, own) = (changes.get(&position).copied().unwrap_or_default(), self.measurement(state));
-            let is_confirmed = !state.is_on_cpu() && own.process_count() >= count + CONFIRMING;
+            let (has_time, is_confirmed) = (has_time || state.is_on_cpu(), own.process_count() >= count + CONFIRMING);
             let is_unsteady = || {
                 let comparer = Comparer { device: &state.sweep.device.info, gate: self.gate, tests: 1 };
-                comparer.changes(Design::Independent, &[own], &[own]).iter().any(|it| it.verdict == Verdict::Unsure)
+                let is_unsure = |change: &Change| change.verdict == Verdict::Unsure;
+                // A few processes on a CPU may agree because all of them shared their core.
+                (state.is_on_cpu() && own.process_count() < count + FURTHER)
+                    || comparer.changes(Design::Independent, &[own], &[own]).iter().any(is_unsure)
             };
             match changes.iter().any(fails) {
                 true => has_time || !is_confirmed,

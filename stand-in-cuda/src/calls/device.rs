@@ -90,6 +90,7 @@ extern "C" fn cuDeviceGetAttribute(value: Out<c_int>, attribute: c_int, device: 
         106 => 32,        // Blocks a multiprocessor
         108 => 30 << 20,  // The most of L2 that can persist
         109 => 128 << 20, // The largest access policy window
+        111 => 1 << 10,   // Shared memory that the driver keeps in each block
         _ => return Err(misuse(INVALID_VALUE, format_args!("device attribute {attribute} is not modelled: add it"))),
     };
     value.set(known as c_int)

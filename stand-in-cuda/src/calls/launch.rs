@@ -1,12 +1,12 @@
 //! Modules, and launches of their kernels.
 
-use std::ffi::{c_uint, c_void};
+use std::ffi::{c_int, c_uint, c_void};
 
 use crate::driver::{Module, driver, same_context, submit};
 use crate::ffi::{Out, Text};
 use crate::folder::misuse;
 use crate::kernels::{KERNELS, Kernel};
-use crate::model::work::Work;
+use crate::model::work::{Shape, Work};
 use crate::personality::{MULTIPROCESSORS, THREADS_PER_MULTIPROCESSOR};
 use crate::status::{COOPERATIVE_LAUNCH_TOO_LARGE, INVALID_HANDLE, INVALID_VALUE, NOT_FOUND, NOT_SUPPORTED, Result};
 use crate::table::{Handle, part, whole_and_index};
@@ -58,14 +58,16 @@ extern "C" fn cuModuleGetFunction(function: Out<Handle>, module: Handle, name: T
     function.set(part(module, index))
 }
 
-fn launch(
-    function: Handle,
-    shape: [[c_uint; 3]; 2],
-    stream: Handle,
-    arguments: Arguments,
-    cooperative: bool,
-) -> Result {
-    let [blocks, threads] = shape.map(|sizes| sizes.map(u64::from).into_iter().fold(1, u64::saturating_mul));
+/// Only the size of local memory is modelled.
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncGetAttribute(value: Out<c_int>, attribute: c_int, function: Handle) -> Result {
+    driver().modules.get(whole_and_index(function).0)?;
+    if attribute == 3 { value.set(24) } else { Err(INVALID_VALUE) }
+}
+
+fn launch(shape: Shape, stream: Handle, arguments: Arguments, cooperative: bool) -> Result {
+    let [blocks, threads] =
+        shape.grid_and_block.map(|sizes| sizes.map(u64::from).into_iter().fold(1, u64::saturating_mul));
     if blocks == 0 || !(1..=1024).contains(&threads) {
         return Err(INVALID_VALUE);
     }
@@ -73,13 +75,14 @@ fn launch(
     if cooperative && blocks > room {
         return Err(COOPERATIVE_LAUNCH_TOO_LARGE);
     }
-    let (mut driver, (module, index)) = (driver(), whole_and_index(function));
+    let (mut driver, (module, index)) = (driver(), whole_and_index(shape.function));
     let context = driver.modules.get(module)?.context;
     same_context(context, driver.resolve(stream)?.1, "a kernel and its stream")?;
     same_context(context, driver.current()?, "a kernel and the thread that launches it")?;
     let kernel = KERNELS.get(index).ok_or(INVALID_HANDLE)?;
     let needs_whole_device = cooperative && blocks == room;
-    submit(driver, stream, Work::Kernel { kernel, arguments: arguments.read(kernel)?, needs_whole_device })
+    super::counters::count_launch(blocks);
+    submit(driver, stream, Work::Kernel { kernel, arguments: arguments.read(kernel)?, needs_whole_device, shape })
 }
 
 #[unsafe(no_mangle)]
@@ -91,12 +94,13 @@ extern "C" fn cuLaunchKernel(
     block_x: c_uint,
     block_y: c_uint,
     block_z: c_uint,
-    _shared_bytes: c_uint,
+    shared_bytes: c_uint,
     stream: Handle,
     arguments: Arguments,
     _extra: *const c_void,
 ) -> Result {
-    launch(function, [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]], stream, arguments, false)
+    let grid_and_block = [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]];
+    launch(Shape { function, grid_and_block, shared_bytes }, stream, arguments, false)
 }
 
 #[unsafe(no_mangle)]
@@ -108,9 +112,10 @@ extern "C" fn cuLaunchCooperativeKernel(
     block_x: c_uint,
     block_y: c_uint,
     block_z: c_uint,
-    _shared_bytes: c_uint,
+    shared_bytes: c_uint,
     stream: Handle,
     arguments: Arguments,
 ) -> Result {
-    launch(function, [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]], stream, arguments, true)
+    let grid_and_block = [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]];
+    launch(Shape { function, grid_and_block, shared_bytes }, stream, arguments, true)
 }

@@ -11,6 +11,7 @@ use super::span::{Span, Ticket};
 use crate::kernels::{Kernel, Launch};
 use crate::personality::MEMORY_BYTES_PER_NS;
 use crate::status::Result;
+use crate::table::Handle;
 
 const EMPTY_KERNEL_NS: u64 = 800;
 /// A timed event reads the clock at once, and then keeps its stream this long.
@@ -37,6 +38,7 @@ pub enum Work {
         kernel: &'static Kernel,
         arguments: Vec<u64>,
         needs_whole_device: bool,
+        shape: Shape,
     },
     Fill {
         address: u64,
@@ -48,6 +50,14 @@ pub enum Work {
     Graph(Arc<[Node]>),
     /// Work whose own times CUPTI wants, in the ticket.
     Traced(Box<Work>, Ticket),
+}
+
+/// What CUPTI tells of a launch.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub function: Handle,
+    pub grid_and_block: [[u32; 3]; 2],
+    pub shared_bytes: u32,
 }
 
 #[derive(Clone, Copy)]

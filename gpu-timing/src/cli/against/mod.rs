@@ -191,6 +191,7 @@ fn removed(target: &Target) -> impl Iterator<Item = Row> {
         device: outline.backend.clone(),
         point: Vec::new(),
         finding: Finding::Removed,
+        what_changed: None,
         positions: [None; 2],
     })
 }

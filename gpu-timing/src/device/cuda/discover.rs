@@ -18,6 +18,10 @@ pub(super) const L2_BYTES: c_int = 38;
 pub(super) const THREADS_PER_MULTIPROCESSOR: c_int = 39;
 const MAJOR: c_int = 75;
 const MINOR: c_int = 76;
+pub(super) const SHARED_BYTES_PER_MULTIPROCESSOR: c_int = 81;
+pub(super) const REGISTERS_PER_MULTIPROCESSOR: c_int = 82;
+pub(super) const BLOCKS_PER_MULTIPROCESSOR: c_int = 106;
+pub(super) const RESERVED_SHARED_BYTES: c_int = 111;
 const DETAILS: [(&str, c_int); 9] = [
     ("max_threads_per_block", 1),
     ("shared_memory_per_block", 8),
@@ -25,9 +29,9 @@ const DETAILS: [(&str, c_int); 9] = [
     ("ecc", 32),
     ("bus_bits", BUS_BITS),
     ("max_threads_per_sm", THREADS_PER_MULTIPROCESSOR),
-    ("shared_memory_per_sm", 81),
-    ("registers_per_sm", 82),
-    ("max_blocks_per_sm", 106),
+    ("shared_memory_per_sm", SHARED_BYTES_PER_MULTIPROCESSOR),
+    ("registers_per_sm", REGISTERS_PER_MULTIPROCESSOR),
+    ("max_blocks_per_sm", BLOCKS_PER_MULTIPROCESSOR),
 ];
 
 pub(super) fn discover() -> Discovery {

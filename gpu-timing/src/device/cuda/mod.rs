@@ -13,12 +13,16 @@ mod flush;
 mod gate;
 #[cfg(any(feature = "harness", feature = "regions"))]
 mod graph;
+#[cfg(feature = "harness")]
+mod inspect;
 mod library;
 mod link;
 mod nvml;
 mod nvrtc;
 #[cfg(any(feature = "harness", feature = "regions"))]
 pub(super) mod nvtx;
+#[cfg(feature = "harness")]
+mod occupancy;
 #[cfg(feature = "harness")]
 mod persisting;
 #[cfg(feature = "harness")]
@@ -48,6 +52,8 @@ use litemap::LiteMap;
 
 #[cfg(feature = "regions")]
 pub(super) use self::cupti::launches::CUPTI_TRACER;
+#[cfg(feature = "harness")]
+pub(super) use self::cupti::metrics::list as list_metrics;
 use self::discover::Device;
 #[cfg(feature = "opencl")]
 pub(super) use self::discover::info_by_uuid;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::cupti::counters::Plan;
 use super::cupti::samples::Tracer;
 use super::flush::Flusher;
 use super::graph::Graph;
@@ -13,6 +14,7 @@ use super::{empty_kernel, persisting, strays, timer};
 use crate::device::abilities::{
     Abilities, EnergyMeter, Graphs, Launches, Probe, Profiler, Replay, Sensors, StraySearch, Strays, Tracing,
 };
+use crate::device::inspection::Inspection;
 use crate::device::sampler::{Cache, Caveat, Clock, Direction, HostClock, Round, Sampler, Traits};
 use crate::device::timer_model::TimerModel;
 use crate::device::{Command, process};
@@ -25,18 +27,19 @@ pub(super) struct Kit {
     card: Option<Card>,
     timer: TimerModel,
     usual_clock_hz: f64,
+    counter_plan: Option<Plan>,
 }
 
 impl Kit {
     fn new(context: &Context) -> Result<Self> {
         let tools = Tools::new(context)?;
         let (flusher, card) = (Flusher::new(&tools)?, tools.device.pci_bus_id().ok().and_then(|id| Card::at(&id)));
-        Ok(Self { tools, flusher, card, timer: TimerModel::default(), usual_clock_hz: 0.0 })
+        Ok(Self { tools, flusher, card, timer: TimerModel::default(), usual_clock_hz: 0.0, counter_plan: None })
     }
 }
 
 pub(super) struct CudaSampler<'a> {
-    stream: &'a Stream,
+    pub stream: &'a Stream,
     /// Where the kit goes back to, for the next measurement.
     shelf: &'a Shelf,
     kit: Option<Box<Kit>>,
@@ -89,6 +92,10 @@ impl<'a> CudaSampler<'a> {
 
     fn tools(&mut self) -> &mut Tools {
         &mut self.kit().tools
+    }
+
+    pub fn counter_plan(&mut self) -> &mut Option<Plan> {
+        &mut self.kit().counter_plan
     }
 
     fn record(&mut self) -> Result<()> {
@@ -249,6 +256,10 @@ impl Abilities for CudaSampler<'_> {
     }
 
     fn profiler(&mut self) -> Option<&mut dyn Profiler> {
+        Some(self)
+    }
+
+    fn inspection(&mut self) -> Option<&mut dyn Inspection> {
         Some(self)
     }
 }

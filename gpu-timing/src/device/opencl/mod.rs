@@ -4,6 +4,8 @@ mod check;
 mod delay;
 mod discover;
 mod event;
+#[cfg(feature = "harness")]
+mod kernels;
 mod marks;
 mod probe;
 mod queue;
@@ -49,6 +51,8 @@ struct Shared {
     context: Context,
 }
 
+static OPEN: Mutex<LiteMap<usize, OpenCl>> = Mutex::new(LiteMap::new());
+
 impl OpenCl {
     /// Opens a device, counting through every platform's devices in turn. Every call for one index
     /// gives the same context and queue.
@@ -56,7 +60,6 @@ impl OpenCl {
     /// # Errors
     /// If there is no loader, no platform or no such device.
     pub fn open(index: usize) -> Result<Self> {
-        static OPEN: Mutex<LiteMap<usize, OpenCl>> = Mutex::new(LiteMap::new());
         let mut open = lock(&OPEN);
         if let Some(opencl) = open.get(&index) {
             return Ok(opencl.clone());
@@ -192,6 +195,11 @@ impl Sealed for OpenCl {
 
     fn target(&self) -> Target {
         self.0.target.clone()
+    }
+
+    #[cfg(feature = "harness")]
+    fn begin_state(&self) {
+        self.0.programs.forget_use();
     }
 
     fn settle(&self) -> Result<()> {

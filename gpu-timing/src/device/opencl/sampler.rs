@@ -10,6 +10,7 @@ use super::queue::OpenClQueue;
 use super::tools::Tools;
 use crate::device::abilities::Abilities;
 use crate::device::command::Retain;
+use crate::device::inspection::{Compilations, CompiledKernel};
 use crate::device::sampler::{Cache, Caveat, Clock, HostClock, Round, Sampler, Traits};
 use crate::device::timer_model::{ProcessNoise, TimerModel};
 use crate::device::{Command, DeviceKind, Mark, Queue};
@@ -97,7 +98,17 @@ impl Sample {
 
 impl HostClock for OpenClSampler<'_> {}
 
-impl Abilities for OpenClSampler<'_> {}
+impl Abilities for OpenClSampler<'_> {
+    fn compilations(&mut self) -> Option<&mut dyn Compilations> {
+        Some(self)
+    }
+}
+
+impl Compilations for OpenClSampler<'_> {
+    fn compiled_kernels(&mut self) -> Result<Vec<CompiledKernel>> {
+        super::kernels::compiled_for(self.target.queue.context().map_err(failed("clGetCommandQueueInfo"))?)
+    }
+}
 
 impl Sampler for OpenClSampler<'_> {
     fn traits(&self) -> Traits {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use self::witness::Claim;
 use super::activities::Activities;
+use super::explain;
 use super::pacer::Pacer;
 use super::round::{Patience, Route, Shape};
 use super::series::Series;
@@ -52,6 +53,7 @@ pub(super) fn measure(
     around: Surroundings,
 ) -> Outcome<Status> {
     sampler.calibrate()?;
+    explain::check_names(sampler, settings)?;
     trace(sampler, settings, true)?;
     let (began, traits, cache) = (sampler.now(), sampler.traits(), cache_for(settings, device));
     let is_ours = settings.method == Method::Corrected;
@@ -110,7 +112,7 @@ pub(super) fn measure(
     if settings.timer == Timing::Cupti && traits.clock != Clock::Traced {
         session.doubts.push(Doubt::because(DoubtKind::IgnoredSetting, "`--timer cupti` is for CUDA alone"));
     }
-    Ok(Status::Measured(Box::new(Measurement {
+    let mut measurement = Measurement {
         clock_hz: cold.clock_hz,
         cold,
         hot,
@@ -122,9 +124,14 @@ pub(super) fn measure(
         throttled_samples,
         activities,
         breakdown,
+        kernels: Vec::new(),
         doubts: session.doubts,
         timer: Some(traits.timer),
-    })))
+    };
+    if settings.explains() {
+        explain::explain(sampler, work, settings, device, cache, &mut measurement)?;
+    }
+    Ok(Status::Measured(Box::new(measurement)))
 }
 
 /// The shape of a round with one cold sample of the work.

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::{Session, fitting};
-use crate::device::abilities::{Probe, Strays};
+use crate::device::abilities::Strays;
 use crate::device::sampler::Clock;
 use crate::error::{Outcome, bail};
 use crate::measure::calibration;
 use crate::measure::round::{self, Route};
 use crate::measure::series::Series;
-use crate::measure::work::{self, Work};
+use crate::measure::work::Calls;
 use crate::results::{DoubtKind, Times};
 
 /// A sample this long surely contains work: no timer's overhead comes near it.
@@ -69,18 +69,5 @@ impl Session<'_> {
             ),
         }
         Ok(())
-    }
-}
-
-/// A number of calls of the work, to run while looking for work on other streams.
-struct Calls<'a>(&'a mut dyn Work, usize);
-
-impl Probe for Calls<'_> {
-    fn prepare(&mut self) -> Outcome {
-        self.0.reset()
-    }
-
-    fn call(&mut self) -> Outcome {
-        work::call(self.0, self.1)
     }
 }

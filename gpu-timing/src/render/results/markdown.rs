@@ -1,6 +1,6 @@
 //! Results as Markdown.
 
-use super::{Document, activities, breakdown, comparison, headlines, states, tree};
+use super::{Document, activities, breakdown, comparison, explanations, headlines, states, tree};
 use crate::render::escape;
 use crate::render::kernels::{self, Shown};
 use crate::render::table::Table;
@@ -49,6 +49,10 @@ fn run(title: &str, run: &Run) -> String {
             if let Some((table, notes)) = breakdown::sheet(benchmark, device.id) {
                 text += &format!("\n{}", table.markdown());
                 text.extend(notes.iter().map(|note| format!("\n{}\n", escape::markdown(note))));
+            }
+            if let Some(sheet) = explanations::sheet(benchmark, device.id) {
+                text.extend(sheet.tables.iter().map(|(_, table)| format!("\n{}", table.markdown())));
+                text += &escape::markdown_list(sheet.findings.iter().chain(&sheet.remarks));
             }
         }
     }

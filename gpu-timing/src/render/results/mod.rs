@@ -5,6 +5,7 @@ mod breakdown;
 pub(crate) mod comparison;
 pub(crate) mod csv;
 mod document;
+mod explanations;
 pub(crate) mod headlines;
 pub(crate) mod html;
 pub(crate) mod list;

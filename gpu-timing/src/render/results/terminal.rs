@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::{activities, breakdown, states};
+use super::{activities, breakdown, explanations, states};
 use crate::render::escape;
 use crate::render::table::TERMINAL_WIDTH;
 use crate::results::{Benchmark, Device};
@@ -30,6 +30,12 @@ pub(crate) fn benchmark(benchmark: &Benchmark, device: &Device) -> String {
     if let Some((table, notes)) = breakdown::sheet(benchmark, device.id) {
         text += &format!("\n{}", table.terminal());
         text.extend(notes.iter().map(|note| paragraph("  ", &escape::terminal(note)) + "\n"));
+    }
+    if let Some(sheet) = explanations::sheet(benchmark, device.id) {
+        text.extend(sheet.tables.iter().map(|(_, table)| format!("\n{}", table.terminal())));
+        let lines: Vec<_> = sheet.findings.iter().chain(&sheet.remarks).collect();
+        text.extend((!lines.is_empty()).then_some("\n"));
+        text.extend(lines.into_iter().map(|line| paragraph("  - ", &escape::terminal(line)) + "\n"));
     }
     text + "\n"
 }

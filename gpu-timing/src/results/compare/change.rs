@@ -8,7 +8,7 @@ use crate::results::{Measurement, Times};
 pub struct Change {
     /// Which time it is.
     pub kind: TimeKind,
-    /// The old time, in seconds: the median of its processes' times.
+    /// The old time, in seconds: the median of its processes' times, or its fastest sample if a CPU was disturbed.
     pub old_s: f64,
     /// The new time, in seconds.
     pub new_s: f64,
@@ -22,6 +22,8 @@ pub struct Change {
     pub processes: [usize; 2],
     /// It is unsure, but more processes may show that it is slower.
     pub(crate) may_be_slower: bool,
+    /// Whether the two times are the sides' fastest samples.
+    pub(crate) is_of_fastest: bool,
 }
 
 /// Which time a [`Change`] is of.

@@ -5,7 +5,7 @@
 use std::f64::consts::SQRT_2;
 
 use super::noise::Reading;
-use super::{Change, Design, TimeKind, Verdict};
+use super::{Change, Design, TimeKind, Verdict, shared_core};
 use crate::results::repeats::MEDIAN_ERROR;
 use crate::results::statistics::{median, sorted};
 
@@ -94,7 +94,11 @@ impl Judge {
         // More processes cannot bring a change that is far inside the lasting noise out of it.
         let may_be_slower = verdict == Verdict::Unsure && share >= self.threshold && log_ratio > lasting / 2.0;
         let [low, high] = [log_ratio - reach, log_ratio + reach].map(f64::exp_m1);
-        Some(Change { kind, old_s, new_s, low, high, verdict, processes, may_be_slower })
+        let change = Change { kind, old_s, new_s, low, high, verdict, processes, may_be_slower, is_of_fastest: false };
+        let has_repeats = !is_paired && fewest >= ENOUGH_PROCESSES && !old_is_short && !new_is_short;
+        Some(
+            has_repeats.then(|| shared_core::checked(change, sides, self.threshold, floor)).flatten().unwrap_or(change),
+        )
     }
 }
 

@@ -8,6 +8,7 @@ use super::estimate::Judge;
 use super::noise::Source;
 use super::{Finding, Gate, Position, TimeKind};
 use crate::device::DeviceInfo;
+use crate::results::explanation::differences;
 use crate::results::{Benchmark, Coordinate, Measurement, Run, Settings, StateId, Status};
 use crate::sorted;
 
@@ -179,6 +180,13 @@ impl StatePair<'_> {
             .into_iter()
             .filter(|&kind| gate.judges(kind) && self.sides.iter().all(|side| has(side, kind)))
             .count()
+    }
+
+    pub fn what_changed(&self) -> Option<String> {
+        let [old, new] = self.sides.each_ref().map(|side| {
+            side.iter().filter_map(Found::measurement).map(|it| &it.kernels).find(|kernels| !kernels.is_empty())
+        });
+        differences::between(old?, new?)
     }
 
     /// `None` for a state that both sides skipped.

@@ -11,6 +11,7 @@ mod noise;
 mod profiles;
 pub(crate) mod ranking;
 mod setup;
+mod shared_core;
 
 use std::fmt;
 
@@ -61,6 +62,8 @@ pub struct Row {
     pub(crate) point: Vec<Coordinate>,
     /// What became of it.
     pub finding: Finding,
+    /// The few facts in which its kernels differ most, if both sides were explained: `registers 64 → 96`.
+    pub what_changed: Option<String>,
     /// Where it is on the old side and on the new.
     pub(crate) positions: [Option<Position>; 2],
 }
@@ -147,6 +150,7 @@ pub(crate) fn compare_runs(old: &[Run], new: &[Run], gate: &Gate) -> Result<Comp
             device: devices[state.device].clone(),
             point: state.point.to_vec(),
             finding,
+            what_changed: state.what_changed(),
             positions: state.sides.each_ref().map(|side| side.first().map(|found| found.position)),
         });
     }

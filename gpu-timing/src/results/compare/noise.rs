@@ -19,7 +19,7 @@ const LONE_CPU_SHARE: f64 = 0.15;
 /// The same for cold times on a GPU, if other states ran first, so that the buffers lie elsewhere.
 const LONE_MOVED_SHARE: f64 = 0.20;
 /// How far a CPU's clock wanders over minutes, which moves all of a run's processes alike.
-const CPU_DRIFT_SHARE: f64 = 0.10;
+pub(super) const CPU_DRIFT_SHARE: f64 = 0.10;
 /// The standard deviation of launch-bound work, and how far apart two lone processes may be. Much of it is the gaps
 /// between launches, which differ by process.
 const LAUNCH_BOUND_SHARE: f64 = 0.028;
@@ -40,6 +40,8 @@ pub(super) struct Reading {
     pub lone_share: f64,
     /// The change that it must pass, however many repeats agree, unless the two sides took turns.
     pub drift_share: f64,
+    /// On a CPU, the fastest sample, unless the work is uneven.
+    pub fastest_s: Option<f64>,
     /// Whether the true time is known to be longer.
     pub is_too_short: bool,
 }
@@ -86,13 +88,15 @@ impl Reading {
             is_too_short,
             ..Self::new(time_s, process_s.hypot(sampling_error_s), noise, is_ungated)
         };
-        if measurement.on_host || has_host_time || source.device.kind == DeviceKind::Cpu {
+        let is_on_cpu = measurement.on_host || source.device.kind == DeviceKind::Cpu;
+        if is_on_cpu || has_host_time {
             // Whatever scatters a CPU's samples (its clock, its caches, its neighbours) lasts long enough to move a
             // whole run. The fastest sample shows how far that may have gone.
             let slowed = (process.median_s / process.min_s).clamp(1.0, 2.0);
             let lone_share = (1.0 + LONE_CPU_SHARE) * slowed - 1.0;
             let process_s = (ProcessNoise::HOST.share * time_s).hypot(process.iqr_s);
-            return Self { lone_share, drift_share: CPU_DRIFT_SHARE, ..reading(process_s) };
+            let fastest_s = Some(process.min_s).filter(|&min_s| is_on_cpu && !by_mean && min_s > 0.0);
+            return Self { lone_share, fastest_s, drift_share: CPU_DRIFT_SHARE, ..reading(process_s) };
         }
         let is_launch_bound = measurement.has_doubt(DoubtKind::LaunchBound);
         let share = if is_launch_bound { LAUNCH_BOUND_SHARE } else { noise.share };
@@ -116,6 +120,7 @@ impl Reading {
             negligible_s: floor(noise.short_floor_s),
             lone_share: LONE_SHARE,
             drift_share: 0.0,
+            fastest_s: None,
             is_too_short: false,
         }
     }

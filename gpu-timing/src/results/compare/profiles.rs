@@ -143,7 +143,15 @@ fn row(sides: &Sides, changes: Vec<Change>) -> Row {
     let found = newest(sides);
     let point = vec![Coordinate { axis: "path".into(), kind: AxisKind::Text, value: found.name().into() }];
     let positions = sides.each_ref().map(|side| side.first().map(|found| found.position));
-    Row { benchmark: "regions".into(), program: None, device: found.row.device.clone(), point, finding, positions }
+    Row {
+        benchmark: "regions".into(),
+        program: None,
+        device: found.row.device.clone(),
+        point,
+        finding,
+        what_changed: None,
+        positions,
+    }
 }
 
 #[inline]

@@ -136,6 +136,11 @@ impl Rank {
 }
 
 impl Standing {
+    /// Only the baseline's ratio is exact.
+    pub fn is_baseline(&self) -> bool {
+        self.ratio.is_some() && self.interval.is_none()
+    }
+
     fn is_column(name: &str) -> bool {
         [RELATIVE_TO, RANK].contains(&name) || RATIO.contains(&name)
     }

@@ -142,6 +142,7 @@ impl TryFrom<FileState<'_>> for ReadState {
                     throttled_samples: ours.map_or(0, |ours| ours.throttled_samples),
                     activities: ours.map(|ours| ours.activities.to_vec()).unwrap_or_default(),
                     breakdown: ours.and_then(|ours| ours.breakdown.as_deref().cloned()),
+                    kernels: ours.map(|ours| ours.kernels.to_vec()).unwrap_or_default(),
                     doubts: ours.map(|ours| ours.doubts.to_vec()).unwrap_or_default(),
                 })),
                 (None, Some(cause)) if ours.is_none_or(|ours| ours.status == "failed") => {
@@ -156,7 +157,9 @@ impl TryFrom<FileState<'_>> for ReadState {
             share_of_peak_bandwidth: summaries.number(prefixes[0], "/bw/global/utilization"),
         };
         let columns = file.summaries.iter().filter_map(|summary| {
-            let is_extra = summary.hide.is_none() && !READ_AS_FIELDS.iter().any(|known| summary.tag.starts_with(known));
+            let is_field = READ_AS_FIELDS.iter().any(|known| summary.tag.starts_with(known))
+                || (summary.tag.starts_with(COUNTER) && ours.is_some_and(|ours| !ours.kernels.is_empty()));
+            let is_extra = summary.hide.is_none() && !is_field;
             let name = summary.tag.strip_prefix(COLUMN).or(summary.name.as_deref().filter(|_| is_extra))?;
             Some((name.to_owned(), summary.data.first()?.to_value()))
         });

@@ -9,7 +9,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::device::DeviceInfo;
 use crate::device::timer_model::TimerModel;
 use crate::region::record::RegionRow;
-use crate::results::{ActivityTime, AxisKind, Doubt, Interval, Meta, ProcessTime, Settings, Value, Workload};
+use crate::results::{
+    ActivityTime, AxisKind, Doubt, ExplainedKernel, Interval, Meta, ProcessTime, Settings, Value, Workload,
+};
 
 pub(super) type Text<'a> = Cow<'a, str>;
 
@@ -223,6 +225,8 @@ pub(super) struct StateExtension<'a> {
     pub activities: Cow<'a, [ActivityTime]>,
     #[serde(default, deserialize_with = "without_nulls", skip_serializing_if = "Option::is_none")]
     pub breakdown: Option<Cow<'a, crate::Breakdown>>,
+    #[serde(default, deserialize_with = "list", skip_serializing_if = "<[_]>::is_empty")]
+    pub kernels: Cow<'a, [ExplainedKernel]>,
     #[serde(default)]
     pub workload: Workload,
 }
@@ -286,6 +290,7 @@ pub(super) const SUSTAINED_ON_HOST: [&str; 2] = [SUSTAINED[0], "gpu_timing/susta
 pub(super) const CLOCK: &str = "/sm_clock_rate/mean";
 pub(super) const WATTS: &str = "/power/mean";
 pub(super) const FLOP_RATE: &str = "gpu_timing/flops_per_second";
+pub(super) const COUNTER: &str = "nv/cupti/";
 pub(super) const COLUMN: &str = "gpu_timing/column/";
 
 /// nvbench's named value. The value is a string whatever its type.

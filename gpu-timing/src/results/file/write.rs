@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::SampleFiles;
 use super::schema::*;
+use crate::device::counters;
 use crate::results::{
-    Axis, AxisKind, Benchmark, Device, Measurement, Rates, Run, Settings, State, Status, Times, Value,
+    Axis, AxisKind, Benchmark, Device, Measurement, Rates, Run, Settings, State, Status, Times, Value, explanation,
 };
 use crate::sorted;
 
@@ -177,6 +178,7 @@ fn file_state<'a>(run: &Run, benchmark: &Benchmark, state: &'a State) -> FileSta
             breakdown: measurement
                 .and_then(|measurement| measurement.breakdown.as_ref())
                 .map(std::borrow::Cow::Borrowed),
+            kernels: measurement.map_or(&[][..], |measurement| &measurement.kernels).into(),
             workload: report.workload.clone(),
         }),
     }
@@ -216,6 +218,10 @@ impl<'a> Summaries<'a> {
             ],
         );
         self.numbers(FLOP_RATE, [("", "FLOP/s", "item_rate", SHOWN, rates.flops_per_second)]);
+        for (metric, name) in counters::NVBENCH {
+            let share = explanation::mean_by_time(&measurement.kernels, metric).map(|percent| percent / 100.0);
+            self.numbers(COUNTER, [(metric, name, "percentage", SHOWN, share)]);
+        }
         for (prefixes, title, times) in [
             (HOT, "Batch GPU", &measurement.hot),
             (GRAPH, "Graph GPU", &measurement.graph),

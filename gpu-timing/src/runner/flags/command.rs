@@ -73,7 +73,7 @@ pub(super) fn command(parameters: &[(&'static str, String)]) -> Command {
     let settings = FLAGS.iter().map(|flag| {
         let default = flag.default.trim_matches('"').rsplit("::").next().unwrap_or_default().to_lowercase();
         let default =
-            if ["none", "false"].contains(&&*default) { String::new() } else { format!(" [default: {default}]") };
+            if ["none", "false", ""].contains(&&*default) { String::new() } else { format!(" [default: {default}]") };
         let argument = Arg::new(flag.field)
             .long(flag.long())
             .action(ArgAction::Append)

@@ -10,9 +10,9 @@ use self::overrides::Override;
 use crate::error::{Result, bail, error};
 use crate::measure::stopping::Criterion;
 use crate::runner::flags::{Options, Scope};
+use crate::suggest;
 use crate::suite::Definition;
 use crate::suite::plan::Selection;
-use crate::suite::suggest;
 
 /// It selects something, unless the program is one of many.
 pub(super) fn select(catalog: &[Vec<Definition>], options: &Options) -> Result<Vec<Selection>> {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::numbers;
 use crate::error::{Result, bail, error};
 use crate::results::{AxisKind, Value};
-use crate::suite::suggest;
+use crate::suggest;
 use crate::suite::{AxisSpec, Dimension, MAX_STATES};
 
 pub(super) struct Override {

@@ -9,9 +9,10 @@ use crate::error::{Result, bail, error};
 use crate::registry::Deviation;
 use crate::render::escape;
 use crate::results::Device;
+use crate::suggest;
 use crate::suite::devices::{self, Choice, Inventory};
+use crate::suite::plan;
 use crate::suite::{Definition, Kind};
-use crate::suite::{plan, suggest};
 
 /// One function on one device, or on a backend that has none.
 pub(super) struct Case {

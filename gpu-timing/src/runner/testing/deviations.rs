@@ -3,7 +3,8 @@
 use crate::error::{Result, bail};
 use crate::registry::{Deviation, Entry};
 use crate::results::Device;
-use crate::suite::{Definition, suggest};
+use crate::suggest;
+use crate::suite::Definition;
 
 /// Refuses a deviation that could never apply, or that would excuse anything.
 pub(super) fn check() -> Result<()> {

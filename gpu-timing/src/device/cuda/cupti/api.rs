@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::LazyLock;
 
-use super::version;
+use super::{parameters, version};
 use crate::device::cuda::driver::cuda_version;
 use crate::device::cuda::library::{self, Handle, bind};
 use crate::device::cuda::toolkit::Prefixes;
@@ -28,7 +28,48 @@ bind!(Cupti, Fault {
     fn cuptiActivityGetNumDroppedRecords(context: Handle, stream: u32, dropped: *mut usize);
     fn cuptiActivityPushExternalCorrelationId(kind: u32, id: u64);
     fn cuptiActivityPopExternalCorrelationId(kind: u32, id: *mut u64);
+    fn cuptiProfilerInitialize(call: *mut parameters::Initialize);
+    fn cuptiDeviceGetChipName(call: *mut parameters::ChipName);
+    fn cuptiProfilerGetCounterAvailability(call: *mut parameters::Availability);
+    fn cuptiProfilerHostGetSupportedChips(call: *mut parameters::Chips);
+    fn cuptiProfilerHostInitialize(call: *mut parameters::HostInitialize);
+    fn cuptiProfilerHostDeinitialize(call: *mut parameters::Object);
+    fn cuptiProfilerHostGetBaseMetrics(call: *mut parameters::BaseMetrics);
+    fn cuptiProfilerHostGetSubMetrics(call: *mut parameters::SubMetrics);
+    fn cuptiProfilerHostGetMetricProperties(call: *mut parameters::Properties);
+    fn cuptiProfilerHostConfigAddMetrics(call: *mut parameters::AddMetrics);
+    fn cuptiProfilerHostGetConfigImageSize(call: *mut parameters::ConfigSize);
+    fn cuptiProfilerHostGetConfigImage(call: *mut parameters::ConfigImage);
+    fn cuptiProfilerHostEvaluateToGpuValues(call: *mut parameters::Evaluate);
+    fn cuptiRangeProfilerEnable(call: *mut parameters::Enable);
+    fn cuptiRangeProfilerDisable(call: *mut parameters::Object);
+    fn cuptiRangeProfilerGetCounterDataSize(call: *mut parameters::DataSize);
+    fn cuptiRangeProfilerCounterDataImageInitialize(call: *mut parameters::DataInitialize);
+    fn cuptiRangeProfilerSetConfig(call: *mut parameters::SetConfig);
+    fn cuptiRangeProfilerStart(call: *mut parameters::Object);
+    fn cuptiRangeProfilerStop(call: *mut parameters::Stop);
+    fn cuptiRangeProfilerDecodeData(call: *mut parameters::Decode);
+    fn cuptiRangeProfilerGetCounterDataInfo(call: *mut parameters::DataInfo);
 });
+
+// Values of `CUpti_CallbackDomain` and `CUpti_ApiCallbackSite`.
+pub(super) const DRIVER_CALLS: u32 = 1;
+pub(super) const ON_ENTRY: u32 = 0;
+
+/// A `CUpti_CallbackData`.
+#[repr(C)]
+pub(super) struct CallData {
+    pub site: u32,
+    function_name: *const c_char,
+    pub arguments: *const c_void,
+    /// Only on the call's exit.
+    pub status: *const c_int,
+    symbol: *const c_char,
+    pub context: Handle,
+    context_id: u32,
+    client_data: *mut u64,
+    pub correlation: u32,
+}
 
 const NO_DEVICE_LAUNCHES: c_int = 32;
 const ANOTHER_SUBSCRIBER: c_int = 39;
@@ -50,21 +91,29 @@ impl From<Fault> for Error {
 
 /// CUPTI, loaded, with the driver initialised.
 pub(super) fn cupti() -> Result<&'static Cupti> {
-    static CUPTI: LazyLock<Result<&Cupti>> = LazyLock::new(|| {
-        let names = version::library_names(cuda_version()?.0);
-        let (library, path) = library::search(names, &Prefixes::installed()).next().ok_or_else(|| {
-            error!(
-                MissingLibrary,
-                "CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, `pip \
-                 install nvidia-cuda-cupti` in the active environment"
-            )
-        })?;
-        let (cupti, mut number) = (Cupti::bind(library), 0);
-        // SAFETY: it writes one integer.
-        let reported = unsafe { cupti.cuptiGetVersion(&mut number) }.map(|()| number).map_err(|fault| fault.status);
-        // Even one that is refused stays loaded, since it may have hooked into the driver by now.
-        let cupti = &*Box::leak(Box::new(cupti));
-        version::check(reported, &path).map(|()| cupti)
-    });
+    static CUPTI: LazyLock<Result<&Cupti>> = LazyLock::new(|| load(cuda_version()?.0));
     CUPTI.clone()
+}
+
+/// For the calls that need no device.
+#[cfg(feature = "harness")]
+pub(super) fn without_driver() -> Result<&'static Cupti> {
+    if cuda_version().is_ok() { cupti() } else { load(*version::KNOWN.end()) }
+}
+
+fn load(newest_major: c_int) -> Result<&'static Cupti> {
+    let names = version::library_names(newest_major);
+    let (library, path) = library::search(names, &Prefixes::installed()).next().ok_or_else(|| {
+        error!(
+            MissingLibrary,
+            "CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, `pip install \
+             nvidia-cuda-cupti` in the active environment"
+        )
+    })?;
+    let (cupti, mut number) = (Cupti::bind(library), 0);
+    // SAFETY: it writes one integer.
+    let reported = unsafe { cupti.cuptiGetVersion(&mut number) }.map(|()| number).map_err(|fault| fault.status);
+    // Even one that is refused stays loaded, since it may have hooked into the driver by now.
+    let cupti = &*Box::leak(Box::new(cupti));
+    version::check(reported, &path).map(|()| cupti)
 }

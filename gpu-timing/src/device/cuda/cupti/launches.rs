@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Instant;
 
-use super::api::{Cupti, cupti};
+use super::api::{CallData, Cupti, DRIVER_CALLS, ON_ENTRY, cupti};
 use super::buffers;
 use super::records::{self, Record};
 use super::session::{Client, Listener, Service};
@@ -21,11 +21,9 @@ use crate::error::{Result, error};
 
 pub(in crate::device) const CUPTI_TRACER: TracerKind = TracerKind { backend: Cuda::NAME, start, describe };
 
-// Values of `CUpti_CallbackDomain`, `CUpti_CallbackIdResource` and `CUpti_ApiCallbackSite`.
-const DRIVER_CALLS: u32 = 1;
+// Values of `CUpti_CallbackDomain` and `CUpti_CallbackIdResource`.
 const RESOURCES: u32 = 3;
 const CONTEXT_ENDING: u32 = 2;
-const ON_ENTRY: u32 = 0;
 
 /// CUDA 13.0 has 807 driver calls.
 const MOST_CALLS: u32 = 2048;
@@ -33,17 +31,6 @@ const MOST_CALLS: u32 = 2048;
 const MOST_WAITING: usize = 1 << 21;
 /// CUPTI's clock is the time of day. A change of this much means that it has been set.
 const CLOCK_STEP_NS: i64 = 50_000_000;
-
-/// A `CUpti_CallbackData`.
-#[repr(C)]
-struct CallData {
-    site: u32,
-    function_and_arguments: [*const c_void; 4],
-    context: Handle,
-    context_id: u32,
-    client_data: *mut u64,
-    correlation: u32,
-}
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 enum Queues {
@@ -160,17 +147,14 @@ impl Tracer for LaunchTracer {
         let delivery = self.client.take();
         let moved = origin_ns(self.client.cupti, self.origin).ok();
         self.origin_ns = moved.filter(|ns| (ns - self.origin_ns).abs() > CLOCK_STEP_NS).unwrap_or(self.origin_ns);
-        let executed = |record| match record {
-            Record::Work(work) => Some(Executed {
-                times_ns: work.times_ns().map(|times| times.map(|ns| ns as i64 - self.origin_ns)),
-                launch: work.correlation,
-                device: work.device as usize,
-                stream: work.stream,
-                name: work.name,
-            }),
-            _ => None,
+        let executed = |work: records::Work| Executed {
+            times_ns: work.times_ns().map(|times| times.map(|ns| ns as i64 - self.origin_ns)),
+            launch: work.correlation,
+            device: work.device as usize,
+            stream: work.stream,
+            name: work.name,
         };
-        let work = delivery.records.into_iter().filter_map(executed).collect();
+        let work = delivery.records.into_iter().filter_map(Record::into_work).map(executed).collect();
         Batch { work, delivered: delivery.returned, dropped: delivery.dropped }
     }
 

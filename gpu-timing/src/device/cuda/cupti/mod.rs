@@ -1,12 +1,19 @@
-//! CUPTI's activity records, which are what NVIDIA's profilers show.
+//! CUPTI's activity records and counters, which are what NVIDIA's profilers show.
 //!
 //! CUPTI allows a process one subscriber and one pair of buffer callbacks. The [`session`] holds them, and shares them
-//! among its clients: benchmarks' samples and regions' launches.
+//! among its clients: benchmarks' samples, regions' launches, and the facts and counters of kernels.
 
 mod api;
 mod buffers;
+#[cfg(feature = "harness")]
+pub(super) mod counters;
+#[cfg(feature = "harness")]
+pub(super) mod kernels;
 #[cfg(feature = "regions")]
 pub(super) mod launches;
+#[cfg(feature = "harness")]
+pub(super) mod metrics;
+mod parameters;
 mod records;
 #[cfg(feature = "harness")]
 pub(super) mod samples;

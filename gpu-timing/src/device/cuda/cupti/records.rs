@@ -1,6 +1,7 @@
 //! Reads CUPTI's records.
 
 use std::ffi::{CStr, c_char};
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 // Values of `CUpti_ActivityKind`.
@@ -41,6 +42,18 @@ pub(super) struct Work {
     pub correlation: u32,
     pub start_ns: u64,
     pub end_ns: u64,
+    /// Only a kernel has one.
+    pub shape: Option<Shape>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u16; 3],
+    pub registers: u16,
+    pub shared_bytes: u32,
+    /// The multiprocessor's shared memory, if the kernel asked for a certain amount.
+    pub carve_out: Option<NonZeroU32>,
 }
 
 impl Work {
@@ -51,6 +64,10 @@ impl Work {
 }
 
 impl Record {
+    pub fn into_work(self) -> Option<Work> {
+        if let Self::Work(work) = self { Some(work) } else { None }
+    }
+
     /// Reads fields by offset. The structs have grown at their ends from CUDA 11 to 13, and these
     /// have not moved. [`version::check`](super::version::check) refuses any other CUPTI.
     ///
@@ -77,7 +94,15 @@ impl Record {
                 _ => return None,
             };
             let (device, context, stream) = (word(place), word(place + 4), word(place + 8));
-            Some(Self::Work(Work { name, device, context, stream, correlation, start_ns: long(16), end_ns: long(24) }))
+            let shape = (word(0) == KERNEL).then(|| Shape {
+                grid: [52, 56, 60].map(word),
+                block: [64, 68, 72].map(|offset| word(offset) as u16),
+                registers: record.add(6).cast::<u16>().read_unaligned(),
+                shared_bytes: word(76) + word(80),
+                carve_out: NonZeroU32::new(word(140)).filter(|_| *record.add(137) != 0),
+            });
+            let (start_ns, end_ns) = (long(16), long(24));
+            Some(Self::Work(Work { name, device, context, stream, correlation, start_ns, end_ns, shape }))
         }
     }
 }

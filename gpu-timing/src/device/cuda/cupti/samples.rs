@@ -164,7 +164,16 @@ mod tests {
     use super::*;
 
     fn work(name: &str, correlation: u32, start_ns: u64, end_ns: u64) -> Record {
-        Record::Work(Work { name: name.into(), device: 0, context: 1, stream: 7, correlation, start_ns, end_ns })
+        Record::Work(Work {
+            name: name.into(),
+            device: 0,
+            context: 1,
+            stream: 7,
+            correlation,
+            start_ns,
+            end_ns,
+            shape: None,
+        })
     }
 
     #[test]

@@ -16,8 +16,10 @@ const FORCED_FLUSH: u32 = 1;
 pub(super) enum Service {
     /// Records of a `CUpti_ActivityKind`.
     Records(u32),
-    #[cfg_attr(not(feature = "regions"), allow(dead_code))]
-    Callback { domain: u32, id: u32 },
+    Callback {
+        domain: u32,
+        id: u32,
+    },
 }
 
 /// Hears every callback that any client has asked for.
@@ -108,6 +110,10 @@ impl Client {
     pub fn flush(&self) -> Result<()> {
         // SAFETY: the flag is valid.
         Ok(unsafe { self.cupti.cuptiActivityFlushAll(0) }?)
+    }
+
+    pub fn is_alone(&self) -> bool {
+        lock(&SUBSCRIPTION).as_ref().is_some_and(|subscription| subscription.clients == 1)
     }
 
     /// For a client whose work has all run. Forcing spoils the records of work that has not, so it is only done for a

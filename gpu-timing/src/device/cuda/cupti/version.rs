@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::error::{Result, bail};
 
 /// The major versions of CUDA whose layouts are known.
-const KNOWN: RangeInclusive<c_int> = 11..=13;
+pub(super) const KNOWN: RangeInclusive<c_int> = 11..=13;
 
 /// The major version of CUDA for a `CUPTI_API_VERSION`, by the list in `cupti_version.h`.
 fn cuda_major(version: u32) -> Option<c_int> {

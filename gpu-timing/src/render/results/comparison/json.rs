@@ -28,6 +28,7 @@ pub(crate) fn json(comparison: &Comparison, to: &mut dyn std::io::Write) -> std:
         let state = json!({
             "benchmark": row.benchmark, "program": row.program, "device": row.device, "axes": sorted::map(axes),
             "finding": row.finding.name(), "reason": row.finding.reason(), "times": sorted::map(times),
+            "what_changed": row.what_changed,
         });
         write!(to, "{}\n{state}", if index == 0 { "" } else { "," })?;
     }

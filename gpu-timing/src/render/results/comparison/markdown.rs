@@ -1,6 +1,6 @@
 //! A comparison as a pull request's comment. What matters most comes first, and the rest is folded away.
 
-use super::{notable, notes, summary, tables};
+use super::{Sheet, notable, notes, sheets, summary};
 use crate::render::escape;
 use crate::results::compare::{Comparison, Row};
 
@@ -19,10 +19,10 @@ pub(crate) fn markdown(comparison: &Comparison) -> String {
     let fails = |row: &Row| comparison.gate.fails(row);
     let (failing, others): (Vec<_>, Vec<_>) = notable(comparison).into_iter().partition(|row| fails(row));
     let titled = |is_shown: &dyn Fn(&Row) -> bool| {
-        let table = |(title, table): (String, crate::render::table::Table)| {
-            format!("\n### {}\n\n{}", escape::markdown(&title), table.markdown())
+        let table = |Sheet { title, table, changes }| {
+            format!("\n### {}\n\n{}{}", escape::markdown(&title), table.markdown(), escape::markdown_list(&changes))
         };
-        tables(comparison, is_shown).into_iter().map(table).collect::<Vec<_>>()
+        sheets(comparison, is_shown).into_iter().map(table).collect::<Vec<_>>()
     };
 
     let mut comment = Comment { text: format!("# Comparison\n\n**{}**\n\n", summary(comparison)), is_cut: false };

@@ -12,6 +12,7 @@ pub(crate) use self::markdown::markdown;
 use super::terminal::{BOLD, FAILURE, WARNING, paragraph};
 use crate::render::table::{Column, Table};
 use crate::render::{escape, units};
+use crate::results::State;
 use crate::results::compare::{Change, Comparison, ENOUGH_PROCESSES, FailOn, Finding, Row, Verdict};
 
 /// `+5.02%`.
@@ -51,8 +52,16 @@ pub(crate) fn summary(comparison: &Comparison) -> String {
     )
 }
 
-/// A titled table for each benchmark on each device, with a line for each time that was compared.
-fn tables(comparison: &Comparison, is_shown: &dyn Fn(&Row) -> bool) -> Vec<(String, Table)> {
+/// One benchmark on one device.
+struct Sheet {
+    title: String,
+    /// A line for each time that was compared.
+    table: Table,
+    /// What changed in each state's kernels.
+    changes: Vec<String>,
+}
+
+fn sheets(comparison: &Comparison, is_shown: &dyn Fn(&Row) -> bool) -> Vec<Sheet> {
     let (mut groups, mut positions) = (Vec::<Vec<(&Row, &Change)>>::new(), HashMap::new());
     for row in comparison.rows.iter().filter(|row| row.finding.verdict().is_some() && is_shown(row)) {
         let axes: Vec<_> = row.point.iter().map(|at| &at.axis).collect();
@@ -60,7 +69,17 @@ fn tables(comparison: &Comparison, is_shown: &dyn Fn(&Row) -> bool) -> Vec<(Stri
         groups.resize_with(groups.len().max(position + 1), Vec::new);
         groups[position].extend(row.finding.changes().iter().map(|change| (row, change)));
     }
-    groups.iter().map(|lines| (format!("{} on {}", lines[0].0.title(), lines[0].0.device), table(lines))).collect()
+    let sheet = |lines: &Vec<(&Row, &Change)>| {
+        let rows = lines.chunk_by(|a, b| std::ptr::eq(a.0, b.0)).map(|times| times[0].0);
+        let title = format!("{} on {}", lines[0].0.title(), lines[0].0.device);
+        Sheet { title, table: table(lines), changes: rows.filter_map(what_changed).collect() }
+    };
+    groups.iter().map(sheet).collect()
+}
+
+fn what_changed(row: &Row) -> Option<String> {
+    let at = if row.point.is_empty() { String::new() } else { format!(" at {}", State::label(&row.point)) };
+    Some(format!("What changed{at}: {}.", row.what_changed.as_ref()?))
 }
 
 fn table(lines: &[(&Row, &Change)]) -> Table {
@@ -108,6 +127,10 @@ pub(crate) fn notes(comparison: &Comparison) -> Vec<String> {
             "Under floor means that the work is so short that launching it varies by more than the threshold. No change \
              beyond that was seen."
                 .to_owned(),
+        ),
+        (
+            changes().any(|change| change.is_of_fastest),
+            "Other work slowed the CPU, so some times are each side's fastest sample, and not its median.".to_owned(),
         ),
         (has(Verdict::Unsure), "Unsure means that the noise could hide a change that matters.".to_owned()),
         (
@@ -165,7 +188,7 @@ pub(crate) fn terminal(comparison: &Comparison) -> String {
 pub(crate) fn details(comparison: &Comparison) -> String {
     let good = AnsiColor::Green.on_default();
     let mut text = String::new();
-    for (title, table) in tables(comparison, &|_| true) {
+    for Sheet { title, table, changes } in sheets(comparison, &|_| true) {
         text += &format!("{BOLD}{}{BOLD:#}\n", paragraph("", &escape::terminal(&title)));
         for line in table.terminal().lines() {
             let styles = [(Verdict::Slower, FAILURE), (Verdict::Faster, good), (Verdict::Unsure, WARNING)];
@@ -173,6 +196,7 @@ pub(crate) fn details(comparison: &Comparison) -> String {
             let style = style.map(|(_, style)| style).unwrap_or_default();
             text += &format!("{style}{line}{style:#}\n");
         }
+        text.extend(changes.iter().map(|line| paragraph("  - ", &escape::terminal(line)) + "\n"));
         text += "\n";
     }
     text

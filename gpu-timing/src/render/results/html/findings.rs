@@ -72,6 +72,7 @@ pub(super) fn grid(lines: &[Line]) -> Grid {
         numbers("Old", |change| units::time(change.old_s)),
         numbers("New", |change| units::time(change.new_s)),
         text("Reason", |line| super::prose::first_line(line.pair.row.finding.reason().unwrap_or_default())),
+        text("What changed", |line| line.pair.row.what_changed.clone().unwrap_or_default()),
     ];
     values.retain(|column| !column.is_blank());
     let mut grid = Grid::from(Table { keys: vec![text("Name", |line| line.name())], values });

@@ -4,6 +4,7 @@ use horrorshow::helper::doctype;
 use horrorshow::{Raw, RenderOnce, owned_html};
 
 use super::grid::{Cell, Grid, Heading, Row};
+use super::kernels::Card;
 use super::prose;
 use super::sections::{Compared, File, Page, Section, Sheet, Warning};
 
@@ -23,6 +24,7 @@ const SCRIPT: &str = concat!(
     include_str!("scripts/lines.js"),
     include_str!("scripts/sweep.js"),
     include_str!("scripts/changes.js"),
+    include_str!("scripts/roofline.js"),
     include_str!("scripts/main.js"),
 );
 const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
@@ -183,11 +185,30 @@ fn states(sheet: &Sheet) -> impl RenderOnce {
             : table(&sheet.grid, &sheet.title);
             @ if !sheet.notes.is_empty() { ol(class = "notes") { @ for note in &sheet.notes { li : message(note); } } }
             div(class = "samples", hidden);
+            @ if !sheet.cards.is_empty() { div(class = "cards") { @ for it in &sheet.cards { : card(it); } } }
+            div(class = "roofline");
             @ for breakdown in &sheet.breakdowns {
                 h4 : &breakdown.title;
                 : table(&breakdown.grid, &breakdown.title);
                 : list(&breakdown.notes, "notes");
             }
+        }
+    }
+}
+
+fn card(card: &Card) -> impl RenderOnce {
+    owned_html! {
+        article {
+            h4 : &card.title;
+            p(class = "hint") : &card.facts;
+            @ for (name, share) in &card.bars {
+                label {
+                    span : name;
+                    meter(value = format_args!("{share:.3}"));
+                    span : format_args!("{:.0}% of peak", 100.0 * share);
+                }
+            }
+            @ for finding in &card.findings { p : message(finding); }
         }
     }
 }

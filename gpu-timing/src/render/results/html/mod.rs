@@ -5,6 +5,7 @@
 
 mod findings;
 mod grid;
+mod kernels;
 mod markup;
 mod places;
 mod plots;

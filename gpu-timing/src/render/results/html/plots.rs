@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::findings::Line;
+use super::kernels::{self, Roofline};
 use super::places::Part;
 use super::prose;
 use super::samples::{self, Histogram, Trace};
@@ -34,6 +35,8 @@ struct Sweep {
     /// How many of its files are of the old side. They come first.
     old_files: usize,
     states: Vec<Plotted>,
+    /// One for each of its tables of states.
+    rooflines: Vec<Option<Roofline>>,
 }
 
 #[derive(Default, Serialize)]
@@ -202,7 +205,7 @@ fn sweep(sides: &Sides, parts: &[Part], trace_limit: usize) -> Sweep {
     }
     dimensions.extend([devices, files]);
     let old_files = sorted::distinct(parts.iter().map(|part| part.file).filter(|&file| file < sides.old_runs)).len();
-    Sweep { dimensions, old_files, states }
+    Sweep { dimensions, old_files, states, rooflines: parts.iter().map(kernels::roofline).collect() }
 }
 
 fn timed(report: &Report, cold: &Times, times: &Times, trace_limit: usize) -> Timed {

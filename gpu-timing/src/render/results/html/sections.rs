@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use super::findings::{self, Line};
 use super::grid::{Branch, Grid};
+use super::kernels::{Card, cards};
 use super::places::{self, Part, Place};
 use super::sides::Sides;
 use super::{prose, summary};
 use crate::device::DeviceKind;
 use crate::region::record::{ProfileReport, Timing};
 use crate::render::kernels::{self, Shown};
-use crate::render::results::{Document, activities, breakdown, comparison, list, states, tree};
+use crate::render::results::{Document, activities, breakdown, comparison, explanations, list, states, tree};
+use crate::render::table::Table;
 use crate::render::{escape, units};
 use crate::results::{Run, Status};
 use crate::sorted;
@@ -67,6 +69,7 @@ pub(super) struct Sheet {
     pub notes: Vec<String>,
     /// What the states' times are made of.
     pub breakdowns: Vec<Sheet>,
+    pub cards: Vec<Card>,
     /// What a tree's blue and orange bars are.
     pub legend: [&'static str; 2],
 }
@@ -78,6 +81,7 @@ impl Sheet {
             grid,
             notes,
             breakdowns: Vec::new(),
+            cards: Vec::new(),
             legend: ["Span on a device", "Span on the host"],
         }
     }
@@ -245,8 +249,14 @@ fn section(document: &Document, sides: &Sides, index: usize, parts: &[Part]) -> 
             .map(|table| Sheet::new("Kernels, copies and memsets", table.into(), Vec::new()));
         let regions =
             breakdown::sheet(benchmark, device).map(|(table, notes)| Sheet::new("Regions", table.into(), notes));
-        let breakdowns = launches.into_iter().chain(regions).collect();
-        Sheet { breakdowns, ..Sheet::new(&title, grid, sheet.notes.into_iter().map(|note| note.text).collect()) }
+        let mut breakdowns: Vec<_> = launches.into_iter().chain(regions).collect();
+        if let Some(explanations::Sheet { tables, mut remarks, .. }) = explanations::sheet(benchmark, device) {
+            // The findings are on the cards, and the remarks go under the first table.
+            let sheet = |(title, table): (_, Table)| Sheet::new(title, table.into(), std::mem::take(&mut remarks));
+            breakdowns.extend(tables.into_iter().map(sheet));
+        }
+        let notes = sheet.notes.into_iter().map(|note| note.text).collect();
+        Sheet { breakdowns, cards: cards(part), ..Sheet::new(&title, grid, notes) }
     });
     Section { sheets: sheets.collect(), name: escape::terminal(&parts[0].title()) }
 }

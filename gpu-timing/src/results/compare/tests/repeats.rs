@@ -59,3 +59,33 @@ fn a_cpus_drift_is_no_regression_however_many_processes_agree() {
     };
     assert_eq!([1.07, 1.2].map(|new| findings(&on_cpu(1.0), &on_cpu(new))[0]), ["unsure", "slower"]);
 }
+
+#[test]
+fn on_a_cpu_that_others_share_the_fastest_samples_decide() {
+    // A core that is free throughout a process, for a moment of it, or never. Sharing it doubles the time.
+    let [free, briefly, never] = [[1.0, 1.0], [2.0, 1.0], [2.0, 1.7]];
+    let side = |factor: f64, groups: &[(usize, [f64; 2])]| {
+        let process = |[median, fastest]: [f64; 2]| {
+            let lower = |it: &mut Measurement| it.cold.spread.as_mut().unwrap().min_s = 99.5e-6 * factor * fastest;
+            let mut run = run([changed(cold(100.0 * factor * median), lower)]);
+            run.devices[0].info.kind = DeviceKind::Cpu;
+            run
+        };
+        groups.iter().flat_map(|&(count, times)| vec![process(times); count]).collect::<Vec<_>>()
+    };
+    let (calm, busy) = ([(11, free), (1, never)], [(2, briefly), (10, never)]);
+    for (old, new) in [(&calm, &calm), (&calm, &busy), (&busy, &calm), (&busy, &busy)] {
+        let [unchanged, slowed] = [1.0, 1.2].map(|factor| findings(&side(1.0, old), &side(factor, new))[0]);
+        assert!(
+            ["same", "unsure"].contains(&unchanged) && slowed == "slower",
+            "{old:?} to {new:?}: {unchanged}, {slowed}"
+        );
+    }
+    let compared = compare_with(&side(1.0, &busy), &side(1.2, &calm), DEFAULT_THRESHOLD).unwrap();
+    assert!((compared.rows[0].finding.changes()[0].share() - 0.2).abs() < 1e-6);
+    assert!(compared.to_string().contains("each side's fastest sample"));
+
+    let lucky = [(1, [1.0, 0.7]), (11, [1.05, 1.0])];
+    assert_ne!(findings(&side(1.0, &lucky), &side(1.0, &[(12, free)])), ["slower"], "one sample is no evidence");
+    assert_eq!(findings(&side(1.0, &calm), &side(1.0, &[(12, [4.0, 1.0])])), ["slower"], "no sharing explains it");
+}

@@ -14,7 +14,7 @@
  * @typedef {object} Series
  * @property {Point[]} points No two have the same x.
  * @property {string} colour The name of a CSS variable.
- * @property {"line" | "dots" | "specks" | "bars" | "bins"} shape
+ * @property {"line" | "roof" | "dots" | "specks" | "bars" | "bins"} shape
  * @property {number} [binWidth] For bins, along x.
  * @property {number[]} [dash]
  * @property {number[]} [gaps] The x values at which the line breaks.
@@ -214,6 +214,7 @@ function drawBins(plot, { points, binWidth = 0, colour: name, dash }) {
 function style({ shape, colour: name, dash, points }, lateness, { nudge, widening }) {
   const paint = () => colour(name);
   if (shape === "bins") return { paths: () => null, points: { show: false } };
+  if (shape === "roof") return { stroke: paint, width: 1.5, pxAlign: false, points: { show: false } };
   if (shape === "bars") {
     const paths = uPlot.paths.bars?.({ size: [0.88, 48] });
     const fill = () => (dash ? colour("card") : paint());

@@ -19,6 +19,10 @@ function drawBenchmark(index) {
   if (showers[index]) return showers[index];
   const [section, sweep] = [sections[index], plots.sweeps[index]];
   all(section, ".scroll").forEach(fitTable);
+  all(section, ".roofline").forEach((parent, sheet) => {
+    const roofline = sweep.rooflines[sheet];
+    if (roofline) drawRoofline(parent, roofline);
+  });
   const panels = samplePanels(section, sweep, plots.findings.filter((finding) => finding.sweep === index));
   const turnTo = drawSweep(all(section, ".sweep")[0], sweep, panels);
   return (showers[index] = (position, kind) => {

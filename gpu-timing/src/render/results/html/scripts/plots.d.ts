@@ -1,4 +1,4 @@
-// The JSON that plots.rs and samples.rs write.
+// The JSON that plots.rs, samples.rs and kernels.rs write.
 
 interface Plots {
   sweeps: Sweep[];
@@ -15,6 +15,13 @@ interface Sweep {
   /** How many of its files are of the old side. They come first. */
   old_files: number;
   states: State[];
+  /** One for each of its tables of states. */
+  rooflines: (Roofline | null)[];
+}
+
+interface Roofline {
+  bytes_per_second: number;
+  points: { tip: string; kind: string; per_byte: number; per_second: number; peak_per_second: number }[];
 }
 
 interface Dimension {

@@ -1,0 +1,198 @@
+//! Explanations of real launches. The findings are tested from recorded counters, in the library.
+
+use std::cell::Cell;
+
+use end_to_end::regions::{Session, row};
+use end_to_end::spin::{SOURCE, Spin};
+use end_to_end::{program, run, states};
+use gpu_timing::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use gpu_timing::cudarc::driver::{LaunchConfig, PushKernelArg};
+use gpu_timing::{
+    Bench, Cuda, DoubtKind, ExplainedKernel, Host, KernelFindingKind, Measurement, Measurer, OpenCl, Outcome, Settings,
+    Suite, Timing, gpu_test, region,
+};
+
+const BLOCKS: &str = "sm__ctas_launched.sum";
+
+pub fn brief() -> Settings {
+    let mut settings = Settings::default();
+    settings.explain = true;
+    settings.parameters.insert("max-time".into(), 0.02);
+    settings
+}
+
+#[track_caller]
+pub fn note(times: &Measurement, kind: DoubtKind) -> &str {
+    &times.doubts.iter().find(|doubt| doubt.kind == kind).unwrap_or_else(|| panic!("{:?}", times.doubts)).message
+}
+
+#[gpu_test]
+fn each_kernel_has_its_own_facts_and_counters_and_the_reset_has_none(gpu: &Cuda) -> Outcome {
+    let (mut suite, ordinal) = (Suite::new(), gpu.ordinal());
+    let benchmark = suite.add("several", move |bench: &mut Bench<Cuda>, _| {
+        let gpu = bench.device();
+        if gpu.ordinal() != ordinal {
+            return bench.skip("it is another case's device");
+        }
+        let (stream, spin, copy) = (gpu.stream(), Spin::new(&gpu)?, gpu.compile(SOURCE)?.load_function("copy")?);
+        let (from, mut to) = (stream.alloc_zeros::<u8>(16 << 20)?, stream.alloc_zeros::<u8>(16 << 20)?);
+        let shape = LaunchConfig { grid_dim: (4096, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 512 };
+        bench.run_with_reset(
+            &mut to,
+            |_| spin.launch(stream, 300_000),
+            |to| {
+                stream.memset_zeros(to)?;
+                spin.launch(stream, 40_000)?;
+                // SAFETY: the arguments are the kernel's, and both buffers hold that many elements.
+                unsafe { stream.launch_builder(&copy).arg(&from).arg(to).arg(&(1u64 << 20)).launch(shape) }?;
+                spin.launch(stream, 60_000)
+            },
+        )?;
+        let local_bytes = bench.measurement().ok_or("there are no times")?.kernels[1].local_bytes;
+        assert_eq!(local_bytes, Some(copy.local_size_bytes()? as u64));
+        Ok(())
+    });
+    benchmark.settings(brief());
+    let run = suite.run()?;
+    let times = run.states().find_map(|state| state.measurement()).ok_or_else(|| format!("{run:?}"))?;
+    let [spin, copy]: &[ExplainedKernel; 2] = times.kernels[..].try_into().map_err(|_| format!("{run:?}"))?;
+
+    assert_eq!((&*spin.name, spin.launches, spin.grid), ("spin", Some(2), Some([1; 3])));
+    assert!((100e-6..106e-6).contains(&spin.time_s.unwrap()), "{spin:?}");
+    assert_eq!(spin.findings[0].kind, KernelFindingKind::SmallGrid);
+    assert_eq!((&*copy.name, copy.block, copy.shared_bytes), ("copy", Some([256, 1, 1]), Some(512)));
+    assert_eq!((copy.occupancy, copy.occupancy_limit), (Some(1.0), None));
+    assert!((0.7..1.0).contains(&(spin.share.unwrap() + copy.share.unwrap())), "the memset has a share too");
+    assert_eq!([spin, copy].map(|it| it.counters.get(BLOCKS).copied()), [Some(1.0), Some(4096.0)], "{run:?}");
+    Ok(())
+}
+
+#[gpu_test]
+fn a_counter_is_read_by_name_and_a_wrong_name_gets_the_nearest(gpu: &Cuda) -> Outcome {
+    let (spin, calls) = (Spin::new(gpu)?, Cell::new(0));
+    let with = |names: &str| {
+        let mut settings = brief();
+        (settings.explain, settings.counters) = (false, names.into());
+        gpu_timing::measure_with(gpu.stream(), &settings, || {
+            calls.set(calls.get() + 1);
+            spin.launch(gpu.stream(), 5_000)
+        })
+    };
+    for (wrong, remedy) in [
+        ("dram__bytes_raed.sum", "did you mean `dram__bytes_read.sum`"),
+        ("dram__bytes_read", "such as `dram__bytes_read.sum`"),
+        ("dram__bytes_read.summ", "did you mean `.sum`"),
+    ] {
+        let error = with(&format!("{BLOCKS},{wrong}")).unwrap_err().to_string();
+        assert!(error.contains(&format!("no counter `{wrong}`")) && error.contains(remedy), "{error}");
+    }
+    assert_eq!(calls.get(), 0, "it is refused before any time is spent");
+    let name = "dram__bytes_read.avg.pct_of_peak_sustained_elapsed";
+    assert!(with(&format!(" {name} ,"))?.kernels[0].counters.contains_key(name));
+    Ok(())
+}
+
+#[gpu_test]
+fn work_that_cannot_be_counted_keeps_its_times_and_facts(gpu: &Cuda) -> Outcome {
+    let (stream, spin, calls) = (gpu.stream(), Spin::loaded(gpu)?, Cell::new(0));
+    let mut measurer = Measurer::with_settings(stream, brief())?;
+    let spins = |count: u32| (0..count).try_for_each(|_| spin.launch(stream, 2_000));
+
+    let varied = measurer.explain(|| spins(20 + calls.replace(calls.get() + 1) % 2))?;
+    assert!(note(&varied, DoubtKind::NoCounters).contains("different kernels"));
+    let many = measurer.explain(|| spins(300))?;
+    assert!(note(&many, DoubtKind::NoCounters).contains("300 launches, and the limit is 256"));
+    for (times, launches) in [(varied, 21), (many, 300)] {
+        assert!(times.kernels[0].launches == Some(launches) && times.kernels[0].counters.is_empty());
+    }
+
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;
+    spins(3)?;
+    let graph = stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?;
+    let graph = graph.ok_or("there is no graph")?;
+    let replayed = measurer.explain(|| Ok(graph.launch()?))?;
+    assert!(replayed.kernels[0].launches == Some(3) && note(&replayed, DoubtKind::NoCounters).contains("graph"));
+
+    let mut buffer = stream.alloc_zeros::<u8>(16 << 20)?;
+    let filled = measurer.explain(|| Ok(stream.memset_zeros(&mut buffer)?))?;
+    assert!(filled.kernels.is_empty() && note(&filled, DoubtKind::Unexplained).contains("launches none"));
+    Ok(())
+}
+
+#[gpu_test]
+fn a_traced_profile_is_left_undisturbed(gpu: &Cuda) -> Outcome {
+    let (spin, profile) = (Spin::loaded(gpu)?, Session::with(|builder| builder.timer(Timing::Cupti))?);
+    let mut measurer = Measurer::with_settings(gpu.stream(), brief())?;
+    let launch = || spin.launch(gpu.stream(), 20_000);
+    let times = measurer.explain(launch)?;
+    assert!(times.kernels[0].name == "spin" && note(&times, DoubtKind::NoCounters).contains("a profile is tracing"));
+    let after = region!("after", gpu.stream());
+    launch()?;
+    drop(after);
+    assert_eq!(row(&profile.finish()?, "after").kernels[0].launches, 1);
+    assert_eq!(measurer.explain(launch)?.kernels[0].counters.get(BLOCKS), Some(&1.0));
+    Ok(())
+}
+
+#[gpu_test]
+fn a_repeated_run_has_one_explanation_in_the_file_and_under_nvbenchs_tags(_: &Cuda) {
+    let flags = ["--explain", "--repeats", "2", "--json", "stdout", "-b", "awkward", "-a", "how=plain"];
+    let state = &states(&run(program!("cuda-scenarios").args(flags), 0).stdout)[0];
+    let [kernel] = &state.json["gpu_timing"]["kernels"].as_array().unwrap()[..] else { panic!("{}", state.json) };
+    assert!(
+        kernel["name"] == "spin"
+            && kernel["registers"].as_u64() >= Some(16)
+            && kernel["occupancy"].as_f64() > Some(0.0)
+    );
+    assert_eq!(kernel["findings"][0]["kind"], "small-grid");
+    let metric = "dram__throughput.avg.pct_of_peak_sustained_elapsed";
+    let (share, percent) = (state.number(&format!("nv/cupti/{metric}")).unwrap(), &kernel["counters"][metric]);
+    assert!((100.0 * share - percent.as_f64().unwrap()).abs() < 1e-9);
+}
+
+#[gpu_test]
+fn opencl_tells_of_the_kernels_that_the_state_compiled(gpu: &OpenCl) -> Outcome {
+    use gpu_timing::opencl3::kernel::{ExecuteKernel, Kernel};
+    use gpu_timing::opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
+
+    let (mut suite, index) = (Suite::new(), gpu.info().index);
+    let benchmark = suite.add("turn", |bench: &mut Bench<OpenCl>, state| {
+        let (gpu, words) = (bench.device(), state.get::<u32>("words")?);
+        let source = "kernel void turn(global uint *all) {
+            local uint tile[WORDS];
+            for (int i = get_local_id(0); i < WORDS; i += get_local_size(0)) tile[i] = all[i];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            all[get_global_id(0)] = tile[all[get_global_id(0)] % WORDS];
+        }";
+        let kernel = Kernel::create(&*gpu.compile_with(source, format!("-DWORDS={words}"))?, "turn")?;
+        // SAFETY: there is no host pointer.
+        let all = unsafe { Buffer::<u32>::create(gpu.context(), CL_MEM_READ_WRITE, 2048, std::ptr::null_mut()) }?;
+        // SAFETY: the buffer has a word for each work-item, and for all of the tile.
+        bench.run(|| {
+            Ok(unsafe {
+                ExecuteKernel::new(&kernel).set_arg(&all).set_global_work_size(64).enqueue_nd_range(gpu.queue())
+            }?)
+        })
+    });
+    benchmark.axis("words", [256, 2048]).settings(brief());
+    let run = suite.run()?;
+    let own = run.states().filter(|state| state.device().index == index || run.states().count() == 2);
+    let kernels: Vec<_> = own.flat_map(|state| &state.measurement().expect("it was measured").kernels).collect();
+    assert_eq!(kernels.len(), 2, "each state has only its own program: {run:?}");
+    for (kernel, bytes) in kernels.into_iter().zip([1024, 8192]) {
+        assert!(
+            (bytes..bytes + 256).contains(&kernel.shared_bytes.unwrap()) && kernel.most_threads >= Some(64),
+            "{run:?}"
+        );
+    }
+    Ok(())
+}
+
+#[gpu_test]
+fn the_host_says_that_it_has_no_kernels(_: &Host) -> Outcome {
+    let times = Measurer::with_settings(Host, brief())?.explain(|| Ok("text".repeat(100)))?;
+    assert_eq!(note(&times, DoubtKind::Unexplained), "No kernel is explained: the host runs no kernels.");
+    Ok(())
+}
+
+gpu_timing::main!();

@@ -1,0 +1,131 @@
+//! What a backend can tell of the kernels in a piece of work.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::abilities::Probe;
+use super::sampler::Cache;
+use crate::error::{Outcome, Result};
+
+/// What keeps a multiprocessor from holding more of a kernel's threads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum OccupancyLimit {
+    /// The registers that each thread needs.
+    Registers,
+    /// The shared memory that each block needs.
+    SharedMemory,
+    /// The blocks are so small that their number runs out, or their size leaves a remainder.
+    BlockSize,
+    /// A limit from a later release.
+    #[serde(other)]
+    Other,
+}
+
+impl OccupancyLimit {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Registers => "registers",
+            Self::SharedMemory => "shared memory",
+            Self::BlockSize => "block size",
+            Self::Other => "another resource",
+        }
+    }
+}
+
+/// One kernel with one shape. Launches that are equal in all of this are explained together.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct LaunchedKernel {
+    pub symbol: Arc<str>,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub registers: u32,
+    pub shared_bytes: u64,
+    pub local_bytes: Option<u64>,
+    pub occupancy: f64,
+    pub limit: Option<OccupancyLimit>,
+    pub waves: f64,
+}
+
+/// What one call of the work ran.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct TracedCall {
+    /// In the order of their launches, each with its seconds.
+    pub kernels: Vec<(LaunchedKernel, f64)>,
+    /// The time of its copies and memsets.
+    pub transfers_s: f64,
+}
+
+/// A kernel that the work may launch.
+#[derive(Debug, Clone)]
+pub(crate) struct CompiledKernel {
+    pub name: String,
+    pub shared_bytes: Option<u64>,
+    pub local_bytes: Option<u64>,
+    pub most_threads: Option<u64>,
+    pub thread_multiple: Option<u64>,
+}
+
+/// A hardware counter, or a figure that is derived from some.
+#[derive(Debug, Clone)]
+pub(crate) struct Metric {
+    pub name: String,
+    /// What may follow the name. It is not a whole name without one of these.
+    pub suffixes: Vec<String>,
+    pub description: String,
+}
+
+impl Metric {
+    /// The suffix that most people want.
+    pub fn usual_suffix(&self) -> &str {
+        let usual = [".sum", ".pct", ".avg.pct_of_peak_sustained_elapsed"];
+        let first = self.suffixes.first().map_or("", String::as_str);
+        usual.into_iter().find(|suffix| self.suffixes.iter().any(|own| own == suffix)).unwrap_or(first)
+    }
+}
+
+/// Which counters to read, and for how many kernels.
+pub(crate) struct Counting<'a> {
+    /// Those that the device lacks are passed over.
+    pub metrics: &'a [String],
+    pub kernels: usize,
+    pub time_limit: Duration,
+}
+
+/// Each metric's name and value, for each kernel in the order of their launches.
+pub(crate) type Counts = Vec<Vec<(String, f64)>>;
+
+/// Runs the work again to look at it. Each call comes after the work's reset and a flush.
+///
+/// The outer error is the work's. The inner one says why the backend cannot look, and leaves the work's times standing.
+pub(crate) trait Inspection {
+    fn trace_calls(&mut self, work: &mut dyn Probe, cache: Cache, calls: usize) -> Outcome<Result<Vec<TracedCall>>>;
+
+    fn count(&mut self, work: &mut dyn Probe, cache: Cache, counting: &Counting) -> Outcome<Result<Counts>>;
+
+    /// The device's metrics, with the suffixes and descriptions of those that are `wanted`.
+    fn metrics(&mut self, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Metric>>;
+}
+
+/// For a backend that cannot see launches.
+pub(crate) trait Compilations {
+    /// The kernels of the programs that the state has asked its device to compile.
+    fn compiled_kernels(&mut self) -> Result<Vec<CompiledKernel>>;
+}
+
+/// A chip's name, and its metrics as [`Inspection::metrics`] gives them. With no `chip`, it is that of CUDA's `device`.
+#[cfg(feature = "harness")]
+#[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
+pub(crate) fn cuda_metrics(
+    chip: Option<&str>,
+    device: usize,
+    wanted: &dyn Fn(&str) -> bool,
+) -> Result<(String, Vec<Metric>)> {
+    cfg_select! {
+        feature = "cuda" => super::cuda::list_metrics(chip, device, wanted),
+        _ => Err(crate::error::error!(InvalidInput, "gpu-timing was built without its `cuda` feature: turn that on")),
+    }
+}

@@ -1,0 +1,138 @@
+//! CUPTI's range profiler. It counts each kernel's blocks, and reads every other metric as a constant.
+
+use std::ffi::{CStr, c_char};
+use std::sync::{Mutex, MutexGuard};
+
+use crate::folder::misuse;
+use crate::personality::PERSONALITY;
+use crate::status::{Error, Result};
+
+const INVALID_OPERATION: Error = Error::new(7);
+const INVALID_METRIC_NAME: Error = Error::new(17);
+const INSUFFICIENT_PRIVILEGES: Error = Error::new(35);
+
+const PASSES: usize = 3;
+const BLOCKS: &CStr = c"sm__ctas_launched";
+const METRICS: [(&CStr, f64); 6] = [
+    (BLOCKS, 0.0),
+    (c"sm__cycles_active", 1e6),
+    (c"sm__issue_active", 10.0),
+    (c"dram__throughput", 80.0),
+    (c"dram__bytes_read", 1e8),
+    (c"dram__bytes_write", 0.0),
+];
+static SUFFIXES: [&CStr; 2] = [c".sum", c".avg.pct_of_peak_sustained_elapsed"];
+
+/// A call's struct, as words after its size and its private pointer.
+#[repr(transparent)]
+struct Words(*mut usize);
+
+impl Words {
+    fn get(&self, index: usize) -> usize {
+        // SAFETY: each call reads only the fields that its struct has.
+        unsafe { *self.0.add(2 + index) }
+    }
+
+    fn set(&self, index: usize, value: usize) -> Result {
+        // SAFETY: as for reading. A last field of one byte has padding up to the word's end.
+        unsafe { *self.0.add(2 + index) = value };
+        Ok(())
+    }
+
+    fn set_list(&self, [list_at, count_at]: [usize; 2], names: impl Iterator<Item = &'static CStr>) -> Result {
+        let list = names.map(CStr::as_ptr).collect::<Vec<_>>().leak();
+        self.set(count_at, list.len()).and(self.set(list_at, list.as_ptr().expose_provenance()))
+    }
+}
+
+fn metric(address: usize) -> Result<(&'static CStr, f64)> {
+    // SAFETY: it is a field that holds a string.
+    let name = unsafe { CStr::from_ptr(std::ptr::with_exposed_provenance::<c_char>(address)) };
+    let base = name.to_bytes().split(|&byte| byte == b'.').next();
+    METRICS.into_iter().find(|(known, _)| Some(known.to_bytes()) == base).ok_or(INVALID_METRIC_NAME)
+}
+
+struct Profiler {
+    is_in_pass: bool,
+    /// The blocks of each launch in each pass.
+    passes: Vec<Vec<u64>>,
+}
+
+fn profiler() -> MutexGuard<'static, Option<Profiler>> {
+    static PROFILER: Mutex<Option<Profiler>> = Mutex::new(None);
+    PROFILER.lock().expect("a panic in an exported function aborts")
+}
+
+fn enabled<T>(call: impl FnOnce(&mut Profiler) -> Result<T>) -> Result<T> {
+    call(profiler().as_mut().ok_or(INVALID_OPERATION)?)
+}
+
+/// The kernels of a graph are not counted.
+pub fn count_launch(blocks: u64) {
+    if let Some(pass) = profiler().as_mut().filter(|it| it.is_in_pass).and_then(|it| it.passes.last_mut()) {
+        pass.push(blocks);
+    }
+}
+
+macro_rules! calls {
+    ($($name:ident: |$words:pat_param| $body:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($words: Words) -> Result {
+            $body
+        }
+    )*};
+}
+
+calls! {
+    cuptiProfilerInitialize: |_| if PERSONALITY.permits_counters { Ok(()) } else { Err(INSUFFICIENT_PRIVILEGES) };
+    cuptiDeviceGetChipName: |words| words.set(1, c"GH100".as_ptr().expose_provenance());
+    cuptiProfilerGetCounterAvailability: |words| words.set(1, 8);
+    cuptiProfilerHostGetSupportedChips: |words| words.set_list([1, 0], [c"GH100"].into_iter());
+    cuptiProfilerHostInitialize: |words| words.set(3, 1);
+    cuptiProfilerHostDeinitialize: |_| Ok(());
+    cuptiProfilerHostGetBaseMetrics: |words| {
+        words.set_list([2, 3], METRICS.into_iter().map(|it| it.0).filter(|_| words.get(1) as u32 == 0))
+    };
+    cuptiProfilerHostGetSubMetrics: |words| words.set_list([4, 3], SUFFIXES.into_iter());
+    cuptiProfilerHostGetMetricProperties: |words| {
+        metric(words.get(1)).and_then(|_| words.set(2, c"a stand-in's counter".as_ptr().expose_provenance()))
+    };
+    cuptiProfilerHostConfigAddMetrics: |_| Ok(());
+    cuptiProfilerHostGetConfigImageSize: |words| words.set(1, 8);
+    cuptiProfilerHostGetConfigImage: |_| Ok(());
+    cuptiProfilerHostEvaluateToGpuValues: |words| enabled(|profiler| evaluate(profiler, &words));
+    cuptiRangeProfilerEnable: |words| match profiler().replace(Profiler { is_in_pass: false, passes: Vec::new() }) {
+        Some(_) => Err(misuse(INVALID_OPERATION, format_args!("the range profiler was left enabled"))),
+        None => words.set(1, 1),
+    };
+    cuptiRangeProfilerDisable: |_| profiler().take().filter(|it| !it.is_in_pass).map(drop).ok_or_else(|| {
+        misuse(INVALID_OPERATION, format_args!("the range profiler was disabled twice, or in a pass"))
+    });
+    cuptiRangeProfilerGetCounterDataSize: |words| words.set(5, 8);
+    cuptiRangeProfilerCounterDataImageInitialize: |_| Ok(());
+    cuptiRangeProfilerSetConfig: |_| Ok(());
+    cuptiRangeProfilerStart: |_| enabled(|profiler| {
+        profiler.passes.push(Vec::new());
+        profiler.is_in_pass = true;
+        Ok(())
+    });
+    cuptiRangeProfilerStop: |words| enabled(|profiler| {
+        profiler.is_in_pass = false;
+        words.set(3, usize::from(profiler.passes.len() == PASSES))
+    });
+    cuptiRangeProfilerDecodeData: |words| words.set(1, 0);
+    cuptiRangeProfilerGetCounterDataInfo: |words| enabled(|profiler| words.set(2, profiler.passes[0].len()));
+}
+
+fn evaluate(profiler: &Profiler, words: &Words) -> Result {
+    let names = std::ptr::with_exposed_provenance::<usize>(words.get(4));
+    let values = std::ptr::with_exposed_provenance_mut::<f64>(words.get(6));
+    for index in 0..words.get(5) {
+        // SAFETY: both lists have that many entries.
+        unsafe {
+            let (name, value) = metric(*names.add(index))?;
+            *values.add(index) = if name == BLOCKS { profiler.passes[0][words.get(3)] as f64 } else { value };
+        }
+    }
+    Ok(())
+}
