@@ -29,7 +29,7 @@ pub fn note(times: &Measurement, kind: DoubtKind) -> &str {
 #[gpu_test]
 fn each_kernel_has_its_own_facts_and_counters_and_the_reset_has_none(gpu: &Cuda) -> Outcome {
     let (mut suite, ordinal) = (Suite::new(), gpu.ordinal());
-    let benchmark = suite.add("several", move |bench: &mut Bench<Cuda>, _| {
+    let mut benchmark = suite.add("several", move |bench: &mut Bench<Cuda>, _| {
         let gpu = bench.device();
         if gpu.ordinal() != ordinal {
             return bench.skip("it is another case's device");
@@ -156,7 +156,7 @@ fn opencl_tells_of_the_kernels_that_the_state_compiled(gpu: &OpenCl) -> Outcome 
     use gpu_timing::opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
 
     let (mut suite, index) = (Suite::new(), gpu.info().index);
-    let benchmark = suite.add("turn", |bench: &mut Bench<OpenCl>, state| {
+    let mut benchmark = suite.add("turn", |bench: &mut Bench<OpenCl>, state| {
         let (gpu, words) = (bench.device(), state.get::<u32>("words")?);
         let source = "kernel void turn(global uint *all) {
             local uint tile[WORDS];

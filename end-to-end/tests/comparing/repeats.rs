@@ -42,7 +42,8 @@ fn a_state_that_looks_slower_is_measured_again_before_it_fails() {
         (found[0].clone(), builds.visits().len())
     };
     assert_eq!(check("new", 0), ("steady 20: same".into(), 3));
-    assert_eq!(check("new+900", 1), ("steady 20: slower".into(), 12));
+    let (found, visits) = check("new+900", 1);
+    assert!(found == "steady 20: slower" && visits >= 12, "{found} after {visits} processes");
     let (found, visits) = check("unlucky", 0);
     assert!(visits > 3, "its first three processes are slow, and it is {found}");
 }

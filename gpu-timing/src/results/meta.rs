@@ -15,7 +15,7 @@ pub(crate) struct Meta {
     pub time: String,
     pub host: String,
     /// Each device's driver, in the order of the devices.
-    #[serde(deserialize_with = "super::file::list")]
+    #[serde(deserialize_with = "super::nullable::list")]
     pub drivers: Vec<String>,
     pub git_commit: Option<String>,
     /// The settings for all benchmarks. Each benchmark has its own too.
@@ -26,7 +26,7 @@ pub(crate) struct Meta {
     /// Absent from the first release's files.
     pub narrowed: Option<Narrowed>,
     /// The backends that selected benchmarks are for and that had no device, each with the reason.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "super::file::list")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "super::nullable::list")]
     pub absent_backends: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pairing: Option<Pairing>,
@@ -53,7 +53,7 @@ pub(crate) struct Pairing {
     /// The two runs share it.
     pub id: String,
     /// How the builds differ. Each is a sentence.
-    #[serde(deserialize_with = "super::file::list")]
+    #[serde(deserialize_with = "super::nullable::list")]
     pub warnings: Vec<String>,
 }
 

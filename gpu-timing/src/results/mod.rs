@@ -7,6 +7,7 @@ pub(crate) mod file;
 mod measurement;
 pub(crate) mod merge;
 mod meta;
+mod nullable;
 mod per_call;
 mod repeats;
 mod run;

@@ -17,7 +17,7 @@ const METRICS: [(&CStr, f64); 6] = [
     (BLOCKS, 0.0),
     (c"sm__cycles_active", 1e6),
     (c"sm__issue_active", 10.0),
-    (c"dram__throughput", 80.0),
+    (c"dram__throughput", 5.0),
     (c"dram__bytes_read", 1e8),
     (c"dram__bytes_write", 0.0),
 ];

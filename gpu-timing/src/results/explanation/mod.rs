@@ -44,10 +44,10 @@ pub struct ExplainedKernel {
     /// The grid's blocks, divided by those that the device holds at once.
     pub waves: Option<f64>,
     /// The mean launch's hardware counters, by NVIDIA's names. It is empty where they are not permitted.
-    #[serde(deserialize_with = "super::file::list")]
+    #[serde(deserialize_with = "super::nullable::list")]
     pub counters: BTreeMap<String, f64>,
     /// Up to three causes of its time, the most costly first.
-    #[serde(deserialize_with = "super::file::list")]
+    #[serde(deserialize_with = "super::nullable::list")]
     pub findings: Vec<KernelFinding>,
     /// The largest work-group that it can have.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -10,7 +10,6 @@ mod write;
 
 pub(crate) use load::{Contents, load, read};
 pub(crate) use samples::SampleFiles;
-pub(crate) use schema::list;
 pub(crate) use write::write;
 
 /// The version of what the `gpu_timing` keys hold.

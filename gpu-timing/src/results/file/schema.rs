@@ -9,16 +9,12 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::device::DeviceInfo;
 use crate::device::timer_model::TimerModel;
 use crate::region::record::RegionRow;
+use crate::results::nullable::list;
 use crate::results::{
     ActivityTime, AxisKind, Doubt, ExplainedKernel, Interval, Meta, ProcessTime, Settings, Value, Workload,
 };
 
 pub(super) type Text<'a> = Cow<'a, str>;
-
-/// nvbench writes `null` for an empty list.
-pub(crate) fn list<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
-    Ok(Option::deserialize(from)?.unwrap_or_default())
-}
 
 /// For regions' records: a `null` reads as the field's default, and as an empty list of regions.
 pub(super) fn without_nulls<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {

@@ -20,7 +20,7 @@ const LAUNCHES: [(u32, usize); 6] = [(307, 0), (442, 0), (477, 0), (478, 0), (65
 /// `CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES`.
 const LOCAL_BYTES: c_int = 3;
 
-/// Each launch's local memory, by its correlation id. CUPTI's records give zero for it.
+/// Each launch's local memory, by its correlation id, as the driver gives it for the kernel.
 struct LocalMemory {
     device: c_int,
     bytes: Mutex<LiteMap<u32, u64>>,
