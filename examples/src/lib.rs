@@ -11,6 +11,8 @@ mod manual {
     mod benchmarks {}
     #[doc = include_str!("../../docs/comparing.md")]
     mod comparing {}
+    #[doc = include_str!("../../docs/explain.md")]
+    mod explain {}
     #[doc = include_str!("../../docs/library.md")]
     mod library {}
     #[doc = include_str!("../../docs/other-libraries.md")]

@@ -58,7 +58,7 @@ impl Unit {
             Self::Multiplier => ("FMA-heavy", "sm__pipe_fmaheavy_cycles_active"),
             Self::Logic => ("ALU", "sm__pipe_alu_cycles_active"),
             Self::Special => ("XU", "sm__inst_executed_pipe_xu"),
-            Self::Issue => ("Issue", "sm__issue_active"),
+            Self::Issue => ("Instruction issue", "sm__issue_active"),
         }
     }
 
@@ -115,12 +115,12 @@ impl Access {
     }
 }
 
-/// Why a warp cannot run, by NVIDIA's name and by ours.
+/// Why a warp cannot run, by NVIDIA's name and by ours. Neighbours that have the same words are added up.
 const STALLS: [(&str, &str); 14] = [
     ("long_scoreboard", "global memory"),
     ("short_scoreboard", "shared memory or special functions"),
+    ("mio_throttle", "shared memory or special functions"),
     ("lg_throttle", "the load and store queue"),
-    ("mio_throttle", "the shared-memory queue"),
     ("tex_throttle", "the texture queue"),
     ("math_pipe_throttle", "a busy arithmetic unit"),
     ("wait", "an earlier result"),
@@ -232,7 +232,11 @@ impl Counters<'_> {
 
     /// A few plain instructions run on the tensor cores' pipe, in kernels that do not use those.
     pub fn shown_use_of(self, unit: Unit) -> Option<f64> {
-        self.use_of(unit).filter(|&share| unit != Unit::Tensor || share >= 0.01)
+        self.use_of(unit).filter(|&share| unit != Unit::Tensor || share >= 0.1 || self.tensor_operations() > 0.0)
+    }
+
+    fn tensor_operations(self) -> f64 {
+        TENSOR_TYPES.iter().filter_map(|types| self.get(&tensor_metric(types))).sum()
     }
 
     /// The cycles of all multiprocessors, while they had work.
@@ -291,8 +295,11 @@ impl Counters<'_> {
 
     /// What warps wait for, with the share of their time, the longest first.
     pub fn stalls(self) -> Vec<(&'static str, f64)> {
-        let mut stalls: Vec<_> =
-            STALLS.iter().filter_map(|(reason, words)| Some((*words, self.share(&stall_metric(reason))?))).collect();
+        let sum = |alike: &[(&str, &'static str)]| {
+            let share: Option<f64> = alike.iter().map(|(reason, _)| self.share(&stall_metric(reason))).sum();
+            Some((alike[0].1, share?))
+        };
+        let mut stalls: Vec<_> = STALLS.chunk_by(|a, b| a.1 == b.1).filter_map(sum).collect();
         tiny_sort::stable::sort_by(&mut stalls, |a, b| b.1.total_cmp(&a.1));
         stalls
     }
@@ -314,7 +321,7 @@ impl Counters<'_> {
         });
         // CUPTI's own peak for tensor cores is that of sparse matrices, so take the rate at which they would never rest.
         let tensor = self.shown_use_of(Unit::Tensor).map(|share| {
-            let count: f64 = TENSOR_TYPES.iter().filter_map(|types| self.get(&tensor_metric(types))).sum();
+            let count = self.tensor_operations();
             Operations { kind: "Tensor", count, per_second: count / seconds, peak_per_second: count / seconds / share }
         });
         let least = FEW * integer.map_or(0.0, |it| it.count);

@@ -57,6 +57,8 @@ pub(crate) struct TracedCall {
     pub kernels: Vec<(LaunchedKernel, f64)>,
     /// The time of its copies and memsets.
     pub transfers_s: f64,
+    /// Whether a kernel had no launch call of its own, as in a graph.
+    pub has_indirect_launch: bool,
 }
 
 /// A kernel that the work may launch.

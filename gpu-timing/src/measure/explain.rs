@@ -105,6 +105,9 @@ fn launched(
     let is_alike = |call: &&TracedCall| call.kernels.iter().map(|it| &it.0).eq(fullest.kernels.iter().map(|it| &it.0));
     let alike: Vec<_> = calls.iter().filter(is_alike).collect();
     let counts = match fullest.kernels.len() {
+        _ if calls.iter().any(|call| call.has_indirect_launch) => {
+            Err(error!("the work launches kernels through a graph or from the device: launch them directly"))
+        }
         _ if alike.len() < calls.len() => {
             Err(error!("the work's calls launch different kernels, and only one call's are shown: give it a reset"))
         }
@@ -129,10 +132,7 @@ fn matched(counts: Counts, call: &TracedCall) -> Result<Vec<BTreeMap<String, f64
         Counters(counted).blocks() == Some(kernel.grid.map(f64::from).iter().product())
     };
     if counts.len() != call.kernels.len() || !counts.iter().zip(&call.kernels).all(agrees) {
-        bail!(
-            "they could not be matched with the work's kernels. Launch those directly and not as a graph or from the \
-             device, and the same ones in every call"
-        );
+        bail!("they could not be matched with the work's kernels: launch the same ones in every call");
     }
     Ok(counts)
 }

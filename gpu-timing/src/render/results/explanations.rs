@@ -35,7 +35,16 @@ impl Entry<'_> {
     /// `n=1024, transpose`.
     pub fn title(&self) -> String {
         let (label, name) = (State::label(&self.state.point), short_name(self.kernel, 2 * NAME_CHARS));
-        if label.is_empty() { name } else { format!("{label}, {name}") }
+        match (label.is_empty(), self.is_named_by_state()) {
+            (true, _) => name,
+            (false, true) => label,
+            (false, false) => format!("{label}, {name}"),
+        }
+    }
+
+    /// As when an axis chooses the state's one kernel by name.
+    fn is_named_by_state(&self) -> bool {
+        kernels(self.state).len() == 1 && self.state.point.iter().any(|at| at.value.to_string() == self.kernel.name)
     }
 }
 
@@ -94,6 +103,7 @@ fn keys(entries: &[Entry]) -> Vec<Column> {
         Column::text("State", entries.iter().map(|entry| State::label(&entry.state.point))),
         Column::text("Kernel", entries.iter().map(|entry| short_name(entry.kernel, NAME_CHARS))),
     ];
+    keys.truncate(if entries.iter().all(Entry::is_named_by_state) { 1 } else { 2 });
     keys.retain(|column| !column.is_blank());
     keys
 }

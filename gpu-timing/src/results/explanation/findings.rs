@@ -230,6 +230,7 @@ fn bound(load: &Load) -> Option<Costed> {
     let (busiest, share) = Some(load.busiest()).filter(|&(_, share)| share >= LIMITING)?;
     // All of DRAM's traffic passes through L2, which then reads about as busy.
     let unit = if busiest == Unit::L2 && load.share(Unit::Dram) >= SATURATED * share { Unit::Dram } else { busiest };
+    let share = load.share(unit);
     let (kind, cure) = match unit {
         Unit::Dram if share < SATURATED => (MemoryBound, "Move fewer bytes, or have each thread load more at once"),
         Unit::Dram => (MemoryBound, "Only moving fewer bytes will help much: fuse kernels, or use smaller types"),

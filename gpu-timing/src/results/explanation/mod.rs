@@ -3,6 +3,8 @@
 pub(crate) mod declared;
 pub(crate) mod differences;
 pub(crate) mod findings;
+#[cfg(all(test, feature = "harness"))]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;

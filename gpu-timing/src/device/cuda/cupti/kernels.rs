@@ -23,7 +23,7 @@ const LOCAL_BYTES: c_int = 3;
 /// Each launch's local memory, by its correlation id, as the driver gives it for the kernel.
 struct LocalMemory {
     device: c_int,
-    bytes: Mutex<LiteMap<u32, u64>>,
+    bytes: Mutex<LiteMap<u32, Option<u64>>>,
 }
 
 impl Listener for LocalMemory {
@@ -37,10 +37,8 @@ impl Listener for LocalMemory {
                 let kernel = *call.arguments.cast::<Handle>().add(position);
                 // A launch takes a function of one context, or a kernel of all.
                 let asked = driver.cuFuncGetAttribute(&mut bytes, LOCAL_BYTES, kernel);
-                if asked.or_else(|_| driver.cuKernelGetAttribute(&mut bytes, LOCAL_BYTES, kernel, self.device)).is_ok()
-                {
-                    lock(&self.bytes).insert(call.correlation, bytes as u64);
-                }
+                let asked = asked.or_else(|_| driver.cuKernelGetAttribute(&mut bytes, LOCAL_BYTES, kernel, self.device));
+                lock(&self.bytes).insert(call.correlation, asked.ok().map(|_| bytes as u64));
             }
         }
     }
@@ -89,13 +87,15 @@ impl KernelTracer {
             let fit =
                 self.multiprocessors.fit(Block { threads: block.iter().product(), registers, shared_bytes }, carve_out);
             let blocks: f64 = shape.grid.map(f64::from).iter().product();
+            let heard = local.get(&work.correlation);
+            call.has_indirect_launch |= heard.is_none();
             let kernel = LaunchedKernel {
                 symbol: work.name,
                 grid: shape.grid,
                 block,
                 registers,
                 shared_bytes,
-                local_bytes: local.get(&work.correlation).copied(),
+                local_bytes: heard.copied().flatten(),
                 occupancy: fit.occupancy,
                 limit: fit.limit,
                 waves: blocks / fit.blocks_at_once as f64,

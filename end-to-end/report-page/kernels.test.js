@@ -1,0 +1,58 @@
+// Explained kernels: their cards and the roofline, from counters that an H200 gave.
+
+import assert from "node:assert/strict";
+import { onPage, PHONE, plotted, spot } from "./browser.js";
+import { committed, run } from "./inputs.js";
+
+/** @param {string} name */
+function only(name) {
+  const file = committed("../explained/causes.json");
+  file.benchmarks = file.benchmarks.filter((/** @type {any} */ benchmark) => benchmark.name === name);
+  return file;
+}
+
+onPage("a kernel has its bars against the peaks, and its finding", () => [only("transpose")], async (page) => {
+  assert.deepEqual(await page.locator(".cards h4").allTextContents(), ["variant=naive", "variant=tiled", "variant=padded"]);
+  const tiled = page.locator(".cards article").nth(1);
+  const bars = await tiled.locator("meter").evaluateAll((meters) => meters.map((it) => Math.round(100 * Number(it.getAttribute("value")))));
+  assert.deepEqual(bars, [28, 40, 92, 20]);
+  assert.equal(await tiled.getByLabel("L1").count(), 1);
+  assert.match(await tiled.innerText(), /32-way bank conflicts/);
+});
+
+onPage("each kernel is under its roof, and pointing at it names it", () => [only("product")], async (page) => {
+  assert.deepEqual(await page.locator(".roofline .legend > span").allTextContents().then((keys) => keys.map((key) => key.split(",")[0])), ["FP32", "Tensor"]);
+  const { x, ys, isLogX, isLogY, pixels } = await plotted(page, "Roofline");
+  assert(isLogX && isLogY && pixels > 100);
+  for (const [kind, name] of /** @type {const} */ ([[0, /sgemm/], [1, /xmma/]])) {
+    const [peak, at] = [Math.max(...ys[kind].map(Number)), ys[2 + kind].findIndex((y) => y !== null)];
+    const rate = Number(ys[2 + kind][at]);
+    assert(rate > 0.7 * peak && rate < peak, `${rate} under ${peak}`);
+    const { area, position } = await spot(page, "Roofline", Number(x[at]), rate);
+    await area.hover({ position });
+    assert.match(await page.locator(".roofline .tip").innerText(), name);
+  }
+});
+
+onPage("many kernels fit a phone", () => [only("planted")], async (page) => {
+  const edges = await page.evaluate(() => all(document, ".cards article, .roofline canvas").map((it) => it.getBoundingClientRect().right));
+  assert(edges.length === 30 && edges.every((edge) => edge > 300 && edge <= 390), String(edges));
+}, PHONE);
+
+const MARKUP = '</script><img src=x onerror="alert(1)">';
+
+function withMarkup() {
+  const file = only("several");
+  const [kernel] = file.benchmarks[0].states[0].gpu_timing.kernels;
+  kernel.name = kernel.findings[0].message = MARKUP;
+  return [file];
+}
+
+onPage("a kernel's name and finding stay text", withMarkup, async (page) => {
+  assert.equal(await page.locator(".cards article p").nth(1).textContent(), MARKUP);
+  assert.equal(await page.locator("main img").count(), 0);
+});
+
+onPage("a run with no explanations has neither", run, async (page) => {
+  assert.equal(await page.locator(".cards, .roofline canvas").count(), 0);
+});
