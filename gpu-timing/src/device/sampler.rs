@@ -52,6 +52,8 @@ pub(crate) struct Round {
     pub times_s: Vec<f64>,
     /// The mean clock of the compute units over the round.
     pub clock_hz: Option<f64>,
+    /// On the host, the time of fixed work that depends on the core's clock alone.
+    pub reference_s: Option<f64>,
     /// What each sample consisted of, if the clock is [`Clock::Traced`].
     pub activities: Vec<Vec<Activity>>,
 }

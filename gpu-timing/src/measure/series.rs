@@ -80,6 +80,7 @@ impl Series<'_> {
         let is_corrected = self.settings.method == Method::Corrected;
         let mut samples = Samples::blurred(if is_corrected { timer.blur_s / calls } else { 0.0 });
         let (mut raw, mut clocks, mut overhead) = (Vec::new(), Vec::new(), (!is_corrected).then(Reading::default));
+        let mut reference_s = None;
         (self.discarded_rounds, self.activities) = Default::default();
         self.throttle.restart();
 
@@ -123,6 +124,7 @@ impl Series<'_> {
                 verdict = verdict.or_else(|| rule.add_round(&mut samples, corrected, elapsed_s, grain_s, resolution_s));
                 round.activities.iter().for_each(|sample| self.activities.add(sample));
                 raw.extend(&round.times_s);
+                reference_s = round.reference_s.into_iter().chain(reference_s).reduce(f64::min);
                 clocks.resize(samples.values().len(), round.clock_hz);
             }
             if let Some(converged) = verdict.or((timed_out && samples.rounds() > 0).then_some(false)) {
@@ -140,6 +142,7 @@ impl Series<'_> {
                 .map(|&clock| Some(clock? as f32))
                 .collect::<Option<_>>()
                 .unwrap_or_default(),
+            reference_s,
             converged,
             ..overhead.describe(times, shape.calls)
         })))

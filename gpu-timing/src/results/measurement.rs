@@ -133,6 +133,9 @@ pub struct Times {
     pub converged: bool,
     /// How long it took to get these times.
     pub wall_s: f64,
+    /// On the host, the shortest time of fixed work between the rounds, which tells how fast the core's clock ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reference_s: Option<f64>,
 }
 
 impl Times {

@@ -40,6 +40,8 @@ pub struct ProcessTime {
     /// The standard errors that the samples alone give.
     pub(crate) median_error_s: f64,
     pub(crate) mean_error_s: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reference_s: Option<f64>,
 }
 
 impl Times {
@@ -56,6 +58,7 @@ impl Times {
             iqr_s: self.iqr_s().unwrap_or(0.0),
             median_error_s: self.sampling_error_s(false),
             mean_error_s: self.sampling_error_s(true),
+            reference_s: self.reference_s,
         }]
     }
 

@@ -205,7 +205,7 @@ impl Sampler for CudaSampler<'_> {
         let pairs = self.tools().events[..recorded].chunks_exact(2);
         let times_s = pairs.map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<Vec<_>>>()?;
         self.clock_hz = self.tools().take_clock_hz();
-        let mut round = Round { times_s, clock_hz: self.clock_hz, activities: Vec::new() };
+        let mut round = Round { times_s, clock_hz: self.clock_hz, ..Round::default() };
         if self.tracer.is_some() {
             self.finish()?;
         }

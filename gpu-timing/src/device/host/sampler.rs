@@ -23,6 +23,18 @@ static TICK_S: LazyLock<f64> = LazyLock::new(|| {
     tick_s(&(0..200).map(|_| origin.elapsed().as_nanos() as u64).collect::<Vec<_>>())
 });
 
+/// Each step waits for the last, so another thread on the core barely slows it. It takes about 3 µs.
+#[inline(never)]
+fn reference_s() -> f64 {
+    let began = Instant::now();
+    let [mut value, factor] = black_box([3u64, 0x9e37_79b9_7f4a_7c15]);
+    for _ in 0..2048 {
+        value = (value ^ (value >> 29)).wrapping_mul(factor);
+    }
+    black_box(value);
+    began.elapsed().as_secs_f64()
+}
+
 pub(super) struct HostSampler {
     started: Instant,
     times_s: Vec<f64>,
@@ -79,7 +91,7 @@ impl Sampler for HostSampler {
     }
 
     fn end(&mut self) -> Result<Round> {
-        Ok(Round { times_s: std::mem::take(&mut self.times_s), ..Round::default() })
+        Ok(Round { times_s: std::mem::take(&mut self.times_s), reference_s: Some(reference_s()), ..Round::default() })
     }
 
     fn abandon(&mut self) {

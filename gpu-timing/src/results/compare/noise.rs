@@ -42,6 +42,8 @@ pub(super) struct Reading {
     pub drift_share: f64,
     /// On a CPU, the fastest sample, unless the work is uneven.
     pub fastest_s: Option<f64>,
+    /// On the host, a time that is in proportion to the length of the process's shortest clock cycle.
+    pub reference_s: Option<f64>,
     /// Whether the true time is known to be longer.
     pub is_too_short: bool,
 }
@@ -96,7 +98,8 @@ impl Reading {
             let lone_share = (1.0 + LONE_CPU_SHARE) * slowed - 1.0;
             let process_s = (ProcessNoise::HOST.share * time_s).hypot(process.iqr_s);
             let fastest_s = Some(process.min_s).filter(|&min_s| is_on_cpu && !by_mean && min_s > 0.0);
-            return Self { lone_share, fastest_s, drift_share: CPU_DRIFT_SHARE, ..reading(process_s) };
+            let reference_s = process.reference_s.filter(|&seconds| seconds > 0.0);
+            return Self { lone_share, fastest_s, reference_s, drift_share: CPU_DRIFT_SHARE, ..reading(process_s) };
         }
         let is_launch_bound = measurement.has_doubt(DoubtKind::LaunchBound);
         let share = if is_launch_bound { LAUNCH_BOUND_SHARE } else { noise.share };
@@ -121,6 +124,7 @@ impl Reading {
             lone_share: LONE_SHARE,
             drift_share: 0.0,
             fastest_s: None,
+            reference_s: None,
             is_too_short: false,
         }
     }

@@ -3,7 +3,7 @@
 pub(crate) mod declared;
 pub(crate) mod differences;
 pub(crate) mod findings;
-#[cfg(all(test, feature = "harness"))]
+#[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;

@@ -250,7 +250,7 @@ impl Summaries<'_> {
             if ours.processes.iter().any(|process| process.median_s <= 0.0) {
                 self.unreadable.get_or_init(|| "processes");
             }
-            times.processes = ours.processes;
+            (times.processes, times.reference_s) = (ours.processes, ours.reference_s);
         }
         Some(times)
     }

@@ -243,6 +243,8 @@ pub(super) struct TimesExtension<'a> {
     pub mean_interval: Option<Interval>,
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub processes: Vec<ProcessTime>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference_s: Option<f64>,
 }
 
 impl Default for TimesExtension<'_> {
@@ -256,6 +258,7 @@ impl Default for TimesExtension<'_> {
             by_mean: false,
             mean_interval: None,
             processes: Vec::new(),
+            reference_s: None,
         }
     }
 }

@@ -151,6 +151,7 @@ fn file_state<'a>(run: &Run, benchmark: &Benchmark, state: &'a State) -> FileSta
         by_mean: times.by_mean,
         mean_interval: times.mean_interval,
         processes: times.processes.clone(),
+        reference_s: times.reference_s,
     };
     FileState {
         name,

@@ -37,7 +37,8 @@ impl Listener for LocalMemory {
                 let kernel = *call.arguments.cast::<Handle>().add(position);
                 // A launch takes a function of one context, or a kernel of all.
                 let asked = driver.cuFuncGetAttribute(&mut bytes, LOCAL_BYTES, kernel);
-                let asked = asked.or_else(|_| driver.cuKernelGetAttribute(&mut bytes, LOCAL_BYTES, kernel, self.device));
+                let asked =
+                    asked.or_else(|_| driver.cuKernelGetAttribute(&mut bytes, LOCAL_BYTES, kernel, self.device));
                 lock(&self.bytes).insert(call.correlation, asked.ok().map(|_| bytes as u64));
             }
         }

@@ -89,3 +89,23 @@ fn on_a_cpu_that_others_share_the_fastest_samples_decide() {
     assert_ne!(findings(&side(1.0, &lucky), &side(1.0, &[(12, free)])), ["slower"], "one sample is no evidence");
     assert_eq!(findings(&side(1.0, &calm), &side(1.0, &[(12, [4.0, 1.0])])), ["slower"], "no sharing explains it");
 }
+
+#[test]
+fn a_change_in_the_hosts_clock_is_no_change_in_the_work() {
+    let side = |time: f64, cycle: f64| {
+        let mut run = run([changed(cold(100.0 * time), |it| it.cold.reference_s = Some(3e-6 * cycle))]);
+        run.devices[0].info.kind = DeviceKind::Cpu;
+        vec![run; 12]
+    };
+    for (time, cycle, expected) in [
+        (1.14, 1.14, "unsure"),
+        (1.14, 1.0, "slower"),
+        (1.2 * 1.14, 1.14, "slower"),
+        (1.2 / 1.12, 1.0 / 1.12, "slower"),
+        // Work that waits for memory, while the clock is faster.
+        (1.04, 1.0 / 1.14, "unsure"),
+        (1.0 / 1.14, 1.0 / 1.14, "unsure"),
+    ] {
+        assert_eq!(findings(&side(1.0, 1.0), &side(time, cycle)), [expected], "{time} at {cycle}");
+    }
+}
