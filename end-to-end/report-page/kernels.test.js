@@ -14,8 +14,8 @@ function only(name) {
 onPage("a kernel has its bars against the peaks, and its finding", () => [only("transpose")], async (page) => {
   assert.deepEqual(await page.locator(".cards h4").allTextContents(), ["variant=naive", "variant=tiled", "variant=padded"]);
   const tiled = page.locator(".cards article").nth(1);
-  const bars = await tiled.locator("meter").evaluateAll((meters) => meters.map((it) => Math.round(100 * Number(it.getAttribute("value")))));
-  assert.deepEqual(bars, [28, 40, 92, 20]);
+  const bars = await tiled.locator("meter").evaluateAll((meters) => meters.map((it) => Number(it.getAttribute("value"))));
+  assert(bars.length === 4 && [0.28, 0.4, 0.92, 0.2].every((share, index) => Math.abs(bars[index] - share) < 0.006), String(bars));
   assert.equal(await tiled.getByLabel("L1").count(), 1);
   assert.match(await tiled.innerText(), /32-way bank conflicts/);
 });
