@@ -159,7 +159,8 @@ fn stalls(kernel: &ExplainedKernel) -> Option<String> {
 
 fn memory(kernel: &ExplainedKernel) -> Cells {
     let counters = kernel.read();
-    let bytes = |access| counters.dram_bytes(access).map(|it| if it < 1e3 { size(it as u64) } else { units::decimal(it, "B") });
+    let bytes =
+        |access| counters.dram_bytes(access).map(|it| if it < 1e3 { size(it as u64) } else { units::decimal(it, "B") });
     let sectors = |access| counters.global(access).map(|it| format!("{:.1}", it.sectors / it.requests));
     let ([l1, l2], has_shared) = (counters.hit_rates(), kernel.shared_bytes.is_some_and(|bytes| bytes > 0));
     vec![

@@ -23,7 +23,8 @@ fn entries<'a>(part: &Part<'a>) -> Vec<Entry<'a>> {
 pub(super) fn cards(part: &Part) -> Vec<Card> {
     let card = |entry: Entry| {
         let (counters, facts) = (entry.kernel.read(), explanations::facts(entry.kernel).into_iter());
-        let facts = facts.filter_map(|(name, value)| Some(format!("{} {}", name.to_lowercase(), value?).replace(' ', "\u{a0}")));
+        let facts = facts
+            .filter_map(|(name, value)| Some(format!("{} {}", name.to_lowercase(), value?).replace(' ', "\u{a0}")));
         let bars = Unit::SHOWN.into_iter().filter_map(|unit| Some((unit.name(), counters.shown_use_of(unit)?)));
         Card {
             title: escape::terminal(&entry.title()),
