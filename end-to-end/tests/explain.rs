@@ -14,7 +14,7 @@ use gpu_timing::{
 
 const BLOCKS: &str = "sm__ctas_launched.sum";
 
-pub fn brief() -> Settings {
+pub(crate) fn brief() -> Settings {
     let mut settings = Settings::default();
     settings.explain = true;
     settings.parameters.insert("max-time".into(), 0.02);
@@ -22,7 +22,7 @@ pub fn brief() -> Settings {
 }
 
 #[track_caller]
-pub fn note(times: &Measurement, kind: DoubtKind) -> &str {
+pub(crate) fn note(times: &Measurement, kind: DoubtKind) -> &str {
     &times.doubts.iter().find(|doubt| doubt.kind == kind).unwrap_or_else(|| panic!("{:?}", times.doubts)).message
 }
 
@@ -167,8 +167,8 @@ fn opencl_tells_of_the_kernels_that_the_state_compiled(gpu: &OpenCl) -> Outcome 
         let kernel = Kernel::create(&*gpu.compile_with(source, format!("-DWORDS={words}"))?, "turn")?;
         // SAFETY: there is no host pointer.
         let all = unsafe { Buffer::<u32>::create(gpu.context(), CL_MEM_READ_WRITE, 2048, std::ptr::null_mut()) }?;
-        // SAFETY: the buffer has a word for each work-item, and for all of the tile.
         bench.run(|| {
+            // SAFETY: the buffer has a word for each work-item, and for all of the tile.
             Ok(unsafe {
                 ExecuteKernel::new(&kernel).set_arg(&all).set_global_work_size(64).enqueue_nd_range(gpu.queue())
             }?)

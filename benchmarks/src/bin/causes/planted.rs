@@ -101,9 +101,10 @@ fn transpose(bench: &mut Bench<Cuda>, variant: &str) -> Outcome {
     let [input, mut output] = buffers(stream)?;
     let shape = LaunchConfig { grid_dim: (SIDE / 32, SIDE / 32, 1), block_dim: (32, 8, 1), shared_mem_bytes: 0 };
     bench.reads::<f32>(N as usize).writes::<f32>(N as usize);
-    // SAFETY: the arguments are the kernel's, and both buffers hold the matrix.
-    bench
-        .run(|| Ok(unsafe { stream.launch_builder(&kernel).arg(&input).arg(&mut output).arg(&SIDE).launch(shape) }?))?;
+    bench.run(|| {
+        // SAFETY: the arguments are the kernel's, and both buffers hold the matrix.
+        Ok(unsafe { stream.launch_builder(&kernel).arg(&input).arg(&mut output).arg(&SIDE).launch(shape) }?)
+    })?;
     let cause = match variant {
         "naive" => Uncoalesced,
         "tiled" => BankConflicts,
