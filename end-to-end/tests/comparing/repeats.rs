@@ -43,7 +43,8 @@ fn a_state_that_looks_slower_is_measured_again_before_it_fails() {
     };
     assert_eq!(check("new", 0), ("steady 20: same".into(), 3));
     let (found, visits) = check("new+900", 1);
-    assert!(found == "steady 20: slower" && visits >= 12, "{found} after {visits} processes");
+    // Three passes, and then at least nine more, which start half a second apart for at most 15 s.
+    assert!(found == "steady 20: slower" && (12..=34).contains(&visits), "{found} after {visits} processes");
     let (found, visits) = check("unlucky", 0);
     assert!(visits > 3, "its first three processes are slow, and it is {found}");
 }

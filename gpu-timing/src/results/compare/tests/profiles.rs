@@ -107,8 +107,10 @@ fn a_kernel_that_slows_is_found_though_its_region_does_not() {
     );
     assert!(compared.is_regression() && compared.missing.is_empty());
 
-    let (rows, compared) = findings(&old, &job(&[1.0]));
-    assert!(rows.len() == 1 && compared.warnings[0].contains("Only some profiles were traced"));
+    let mut untraced = job(&[1.0]);
+    untraced[0].regions[0].span_std_dev_ns = old[0].regions[0].span_std_dev_ns;
+    let (rows, compared) = findings(&old, &untraced);
+    assert!(rows == ["step same"] && compared.warnings[0].contains("Only some profiles were traced"));
 }
 
 #[test]
