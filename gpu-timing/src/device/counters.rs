@@ -276,6 +276,10 @@ impl Counters<'_> {
         Some(Traffic { requests: requests?, sectors: sectors?, needed_sectors: (bytes? / SECTOR_BYTES).min(sectors?) })
     }
 
+    pub fn sectors_a_request(self, access: Access) -> Option<f64> {
+        self.global(access).map(|traffic| traffic.sectors / traffic.requests)
+    }
+
     /// The sectors of local memory that passed through L1, and those of global memory.
     pub fn local_and_global_sectors(self) -> Option<[f64; 2]> {
         let sectors = |memory| Access::PLAIN.iter().map(|it| self.get(&it.sectors_metric(memory))).sum::<Option<f64>>();

@@ -5,7 +5,7 @@ use crate::kernel_name;
 use crate::render::table::{Column, Table};
 use crate::render::units;
 use crate::results::compare::ranking::Standing;
-use crate::results::explanation::differences;
+use crate::results::explanation::{differences, whole_percent};
 use crate::results::{Benchmark, Coordinate, ExplainedKernel, State};
 
 /// With a state's label beside it, a name this long leaves room for most columns.
@@ -111,10 +111,6 @@ fn keys(entries: &[Entry]) -> Vec<Column> {
 const LIMIT: &str = "Limited by";
 const STALLS: &str = "Warps wait for";
 
-fn whole_percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
-}
-
 fn size(bytes: u64) -> String {
     if bytes < 1024 { format!("{bytes} B") } else { units::bytes(bytes) }
 }
@@ -161,7 +157,7 @@ fn memory(kernel: &ExplainedKernel) -> Cells {
     let counters = kernel.read();
     let bytes =
         |access| counters.dram_bytes(access).map(|it| if it < 1e3 { size(it as u64) } else { units::decimal(it, "B") });
-    let sectors = |access| counters.global(access).map(|it| format!("{:.1}", it.sectors / it.requests));
+    let sectors = |access| counters.sectors_a_request(access).map(|count| format!("{count:.1}"));
     let ([l1, l2], has_shared) = (counters.hit_rates(), kernel.shared_bytes.is_some_and(|bytes| bytes > 0));
     vec![
         ("DRAM read", bytes(Access::Load)),

@@ -41,10 +41,6 @@ const fn fact(
     Fact { name, form, role, trifle, of }
 }
 
-fn sectors(kernel: &ExplainedKernel, access: Access) -> Option<f64> {
-    kernel.read().global(access).map(|traffic| traffic.sectors / traffic.requests)
-}
-
 /// Arbitration counts as conflicts too, and varies. So those of a kernel that has few are none.
 fn conflicts(kernel: &ExplainedKernel) -> Option<f64> {
     let ways = Access::PLAIN.iter().filter_map(|&access| kernel.read().conflict_ways(access));
@@ -63,8 +59,8 @@ const FACTS: [Fact; 15] = {
         fact("shared memory", Bytes, Cause, 4096.0, |it| it.shared_bytes.map(|bytes| bytes as f64)),
         fact("threads a block", Count, Cause, 0.0, ExplainedKernel::threads),
         fact("blocks", Count, Cause, 0.0, ExplainedKernel::blocks),
-        fact("sectors a load", Count, Cause, 1.0, |it| sectors(it, Access::Load)),
-        fact("sectors a store", Count, Cause, 1.0, |it| sectors(it, Access::Store)),
+        fact("sectors a load", Count, Cause, 1.0, |it| it.read().sectors_a_request(Access::Load)),
+        fact("sectors a store", Count, Cause, 1.0, |it| it.read().sectors_a_request(Access::Store)),
         fact("bank conflicts", Count, Cause, 1e5, conflicts),
         fact("instructions", Count, Cause, 1e3, |it| it.read().instructions()),
         fact("DRAM traffic", Bytes, Cause, 4e6, |it| it.read().all_dram_bytes()),

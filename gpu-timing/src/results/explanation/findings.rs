@@ -4,7 +4,7 @@
 //! only then the busiest unit.
 
 use super::KernelFindingKind::*;
-use super::{ExplainedKernel, KernelFinding, KernelFindingKind};
+use super::{ExplainedKernel, KernelFinding, KernelFindingKind, whole_percent};
 use crate::device::DeviceInfo;
 use crate::device::counters::{Access, Counters, Traffic, Unit};
 use crate::device::inspection::OccupancyLimit;
@@ -37,10 +37,6 @@ struct Costed(f64, KernelFinding);
 
 fn costed(cost: f64, kind: KernelFindingKind, message: String) -> Costed {
     Costed(cost, KernelFinding { kind, message })
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
 }
 
 /// The most costly first.
@@ -107,14 +103,15 @@ impl<'a> Load<'a> {
     /// `L1 is at 84% of its peak and DRAM at 40%.`
     fn evidence(&self, unit: Unit) -> String {
         let other = if unit == Unit::Dram { Unit::Sm } else { Unit::Dram };
-        let beside = self.counters.use_of(other).map(|share| format!(" and {} at {}", other.name(), percent(share)));
-        format!("{} is at {} of its peak{}.", unit.name(), percent(self.share(unit)), beside.unwrap_or_default())
+        let beside =
+            self.counters.use_of(other).map(|share| format!(" and {} at {}", other.name(), whole_percent(share)));
+        format!("{} is at {} of its peak{}.", unit.name(), whole_percent(self.share(unit)), beside.unwrap_or_default())
     }
 
     fn main_stall(&self) -> String {
         let stall = self.counters.stalls().into_iter().next();
         stall
-            .map(|(reason, share)| format!(" Warps wait for {reason} {} of the time.", percent(share)))
+            .map(|(reason, share)| format!(" Warps wait for {reason} {} of the time.", whole_percent(share)))
             .unwrap_or_default()
     }
 }
@@ -167,7 +164,7 @@ fn local_memory(kernel: &ExplainedKernel, load: &Load) -> Option<Costed> {
             "Local memory: spilled registers or indexed arrays{} make {} of the loads' and stores' traffic. {} Index arrays \
              only by constants, keep fewer values at once, or allow more registers.",
             size.map(|bytes| format!(", {bytes} bytes a thread,")).unwrap_or_default(),
-            percent(share),
+            whole_percent(share),
             load.evidence(load.memory.0)
         );
         costed(share * load.memory.1, LocalMemory, message)
@@ -182,7 +179,7 @@ fn few_blocks(kernel: &ExplainedKernel, device: &DeviceInfo) -> Option<Costed> {
             "Small grid: {blocks} block{} for {all} multiprocessors, so {} of them have nothing to do. Split the work into \
              more blocks, or run more of it at once.",
             if blocks == 1.0 { "" } else { "s" },
-            percent(1.0 - blocks / all)
+            whole_percent(1.0 - blocks / all)
         );
         costed(1.0 - blocks / all, SmallGrid, message)
     })
@@ -194,7 +191,7 @@ fn few_threads(kernel: &ExplainedKernel) -> Option<Costed> {
         let message = format!(
             "Small grid: its warps fill {} of the device, which is too few to hide latency. Launch more threads, with less \
              work for each.",
-            percent(filled)
+            whole_percent(filled)
         );
         costed(1.0 - 2.0 * filled, SmallGrid, message)
     })
@@ -219,8 +216,8 @@ fn low_occupancy(kernel: &ExplainedKernel, load: &Load, has_waste: bool) -> Opti
     };
     let message = format!(
         "Low occupancy: {cause} let a multiprocessor hold {} of its warps, and no unit is past {} of its peak.{} {cure}.",
-        percent(occupancy),
-        percent(load.busiest().1),
+        whole_percent(occupancy),
+        whole_percent(load.busiest().1),
         load.main_stall()
     );
     Some(costed((1.0 - occupancy) * (1.0 - load.busiest().1), LowOccupancy, message))
@@ -256,7 +253,7 @@ fn bound(load: &Load) -> Option<Costed> {
 
 /// For a kernel that keeps no unit busy, and shows no reason why not.
 fn waiting(kernel: &ExplainedKernel, load: &Load) -> Option<Costed> {
-    let (each_s, most) = (kernel.time_s? / kernel.launches? as f64, percent(load.busiest().1));
+    let (each_s, most) = (kernel.time_s? / kernel.launches? as f64, whole_percent(load.busiest().1));
     Some(if each_s < SHORT_S {
         let message = format!(
             "Too short: it takes {:.1} µs, and no unit gets past {most} of its peak. Fuse it with another kernel, or give it \

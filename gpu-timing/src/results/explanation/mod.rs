@@ -73,6 +73,11 @@ impl ExplainedKernel {
     }
 }
 
+/// Counters vary too much for decimals to mean anything.
+pub(crate) fn whole_percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
 fn volume(sizes: [u32; 3]) -> f64 {
     sizes.map(f64::from).iter().product()
 }

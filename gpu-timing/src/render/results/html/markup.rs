@@ -7,6 +7,7 @@ use super::grid::{Cell, Grid, Heading, Row};
 use super::kernels::Card;
 use super::prose;
 use super::sections::{Compared, File, Page, Section, Sheet, Warning};
+use crate::results::explanation::whole_percent;
 
 const STYLE: &str = concat!(include_str!("uplot/uPlot.min.css"), "\n", include_str!("page.css"));
 const LIBRARY: &str = concat!("/*\n", include_str!("uplot/LICENSE"), "*/\n", include_str!("uplot/uPlot.iife.min.js"));
@@ -205,7 +206,7 @@ fn card(card: &Card) -> impl RenderOnce {
                 label {
                     span : name;
                     meter(value = format_args!("{share:.3}"));
-                    span : format_args!("{:.0}% of peak", 100.0 * share);
+                    span : format_args!("{} of peak", whole_percent(*share));
                 }
             }
             @ for finding in &card.findings { p : message(finding); }
