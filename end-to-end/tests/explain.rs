@@ -26,6 +26,11 @@ pub(crate) fn note(times: &Measurement, kind: DoubtKind) -> &str {
     &times.doubts.iter().find(|doubt| doubt.kind == kind).unwrap_or_else(|| panic!("{:?}", times.doubts)).message
 }
 
+#[track_caller]
+fn assert_noted(times: &Measurement, kind: DoubtKind, words: &str) {
+    assert!(note(times, kind).contains(words), "{:?}", times.doubts);
+}
+
 #[gpu_test]
 fn each_kernel_has_its_own_facts_and_counters_and_the_reset_has_none(gpu: &Cuda) -> Outcome {
     let (mut suite, ordinal) = (Suite::new(), gpu.ordinal());
@@ -99,9 +104,9 @@ fn work_that_cannot_be_counted_keeps_its_times_and_facts(gpu: &Cuda) -> Outcome 
     let spins = |count: u32| (0..count).try_for_each(|_| spin.launch(stream, 2_000));
 
     let varied = measurer.explain(|| spins(20 + calls.replace(calls.get() + 1) % 2))?;
-    assert!(note(&varied, DoubtKind::NoCounters).contains("different kernels"));
+    assert_noted(&varied, DoubtKind::NoCounters, "different kernels");
     let many = measurer.explain(|| spins(300))?;
-    assert!(note(&many, DoubtKind::NoCounters).contains("300 launches, and the limit is 256"));
+    assert_noted(&many, DoubtKind::NoCounters, "300 launches, and the limit is 256");
     for (times, launches) in [(varied, 21), (many, 300)] {
         assert!(times.kernels[0].launches == Some(launches) && times.kernels[0].counters.is_empty());
     }
@@ -111,11 +116,13 @@ fn work_that_cannot_be_counted_keeps_its_times_and_facts(gpu: &Cuda) -> Outcome 
     let graph = stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?;
     let graph = graph.ok_or("there is no graph")?;
     let replayed = measurer.explain(|| Ok(graph.launch()?))?;
-    assert!(replayed.kernels[0].launches == Some(3) && note(&replayed, DoubtKind::NoCounters).contains("graph"));
+    assert_eq!(replayed.kernels[0].launches, Some(3));
+    assert_noted(&replayed, DoubtKind::NoCounters, "graph");
 
     let mut buffer = stream.alloc_zeros::<u8>(16 << 20)?;
     let filled = measurer.explain(|| Ok(stream.memset_zeros(&mut buffer)?))?;
-    assert!(filled.kernels.is_empty() && note(&filled, DoubtKind::Unexplained).contains("launches none"));
+    assert!(filled.kernels.is_empty(), "{filled:?}");
+    assert_noted(&filled, DoubtKind::Unexplained, "launches none");
     Ok(())
 }
 
