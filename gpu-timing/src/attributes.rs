@@ -127,6 +127,7 @@ macro_rules! main {
                 package: ::core::option_env!("CARGO_PKG_NAME"),
                 target: ::core::option_env!("CARGO_CRATE_NAME"),
                 folder: ::core::option_env!("CARGO_MANIFEST_DIR"),
+                language: &$crate::__private::RUST,
             };
             $crate::__private::main($tests, $matrix, program)
         }

@@ -43,6 +43,9 @@ mod kernel_name;
 #[cfg(feature = "harness")]
 mod measure;
 mod profile;
+#[cfg(feature = "__python")]
+#[doc(hidden)]
+pub mod python;
 mod region;
 #[cfg(feature = "harness")]
 mod registry;
@@ -116,7 +119,7 @@ pub mod __private {
         measure::{is_optimised, stopping::Criterion},
         registry::{Deviation, Entry, Subject, Typed, returned},
         results::settings::{Assign, sustained},
-        runner::{Program, main, run_benchmarks_in_libtest, run_in_libtest},
+        runner::{Program, RUST, main, run_benchmarks_in_libtest, run_in_libtest},
         suite::{Dimension, Kind},
     };
 

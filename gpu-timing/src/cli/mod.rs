@@ -11,6 +11,7 @@ mod files;
 mod merge;
 mod report;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -35,6 +36,11 @@ const SUBCOMMANDS: &[Subcommand] = &[
 #[must_use]
 #[inline]
 pub fn main() -> ExitCode {
+    ExitCode::from(run(std::env::args_os().collect()))
+}
+
+#[inline]
+pub(crate) fn run(arguments: Vec<OsString>) -> u8 {
     let matches = Command::new("gpu-timing")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Compares, merges and shows the results of gpu-timing and nvbench.")
@@ -42,13 +48,13 @@ pub fn main() -> ExitCode {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands(SUBCOMMANDS.iter().map(|(command, _)| command()))
-        .get_matches();
+        .get_matches_from(against::with_shared_flags_first(arguments));
     let (name, matches) = matches.subcommand().expect("clap requires one");
     let (_, run) = SUBCOMMANDS.iter().find(|(command, _)| command().get_name() == name).expect("clap knows no other");
-    ExitCode::from(run(matches).unwrap_or_else(|error| {
+    run(matches).unwrap_or_else(|error| {
         console::error(&error);
         REFUSED
-    }))
+    })
 }
 
 /// Prints text that may have colour codes. A reader that has gone, such as `head`, is no error.

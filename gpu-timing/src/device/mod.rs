@@ -52,6 +52,8 @@ pub use command::WorkOutput;
 pub use compile::CompilerOptions;
 #[cfg(feature = "cuda")]
 pub use cuda::Cuda;
+#[cfg(feature = "__python")]
+pub use cuda::borrowed;
 pub use host::Host;
 pub use info::{Capability, DeviceInfo, DeviceKind};
 #[cfg(feature = "opencl")]
@@ -114,6 +116,16 @@ impl Discovery {
 /// The backends' names, in the order of device ids.
 #[cfg(feature = "harness")]
 pub(crate) const BACKENDS: [&str; 3] = ["cuda", "opencl", "host"];
+
+/// Whether this process has opened the device already. Asking loads no driver.
+#[cfg(feature = "harness")]
+#[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
+pub(crate) fn is_open_here(backend: &str, index: usize) -> bool {
+    cfg_select! {
+        feature = "cuda" => backend == Cuda::NAME && cuda::has_primary_context(index),
+        _ => false,
+    }
+}
 
 #[cfg(feature = "harness")]
 pub(crate) fn discover(backend: &str) -> Discovery {

@@ -183,7 +183,7 @@ impl<B: Backend> Bench<B> {
         self.take(&mut Closures { data, reset, work, backend: PhantomData::<B> })
     }
 
-    fn take(&mut self, work: &mut dyn Work) -> Outcome {
+    pub(crate) fn take(&mut self, work: &mut dyn Work) -> Outcome {
         let ending = match self.ending.take() {
             None => {
                 // This stands if the work panics and the benchmark catches that.
@@ -217,8 +217,11 @@ impl<B: Backend> Bench<B> {
             return called
                 .map(|()| Ending::Status(Status::Skipped("it ran once for a profiler, and was not timed".into())));
         }
-        let around =
-            method::Surroundings { siblings: self.siblings, owns_all_threads: crate::device::process::is_ours() };
+        let around = method::Surroundings {
+            siblings: self.siblings,
+            owns_all_threads: crate::device::process::is_ours(),
+            is_hurried: false,
+        };
         method::measure(sampler, work, &self.settings, &device, around).map(Ending::Status)
     }
 

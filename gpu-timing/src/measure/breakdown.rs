@@ -90,4 +90,12 @@ impl Work for Recorded<'_> {
     fn has_reset(&self) -> bool {
         self.work.has_reset()
     }
+
+    fn between_rounds(&mut self) -> Outcome {
+        self.work.between_rounds()
+    }
+
+    fn before_sample(&mut self) {
+        self.work.before_sample();
+    }
 }

@@ -86,8 +86,10 @@ impl Stopwatch {
             let (began, mut lap) = (sampler.now(), Lap::default());
             sampler.begin(None)?;
             while lap.loops == 0 || sampler.now() - began < time {
+                work.between_rounds()?;
                 work.reset()?;
                 sampler.finish()?;
+                work.before_sample();
                 let start = sampler.now();
                 work.sample(calls, &mut |_| {
                     lap.queuing_s += (sampler.now() - start).as_secs_f64();

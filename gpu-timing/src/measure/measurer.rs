@@ -32,7 +32,7 @@ use crate::results::{Doubt, DoubtKind, Measurement, Settings, Status};
 pub struct Measurer {
     target: Target,
     device: DeviceInfo,
-    settings: Settings,
+    pub(crate) settings: Settings,
 }
 
 impl Measurer {
@@ -52,6 +52,12 @@ impl Measurer {
         check(&settings).map_err(|error| error.of_kind(ErrorKind::InvalidInput))?;
         let target = target.into();
         Ok(Self { device: target.queue().device()?, target, settings })
+    }
+
+    /// The device that it measures on.
+    #[must_use]
+    pub fn device(&self) -> &DeviceInfo {
+        &self.device
     }
 
     /// Measures `work` as [`Bench::run`](crate::Bench::run) does.
@@ -95,14 +101,22 @@ impl Measurer {
         let candidates: Vec<C> = candidates.into_iter().take(race::MOST_CANDIDATES + 1).collect();
         let (current, is_optimised) = (Cell::new(0), is_optimised(&work));
         let decided = with_work(|| work(&candidates[current.get()]), &mut |work| {
-            let verify = &|settings: &Settings, work: &mut dyn Work| self.measure_by(settings, work, is_optimised);
-            let entrants = race::Entrants { count: candidates.len(), current: &current, work };
-            race::hold(&|| self.target.queue().sampler(), &self.device, &self.settings, entrants, verify)
+            self.search(race::Entrants { count: candidates.len(), current: &current, work }, is_optimised)
         })?;
         Ok(Race::new(candidates, decided))
     }
 
-    fn measure_by(&self, settings: &Settings, work: &mut dyn Work, is_optimised: bool) -> Result<Measurement> {
+    pub(crate) fn search(&self, entrants: race::Entrants, is_optimised: bool) -> Result<race::Decided> {
+        let verify = &|settings: &Settings, work: &mut dyn Work| self.measure_by(settings, work, is_optimised);
+        race::hold(&|| self.target.queue().sampler(), &self.device, &self.settings, entrants, verify)
+    }
+
+    pub(crate) fn measure_by(
+        &self,
+        settings: &Settings,
+        work: &mut dyn Work,
+        is_optimised: bool,
+    ) -> Result<Measurement> {
         let mut sampler = self.target.queue().sampler()?;
         match method::measure(&mut *sampler, work, settings, &self.device, Default::default()).map_err(Error::adopt)? {
             Status::Measured(mut measurement) => {

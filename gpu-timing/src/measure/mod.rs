@@ -15,14 +15,14 @@ mod measurer;
 mod method;
 mod optimised;
 mod pacer;
-mod race;
+pub(crate) mod race;
 mod round;
 mod route;
 mod series;
 pub(crate) mod stopping;
 mod throttle;
 mod warm_up;
-mod work;
+pub(crate) mod work;
 
 pub use bench::Bench;
 pub(crate) use bench::{Finished, Mode};

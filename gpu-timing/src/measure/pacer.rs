@@ -26,6 +26,8 @@ pub(super) struct Pacer {
     rated_hz: f64,
     /// Whether the work draws enough power to lower the clock.
     pub is_hungry: bool,
+    /// Whether such work is rested in advance. If not, the device is only waited for once it has slowed.
+    pub rests: bool,
     burst: Duration,
     /// The number of long bursts that reached the power limit despite a rest, minus the number that did not.
     limited_bursts: isize,
@@ -35,7 +37,7 @@ impl Pacer {
     pub fn new(sampler: &mut dyn Sampler, rated_hz: Option<u64>) -> Result<Self> {
         idle_clock_hz(sampler)?;
         let rated_hz = rated_hz.map_or(f64::INFINITY, |rated| rated as f64);
-        Ok(Self { rated_hz, is_hungry: false, burst: Duration::ZERO, limited_bursts: 0 })
+        Ok(Self { rated_hz, is_hungry: false, rests: true, burst: Duration::ZERO, limited_bursts: 0 })
     }
 
     /// Whether single calls are so long that no rest keeps them below the limit.
@@ -58,7 +60,9 @@ impl Pacer {
 
     pub fn before_burst(&self, sampler: &mut dyn Sampler) -> Result<()> {
         if self.is_hungry {
-            sampler.pause((self.burst * RESTS_A_BURST).min(LONGEST_REST));
+            if self.rests {
+                sampler.pause((self.burst * RESTS_A_BURST).min(LONGEST_REST));
+            }
             self.recover(sampler)?;
         }
         Ok(())

@@ -99,11 +99,12 @@ pub(super) fn launches(sampler: &mut dyn Sampler) -> Result<&mut dyn Launches> {
 }
 
 fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadline: Duration) -> Outcome<Attempt> {
-    if let Subject::Work(work) | Subject::EmptyKernelAfter(work) = subject
-        && work.has_reset()
-    {
-        work.reset()?;
-        sampler.finish()?;
+    if let Subject::Work(work) | Subject::EmptyKernelAfter(work) = subject {
+        work.between_rounds()?;
+        if work.has_reset() {
+            work.reset()?;
+            sampler.finish()?;
+        }
     }
     if shape.flush_apart {
         sampler.flush(shape.cache)?;
@@ -121,6 +122,9 @@ fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadlin
         }
         if let Some(Route::Copy(direction)) = shape.route {
             launches(sampler)?.copy_a_little(direction)?;
+        }
+        if let Subject::Work(work) = subject {
+            work.before_sample();
         }
         sampler.start(shape.has_commands)?;
         match subject {

@@ -13,6 +13,11 @@ use crate::results::Settings;
 const CLOCK_PLATEAU: Duration = Duration::from_millis(30);
 const LONGEST_CLOCK_WAIT: Duration = Duration::from_millis(500);
 
+/// A call that holds the host this long may be compiling, tuning or capturing a graph. Warm-up goes on while each such
+/// call is followed by one that is `SETTLING` times as quick.
+const SLOW_START: Duration = Duration::from_millis(10);
+const SETTLING: u32 = 4;
+
 /// Calls on the host are batched until a sample takes this long, so that the cost of reading the clock is negligible.
 const SHORTEST_HOST_SAMPLE_S: f64 = 2e-6;
 
@@ -40,11 +45,12 @@ pub(super) fn warm_up(
     may_batch: bool,
 ) -> Outcome<Pace> {
     let traits = sampler.traits();
-    let may_batch = may_batch && traits.clock == Clock::Host && cache == Cache::Warm && work.can_batch();
+    let may_batch = may_batch && traits.clock == Clock::Host && cache == Cache::Warm;
     let mut shape =
         Shape { depth: 1, calls: 1, cache, flush_apart: false, gated: false, has_commands: false, route: None };
     let began = sampler.now();
     let (mut runs, mut long_enough, mut best_clock, mut clock_rose) = (0, 0, 0.0, began);
+    let (mut last_queuing, mut settled) = (Duration::ZERO, began);
     loop {
         let before = sampler.now();
         let taken = round::ungated(sampler, &mut Subject::Work(work), shape)?;
@@ -55,6 +61,13 @@ pub(super) fn warm_up(
         runs += 1;
         shape.has_commands = taken.commands > 0;
 
+        let is_settling = last_queuing >= SLOW_START && last_queuing > SETTLING * taken.queuing;
+        last_queuing = taken.queuing;
+        if is_settling {
+            // The device was idle while the host compiled, so its clock has had no time to rise.
+            (settled, clock_rose) = (now, now);
+        }
+
         let clock = taken.round.clock_hz.unwrap_or(0.0);
         if clock > best_clock * 1.02 {
             (best_clock, clock_rose) = (clock, now);
@@ -62,14 +75,15 @@ pub(super) fn warm_up(
         let clock_is_up = clock == 0.0
             || rated_clock_hz.is_none_or(|rated| clock >= 0.98 * rated as f64)
             || now - clock_rose >= CLOCK_PLATEAU
-            || now - began >= LONGEST_CLOCK_WAIT;
+            || now - settled >= LONGEST_CLOCK_WAIT;
 
         // Two samples in a row must be long enough, since an interrupt can lengthen any one of them.
         long_enough += 1;
-        if may_batch && sample_s < SHORTEST_HOST_SAMPLE_S.max(100.0 * traits.timer.tick_s) && shape.calls < 1 << 20 {
+        let is_short = sample_s < SHORTEST_HOST_SAMPLE_S.max(100.0 * traits.timer.tick_s);
+        if may_batch && work.can_batch() && is_short && shape.calls < 1 << 20 {
             (shape.calls, long_enough) = (shape.calls * 2, 0);
         }
-        let is_warm = runs >= settings.cold_warmup_runs && long_enough >= 2 && clock_is_up;
+        let is_warm = runs >= settings.cold_warmup_runs && long_enough >= 2 && clock_is_up && !is_settling;
         if is_warm
             || settings
                 .cold_max_warmup_walltime

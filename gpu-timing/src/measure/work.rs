@@ -9,16 +9,19 @@ use crate::device::command::Sealed;
 use crate::error::{Outcome, Result};
 
 /// Ends a sample, given the commands that the work returned.
-pub(super) type Stop<'a> = &'a mut dyn FnMut(Vec<Command>) -> Result<()>;
+pub type Stop<'a> = &'a mut dyn FnMut(Vec<Command>) -> Result<()>;
 
-pub(super) trait Work {
+/// What is measured. It is `pub` for the Python package, which has work of its own.
+pub trait Work {
     /// Makes `calls` calls in a row, then calls `stop`, and only then drops the last result.
     fn sample(&mut self, calls: usize, stop: Stop) -> Outcome;
 
+    /// Restores what a call consumes. The device finishes after it.
     fn reset(&mut self) -> Outcome {
         Ok(())
     }
 
+    /// Whether each call needs a reset.
     fn has_reset(&self) -> bool {
         false
     }
@@ -27,6 +30,14 @@ pub(super) trait Work {
     fn can_batch(&self) -> bool {
         true
     }
+
+    /// Called outside any gate or timed span. An interpreter collects its garbage here.
+    fn between_rounds(&mut self) -> Outcome {
+        Ok(())
+    }
+
+    /// Called just before the clock starts for [`sample`](Work::sample). An interpreter takes its lock here.
+    fn before_sample(&mut self) {}
 }
 
 /// Makes `calls` calls outside any sample.
@@ -39,6 +50,7 @@ pub(super) struct Calls<'a>(pub &'a mut dyn Work, pub usize);
 
 impl Probe for Calls<'_> {
     fn prepare(&mut self) -> Outcome {
+        self.0.between_rounds()?;
         self.0.reset()
     }
 

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::console::Console;
 use super::flags::Options;
+use super::language::Language;
 use super::outputs::Outputs;
 use super::saved::Baseline;
-use super::serve;
 use super::verdict::Files;
 use crate::error::{Result, bail, error};
 use crate::render::escape;
@@ -35,7 +35,7 @@ impl<'a> Judging<'a> {
     /// `run` has the devices and the benchmarks.
     pub fn new(
         options: &'a Options,
-        program: &'a str,
+        (program, language): (&'a str, &Language),
         (catalog, selections, sweeps): (&[Vec<Definition>], &'a [Selection], &[Sweep]),
         run: &Run,
         outputs: &Outputs,
@@ -46,8 +46,8 @@ impl<'a> Judging<'a> {
         }
         let states = sweeps.iter().map(|sweep| plan::count(&sweep.definition.dimensions)).sum();
         let coverage = Coverage { catalog, selections, states, workers: flags.workers, gate: &flags.gate };
-        let [baseline, saving] =
-            [&flags.baseline, &flags.save_baseline].map(|name| Some(Baseline { name: name.as_ref()?, program }));
+        let [baseline, saving] = [&flags.baseline, &flags.save_baseline]
+            .map(|name| Some(Baseline::new(name.as_ref()?, program, language.home)));
         let mut old = baseline.map(|baseline| baseline.load(catalog, selections)).transpose()?;
         if !outputs.has_page() {
             old.iter_mut().flatten().for_each(Run::drop_samples);
@@ -66,7 +66,7 @@ impl<'a> Judging<'a> {
             paired: flags
                 .against
                 .as_ref()
-                .map(|it| against(it, flags.against_dir.as_deref(), run, &coverage))
+                .map(|it| against(language, it, flags.against_dir.as_deref(), run, &coverage))
                 .transpose()?,
             files: Files::new(flags.markdown.as_deref(), flags.json.as_deref(), &others)?,
             old_file,
@@ -131,7 +131,13 @@ impl<'a> Judging<'a> {
     }
 }
 
-fn against<'a>(program: &Path, folder: Option<&Path>, run: &Run, coverage: &Coverage<'_, 'a>) -> Result<PairedRun<'a>> {
+fn against<'a>(
+    language: &Language,
+    program: &Path,
+    folder: Option<&Path>,
+    run: &Run,
+    coverage: &Coverage<'_, 'a>,
+) -> Result<PairedRun<'a>> {
     let name = program.display();
     // A bare name would be looked up in PATH.
     let program = program.canonicalize().map_err(|cause| error!("--against: {name} cannot be found: {cause}"))?;
@@ -139,6 +145,6 @@ fn against<'a>(program: &Path, folder: Option<&Path>, run: &Run, coverage: &Cove
         bail!("--against-dir: {} is not a folder", folder.display());
     }
     let old = Run { argv: vec![name.to_string()], ..run.clone() };
-    PairedRun::new([serve::worker_of(program, folder.map(Path::to_owned)), serve::own_worker(true)], old, coverage)
+    PairedRun::new([language.worker_of(program, folder.map(Path::to_owned)), language.worker(true)], old, coverage)
         .map_err(|cause| error!("--against: {name} {cause}"))
 }

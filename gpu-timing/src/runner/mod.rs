@@ -4,13 +4,14 @@ pub(crate) mod console;
 mod flags;
 pub(crate) mod interrupt;
 mod judging;
+mod language;
 pub(crate) mod listing;
 mod meta;
 mod outputs;
 mod resume;
 mod saved;
 mod select;
-pub(crate) mod serve;
+mod serve;
 mod stdio;
 mod summary;
 mod sweep;
@@ -21,6 +22,7 @@ mod watch;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+pub use language::{Language, RUST};
 pub use testing::{run_benchmarks_in_libtest, run_in_libtest};
 
 /// A state or a test failed.
@@ -30,7 +32,7 @@ pub(crate) const REFUSED: u8 = 2;
 /// Ctrl-C or SIGTERM.
 pub(crate) const INTERRUPTED: u8 = 130;
 
-/// What Cargo told the program's build about it.
+/// What is known of the program. A Rust program has it from Cargo.
 #[derive(Debug, Clone, Copy)]
 pub struct Program {
     /// The package's name.
@@ -39,6 +41,8 @@ pub struct Program {
     pub target: Option<&'static str>,
     /// The package's folder, where the git commit is looked up.
     pub folder: Option<&'static str>,
+    /// What it is written in.
+    pub language: &'static Language,
 }
 
 impl Program {
@@ -51,19 +55,24 @@ impl Program {
 #[must_use]
 pub fn main(tests_by_default: bool, matrix_by_default: bool, program: Program) -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
-    if arguments.get(1).is_some_and(|first| first == serve::FLAG) {
+    if arguments.get(1).is_some_and(|first| first == language::WORKER_FLAG) {
         crate::Suite::registered().serve();
     }
+    ExitCode::from(run(arguments, tests_by_default, matrix_by_default, program))
+}
+
+/// Measures or tests, as the command line says. Returns the exit status.
+pub(crate) fn run(arguments: Vec<OsString>, tests_by_default: bool, matrix_by_default: bool, program: Program) -> u8 {
     crate::device::process::claim();
     // `cargo bench -- --test` passes both.
     let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
     let ended = if has("--test") || (tests_by_default && !has("--bench")) {
-        testing::run(arguments, matrix_by_default)
+        testing::run(arguments, matrix_by_default, program.language)
     } else {
         sweep::run(arguments, program)
     };
-    ExitCode::from(ended.unwrap_or_else(|error| {
+    ended.unwrap_or_else(|error| {
         console::error(&error);
         REFUSED
-    }))
+    })
 }

@@ -17,18 +17,6 @@ const HOME_VARIABLE: &str = "GPU_TIMING_HOME";
 /// Stands for `/` in the name of a baseline's folder.
 const SLASH: &str = "%2F";
 
-/// The folder that holds all the baselines.
-fn root() -> PathBuf {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    // Cargo tags its target folder, and inside that, the folder of each `--target`.
-    let built_in = || {
-        let program = std::env::current_exe().ok()?;
-        program.ancestors().find(|folder| folder.join("CACHEDIR.TAG").is_file()).map(Path::to_owned)
-    };
-    let target = || built_in().or_else(|| variable("CARGO_TARGET_DIR")).unwrap_or_else(|| "target".into());
-    variable(HOME_VARIABLE).unwrap_or_else(|| target().join("gpu-timing")).join("baselines")
-}
-
 /// Readable, and by its FNV-1a hash distinct for any name on any file system.
 fn file_name(benchmark: &str) -> String {
     let plain = benchmark.chars().take(60).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
@@ -42,14 +30,21 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// Where one program keeps one baseline.
 pub(super) struct Baseline<'a> {
-    pub name: &'a str,
+    name: &'a str,
     /// As `package/target`.
-    pub program: &'a str,
+    program: &'a str,
+    /// The folder that holds all the baselines.
+    root: PathBuf,
 }
 
-impl Baseline<'_> {
+impl<'a> Baseline<'a> {
+    pub fn new(name: &'a str, program: &'a str, usual_home: fn() -> PathBuf) -> Self {
+        let home = std::env::var_os(HOME_VARIABLE).filter(|value| !value.is_empty());
+        Self { name, program, root: home.map_or_else(usual_home, PathBuf::from).join("baselines") }
+    }
+
     fn folder(&self) -> PathBuf {
-        root().join(self.name.replace('/', SLASH))
+        self.root.join(self.name.replace('/', SLASH))
     }
 
     fn own_folder(&self) -> PathBuf {
@@ -80,11 +75,11 @@ impl Baseline<'_> {
         }
         let mut paths = sorted::distinct(paths.into_iter().chain(entries_here().filter_map(|it| self.saved_file(it))));
         if paths.is_empty() {
-            let names = entries(&root()).filter_map(|path| Some(path.file_name()?.to_str()?.replace(SLASH, "/")));
+            let names = entries(&self.root).filter_map(|path| Some(path.file_name()?.to_str()?.replace(SLASH, "/")));
             let others = suggest::nearest(name, sorted::distinct(names.filter(|other| other != name)));
             bail!(
                 "this program has no baseline `{name}` in {}: make it with `--save-baseline {name}`.\nOf other baselines, {others}",
-                root().display()
+                self.root.display()
             );
         }
         for entry in entries_here().filter(|entry| selections.iter().all(|selection| selection.name() != entry.name)) {

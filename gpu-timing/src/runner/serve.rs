@@ -1,7 +1,5 @@
-//! A worker's `main`, and the commands that start one.
+//! A worker's `main`.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -9,43 +7,10 @@ use super::{REFUSED, console, stdio};
 use crate::device::process;
 use crate::error::{Outcome, error, lock};
 use crate::suite::Suite;
+use crate::suite::executor::Here;
 use crate::suite::executor::protocol::{self, Reply};
-use crate::suite::executor::{Here, Worker};
-
-/// As a program's first argument, makes it a worker.
-pub(super) const FLAG: &str = "--gpu-timing-worker";
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
-
-/// A worker of this program: another process of it, or else a thread.
-pub(super) fn own_worker(isolate: bool) -> Worker {
-    // If the program was rebuilt during a long run, Linux still has the one that is running.
-    let program =
-        || std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "/proc/self/exe".into());
-    if isolate {
-        Worker::Process { command: Arc::new(move || command(&program())), remedy: "try `--no-isolate`" }
-    } else {
-        Worker::Thread(|| Suite::registered().functions)
-    }
-}
-
-/// A worker of another program, which is run in `folder` as Cargo would run it in its package's.
-pub(super) fn worker_of(program: PathBuf, folder: Option<PathBuf>) -> Worker {
-    let command = move || {
-        let mut command = command(&program);
-        if let Some(folder) = &folder {
-            command.current_dir(folder).env("CARGO_MANIFEST_DIR", std::path::absolute(folder).unwrap_or_default());
-        }
-        command
-    };
-    Worker::Process { command: Arc::new(command), remedy: "give an executable file" }
-}
-
-pub(crate) fn command(program: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.arg(FLAG);
-    command
-}
 
 impl Suite<'_> {
     /// Makes this process a worker for another that runs the same suite: see [`Suite::workers`].

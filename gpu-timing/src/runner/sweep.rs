@@ -9,28 +9,25 @@ use super::flags;
 use super::judging::Judging;
 use super::outputs::Outputs;
 use super::watch::Watch;
-use super::{FAILED, INTERRUPTED, Program, interrupt, listing, meta, resume, select, serve, summary, verdict};
+use super::{FAILED, INTERRUPTED, Program, interrupt, listing, meta, resume, select, summary, verdict};
 use crate::error::{Result, bail};
 use crate::render::results::headlines;
 use crate::results::Run;
+use crate::suite::Kind;
 use crate::suite::executor::Supervisor;
 use crate::suite::plan::{self, Selection};
 use crate::suite::stepping::Stepper;
-use crate::suite::{Kind, Suite};
-
-pub(super) const EMPTY_REGISTRY: &str =
-    "A crate that the program never names is not linked, and registers nothing: add `use the_crate as _;`";
 
 /// Returns the exit status.
 pub(super) fn run(arguments: Vec<OsString>, program: Program) -> Result<u8> {
     let began = Instant::now();
     let argv = arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect();
     let options = flags::parse(arguments)?;
-    let catalog = Suite::registered().catalog(Kind::Benchmark)?;
+    let language = program.language;
+    let catalog = (language.suite)().catalog(Kind::Benchmark)?;
     if catalog.is_empty() && options.list.is_none() && !options.is_one_of_many {
-        bail!(
-            "this program has no `#[gpu_benchmark]` function; `--test` runs its tests, if it has any.\n{EMPTY_REGISTRY}"
-        );
+        let (mark, remedy) = (language.marks[0], language.if_empty);
+        bail!("this program has no {mark} function; `--test` runs its tests, if it has any.\n{remedy}");
     }
     let selections = if catalog.is_empty() { Vec::new() } else { select::select(&catalog, &options)? };
     if options.list.is_none() {
@@ -47,7 +44,7 @@ pub(super) fn run(arguments: Vec<OsString>, program: Program) -> Result<u8> {
 
     let mut console = Console::new(options.colour)?;
     let is_profiled = selections.iter().flat_map(|selection| &selection.parts).any(|part| part.settings.profile);
-    let mut supervisor = Supervisor::new(serve::own_worker(options.isolate && !is_profiled));
+    let mut supervisor = Supervisor::new(language.worker(options.isolate && !is_profiled));
     // A file that is resumed may have states on devices that this run does not use.
     let needs_all = options.list.is_some() || options.resume;
     let inventory = plan::discover((!needs_all).then_some(&selections), &mut supervisor)?;
@@ -67,7 +64,7 @@ pub(super) fn run(arguments: Vec<OsString>, program: Program) -> Result<u8> {
             "nothing can be measured: no selected benchmark is for a selected device; `--list` shows both.\n{missing}"
         );
     }
-    let mut judging = Judging::new(&options, &program, (&catalog, &selections, &sweeps), &run, &outputs)?;
+    let mut judging = Judging::new(&options, (&program, language), (&catalog, &selections, &sweeps), &run, &outputs)?;
     if let Some(path) = outputs.json_file().filter(|_| options.resume) {
         resume::load(path, &mut run)?;
         plan::describe_axes(&mut run, &selections);

@@ -22,6 +22,12 @@ extern "C" fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: c_int) -> R
     context.set(primary)
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn cuDevicePrimaryCtxGetState(device: c_int, flags: Out<c_uint>, is_active: Out<c_int>) -> Result {
+    flags.set(0)?;
+    is_active.set(driver().primaries.get(&ordinal(device)?).is_some_and(|&(_, retains)| retains > 0).into())
+}
+
 /// The last release resets nothing, so that what was leaked is still counted.
 #[unsafe(no_mangle)]
 extern "C" fn cuDevicePrimaryCtxRelease_v2(device: c_int) -> Result {

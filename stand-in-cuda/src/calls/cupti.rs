@@ -40,6 +40,12 @@ extern "C" fn cuptiUnsubscribe(_subscriber: Handle) -> Result {
     tracing.subscriber.take().map(drop).ok_or(INVALID_PARAMETER)
 }
 
+/// It ends another tool's subscription too.
+#[unsafe(no_mangle)]
+extern "C" fn cuptiFinalize() -> Result {
+    cuptiUnsubscribe(1).or(Ok(()))
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn cuptiGetCallbackName(domain: u32, id: u32, name: Out<*const c_char>) -> Result {
     name.set(CALLS.iter().find(|call| (DRIVER_CALLS, call.0) == (domain, id)).ok_or(INVALID_PARAMETER)?.1.as_ptr())

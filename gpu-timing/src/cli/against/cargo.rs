@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::output_of;
 use crate::error::{Result, error};
-use crate::runner::serve;
+use crate::runner::RUST;
 use crate::suite::executor::{Outline, Supervisor, Worker};
 
 /// The flags of `cargo bench` that both builds get, each with its letter if it has one.
@@ -134,7 +134,7 @@ impl Tree {
 #[inline]
 fn benchmarks(executable: PathBuf, folder: PathBuf) -> Option<Vec<Outline>> {
     let command = move || {
-        let mut command = serve::command(&executable);
+        let mut command = (RUST.other_worker)(&executable);
         command.current_dir(&folder).stderr(Stdio::null());
         command
     };

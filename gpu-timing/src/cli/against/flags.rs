@@ -1,5 +1,6 @@
 //! The command line of `gpu-timing against`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
@@ -47,10 +48,13 @@ pub(in crate::cli) fn command() -> Command {
         .args(cargo::flags())
 }
 
-/// Parses the command line again with the shared flags moved before `--`, so that they work on either side of it.
+/// Moves this subcommand's shared flags before `--`, so that they work on either side of it.
 #[inline]
-pub(super) fn parse() -> ArgMatches {
-    let mut arguments = std::env::args_os().skip(1);
+pub(in crate::cli) fn with_shared_flags_first(arguments: Vec<OsString>) -> Vec<OsString> {
+    if arguments.get(1).is_none_or(|subcommand| subcommand != "against") {
+        return arguments;
+    }
+    let mut arguments = arguments.into_iter();
     let mut own: Vec<_> = arguments.by_ref().take_while(|argument| argument != "--").collect();
     let mut forwarded = vec!["--".into()];
     while let Some(argument) = arguments.next() {
@@ -64,7 +68,7 @@ pub(super) fn parse() -> ArgMatches {
             None => forwarded.push(argument),
         }
     }
-    command().bin_name("gpu-timing against").get_matches_from(own.into_iter().chain(forwarded))
+    [own, forwarded].concat()
 }
 
 /// What each program is given, besides the other build.

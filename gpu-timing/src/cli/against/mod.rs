@@ -11,7 +11,7 @@ use clap::ArgMatches;
 
 use self::cargo::{Target, Tree};
 use self::checkout::Checkout;
-pub(super) use self::flags::command;
+pub(super) use self::flags::{command, with_shared_flags_first};
 use crate::error::{Result, bail, error};
 use crate::render::claim::Claim;
 use crate::render::escape;
@@ -27,10 +27,9 @@ const NOT_FORWARDED: [&str; 8] =
     ["--json", "--jsonbin", "--csv", "--md", "--markdown", "--against", "--against-json", "--baseline"];
 
 #[inline]
-pub(super) fn run(_: &ArgMatches) -> Result<u8> {
-    let matches = flags::parse();
+pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     interrupt::listen()?;
-    let ended = compare(&matches);
+    let ended = compare(matches);
     if interrupt::has_come() {
         console::note("Interrupted, so there is no verdict.\n");
         return Ok(INTERRUPTED);

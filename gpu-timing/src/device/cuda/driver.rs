@@ -22,6 +22,8 @@ bind!(Driver, Fault {
     fn cuDeviceGetUuid(uuid: *mut [u8; 16], device: c_int);
     fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, device: c_int);
     fn cuDeviceTotalMem_v2(bytes: *mut usize, device: c_int);
+    fn cuDevicePrimaryCtxGetState(device: c_int, flags: *mut c_uint, is_active: *mut c_int);
+    fn cuDevicePrimaryCtxRetain(context: *mut Handle, device: c_int);
     fn cuCtxGetCurrent(context: *mut Handle);
     fn cuCtxGetId(context: Handle, id: *mut u64);
     fn cuCtxPushCurrent_v2(context: Handle);
@@ -93,8 +95,19 @@ bind!(Driver, Fault {
     fn cuProfilerStop();
 });
 
-static LOADED: LazyLock<Option<Driver>> =
-    LazyLock::new(|| library::load(["libcuda.so.1", "libcuda.so", "nvcuda.dll"]).map(Driver::bind));
+const NAMES: [&str; 3] = ["libcuda.so.1", "libcuda.so", "nvcuda.dll"];
+
+static LOADED: LazyLock<Option<Driver>> = LazyLock::new(|| library::load(NAMES).map(Driver::bind));
+
+/// It neither loads nor initialises the driver.
+#[cfg(feature = "harness")]
+pub(in crate::device) fn has_primary_context(ordinal: usize) -> bool {
+    let (mut flags, mut is_active) = (0, 0);
+    // SAFETY: it writes two integers, and fails in a driver that is not initialised.
+    let ask =
+        |driver: &Driver| unsafe { driver.cuDevicePrimaryCtxGetState(ordinal as c_int, &mut flags, &mut is_active) };
+    NAMES.into_iter().any(library::is_loaded) && LOADED.as_ref().map(ask).is_some() && is_active != 0
+}
 
 /// The driver, loaded and initialised.
 pub(super) fn driver() -> Result<&'static Driver> {

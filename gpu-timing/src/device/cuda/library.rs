@@ -84,6 +84,17 @@ pub(super) fn load(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Option
     names.into_iter().find_map(|name| unsafe { Library::new(name.as_ref()) }.ok())
 }
 
+/// Whether the process has the library of this name already.
+#[cfg(any(feature = "harness", feature = "regions"))]
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(super) fn is_loaded(name: &str) -> bool {
+    cfg_select! {
+        // SAFETY: it loads nothing, so no initialiser runs.
+        target_os = "linux" => unsafe { libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_ok(),
+        _ => false,
+    }
+}
+
 /// Loads each copy of one of the toolkit's libraries in turn, with the name or path that it was loaded by. For each of
 /// `names`, the system's loader is asked first.
 pub(super) fn search(

@@ -1,5 +1,7 @@
 //! The CUDA backend.
 
+#[cfg(feature = "__python")]
+pub mod borrowed;
 mod compile;
 #[cfg(any(feature = "harness", feature = "regions"))]
 mod cupti;
@@ -57,6 +59,8 @@ pub(super) use self::cupti::metrics::list as list_metrics;
 use self::discover::Device;
 #[cfg(feature = "opencl")]
 pub(super) use self::discover::info_by_uuid;
+#[cfg(feature = "harness")]
+pub(super) use self::driver::has_primary_context;
 use super::compile::Programs;
 use super::{Backend, DeviceInfo, Discovery, Sealed, Target};
 use crate::error::{Error, Result, bail, error, lock};

@@ -14,7 +14,10 @@ pub(super) type Shelf = Mutex<Option<Box<Kit>>>;
 /// its own, so that its context ends when its owner means it to.
 pub(super) fn of(context: &Context) -> Arc<Shelf> {
     static SHELVES: Mutex<LiteMap<u64, Arc<Shelf>>> = Mutex::new(LiteMap::new());
-    if !context.owner.as_ref().is_some_and(|owner| owner.is_primary()) {
+    let is_primary = context.owner.as_ref().is_some_and(|owner| owner.is_primary());
+    #[cfg(feature = "__python")]
+    let is_primary = is_primary || super::borrowed::is_retained(context.raw);
+    if !is_primary {
         return Arc::default();
     }
     // A reset of the device destroys the tools and keeps the handle, but gives a new id. Drivers before CUDA 12 have

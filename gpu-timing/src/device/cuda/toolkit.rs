@@ -1,9 +1,13 @@
 //! Where NVIDIA's libraries and headers are installed: by the toolkit, by conda or by pip.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 /// The folders under a prefix that can hold libraries.
 const LIBRARY_FOLDERS: [&str; 6] = ["lib64", "lib", "lib/x64", "bin", "bin/x64", "bin/x86_64"];
+
+/// The environment of the Python that this runs in, which need not have been activated.
+pub(super) static OWN_PYTHON: OnceLock<PathBuf> = OnceLock::new();
 
 /// The folders that may have a `lib` or an `include` of CUDA's, the most preferred first.
 #[derive(Debug, Default)]
@@ -14,7 +18,8 @@ impl Prefixes {
     pub fn installed() -> Self {
         let named = |names: [&'static str; 2]| names.into_iter().filter_map(std::env::var_os).map(PathBuf::from);
         let usual = ["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from);
-        Self::under(named(["CUDA_HOME", "CUDA_PATH"]).chain(usual).chain(named(["VIRTUAL_ENV", "CONDA_PREFIX"])))
+        let pythons = named(["VIRTUAL_ENV", "CONDA_PREFIX"]).chain(OWN_PYTHON.get().cloned());
+        Self::under(named(["CUDA_HOME", "CUDA_PATH"]).chain(usual).chain(pythons))
     }
 
     /// Each root is a toolkit, a Python environment, or any level of pip's `site-packages/nvidia/cu13`.

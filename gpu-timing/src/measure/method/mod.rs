@@ -20,6 +20,7 @@ use super::work::Work;
 use crate::device::sampler::{Cache, Caveat, Clock, Sampler};
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::error::{Outcome, Result};
+use crate::region::record::Breakdown;
 use crate::results::statistics::{drifts, has_two_modes};
 use crate::results::{Doubt, DoubtKind, Measurement, Method, Settings, Status, Times, Timing};
 
@@ -28,12 +29,14 @@ const ROUND_TIME: Duration = Duration::from_millis(3);
 
 /// What else runs beside a measurement. The default is that of a plain call in an application.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Surroundings {
+pub(crate) struct Surroundings {
     /// How many other workers of this run have a context open. They are idle, so they do not share the device.
     pub siblings: usize,
     /// Whether regions on other threads are the work's too.
-    #[cfg_attr(not(feature = "regions"), allow(dead_code))]
     pub owns_all_threads: bool,
+    /// Whether an autotuner is waiting, which wants only the cold time. That keeps all of its checks, in shorter laps.
+    /// The device is rested only once it has slowed, and there is no long loop and no pass for regions.
+    pub is_hurried: bool,
 }
 
 pub(super) fn cache_for(settings: &Settings, device: &DeviceInfo) -> Cache {
@@ -57,7 +60,8 @@ pub(super) fn measure(
     trace(sampler, settings, true)?;
     let (began, traits, cache) = (sampler.now(), sampler.traits(), cache_for(settings, device));
     let is_ours = settings.method == Method::Corrected;
-    let (was_shared, pacer) = (is_shared(sampler, around.siblings), Pacer::new(sampler, device.clock_hz)?);
+    let (was_shared, mut pacer) = (is_shared(sampler, around.siblings), Pacer::new(sampler, device.clock_hz)?);
+    pacer.rests = !around.is_hurried;
     let pace = warm_up(sampler, work, settings, cache, device.clock_hz, is_ours)?;
     if let Some(limit) = settings.skip_time.filter(|&limit| pace.sample_s / (pace.calls as f64) < limit) {
         return Ok(Status::Skipped(format!("its warm-up took less than the skip time of {limit} s")));
@@ -95,16 +99,18 @@ pub(super) fn measure(
     }
 
     let mut claim = Claim { cold, hot };
-    let plain_loop = session.witness(&mut claim, was_shared)?;
+    let plain_loop = session.witness(&mut claim, was_shared, around.is_hurried)?;
     let Claim { cold, hot } = claim;
     if graph.take_if(|_| cold.by_mean).is_some() {
         session.doubts.push(Doubt::because(DoubtKind::NoGraph, "it would repeat only some calls of uneven work"));
     }
-    let breakdown = cfg_select! {
-        feature = "regions" => super::breakdown::take(session.series.sampler, session.work, session.shape, patience, around.owns_all_threads, traits.clock == Clock::Traced)?,
-        _ => None,
+    let (breakdown, (sustained, watts)) = match around.is_hurried {
+        true => (None, (None, None)),
+        false => (
+            session.breakdown(patience, around.owns_all_threads, traits.clock == Clock::Traced)?,
+            session.long_loop(hot.as_ref().unwrap_or(&cold), plain_loop.as_ref())?.unzip(),
+        ),
     };
-    let (sustained, watts) = session.long_loop(hot.as_ref().unwrap_or(&cold), plain_loop.as_ref())?.unzip();
 
     if was_shared || is_shared(session.series.sampler, around.siblings) {
         session.doubt(DoubtKind::SharedDevice);
@@ -186,6 +192,14 @@ impl Session<'_> {
 
     fn trace(&mut self, on: bool) -> Result<()> {
         trace(self.series.sampler, self.series.settings, on)
+    }
+
+    #[cfg_attr(not(feature = "regions"), allow(unused_variables))]
+    fn breakdown(&mut self, patience: Patience, of_all_threads: bool, is_traced: bool) -> Outcome<Option<Breakdown>> {
+        cfg_select! {
+            feature = "regions" => super::breakdown::take(self.series.sampler, self.work, self.shape, patience, of_all_threads, is_traced),
+            _ => Ok(None),
+        }
     }
 
     fn cold(&mut self) -> Outcome<Times> {

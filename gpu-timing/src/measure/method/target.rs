@@ -15,7 +15,10 @@ use crate::results::{DoubtKind, Times};
 /// A sample this long surely contains work: no timer's overhead comes near it.
 const SURELY_WORK_S: f64 = 500e-6;
 
-const USE_THE_TIMED_STREAM: &str = "put it on the device's own stream or queue, or call `bench.on(&stream)` first";
+const USE_THE_TIMED_STREAM: &str = cfg_select! {
+    feature = "__python" => "launch it on the current stream, or name its stream with `on=`. For the CPU, that is `Host`",
+    _ => "put it on the device's own stream or queue, or call `bench.on(&stream)` first",
+};
 
 impl Session<'_> {
     pub(super) fn check_target(&mut self, cold: &Times) -> Outcome {

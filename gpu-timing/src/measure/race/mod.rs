@@ -9,7 +9,7 @@ use std::time::Duration;
 pub use outcome::Race;
 
 use self::entrant::{Entrant, Overheads};
-use self::outcome::Decided;
+pub(crate) use self::outcome::Decided;
 use super::method;
 use super::pacer::Pacer;
 use super::warm_up::warm_up;
@@ -20,7 +20,7 @@ use crate::error::{Error, Outcome, Result, bail, error};
 use crate::results::compare::DEFAULT_THRESHOLD;
 use crate::results::{DoubtKind, Measurement, Method, Settings};
 
-pub(super) const MOST_CANDIDATES: usize = 100_000;
+pub(crate) const MOST_CANDIDATES: usize = 100_000;
 const SAMPLES_A_TURN: usize = 4;
 /// Close candidates get at least this many samples, and then more while there is time.
 const FEWEST_SAMPLES: usize = 8;
@@ -32,7 +32,7 @@ const PRECISION: f64 = 0.005;
 const TIME_TO_VERIFY_S: f64 = 0.03;
 
 /// The candidates. `work` runs the one at `current`.
-pub(super) struct Entrants<'a> {
+pub(crate) struct Entrants<'a> {
     pub count: usize,
     pub current: &'a Cell<usize>,
     pub work: &'a mut dyn Work,

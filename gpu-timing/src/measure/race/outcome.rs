@@ -12,7 +12,7 @@ pub struct Race<C> {
 
 /// The same, by the candidates' positions.
 #[derive(Debug, Clone)]
-pub(in crate::measure) struct Decided {
+pub(crate) struct Decided {
     pub best: usize,
     pub ties: Vec<usize>,
     pub times: Vec<Result<Times>>,
@@ -20,7 +20,7 @@ pub(in crate::measure) struct Decided {
 }
 
 impl<C> Race<C> {
-    pub(in crate::measure) fn new(candidates: Vec<C>, decided: Decided) -> Self {
+    pub(crate) fn new(candidates: Vec<C>, decided: Decided) -> Self {
         Self { candidates, decided }
     }
 

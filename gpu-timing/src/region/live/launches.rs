@@ -74,10 +74,35 @@ pub(super) struct Origin {
     pub at_ns: i64,
     /// Whether it queues at most one piece of work.
     pub is_single: bool,
-    /// Whether its thread is a library's, which launches for the application's threads.
-    pub is_by_proxy: bool,
+    pub proxy: Option<Proxy>,
     /// Whether the profile had begun to finish, so that it is left out.
     pub is_late: bool,
+}
+
+/// A library's thread, which launches for the application's threads.
+#[derive(Clone, Copy)]
+pub(super) enum Proxy {
+    /// cubecl's, and so burn's. It launches later.
+    Cubecl,
+    /// PyTorch's, which runs a backward pass while its caller waits.
+    Autograd,
+}
+
+impl Proxy {
+    /// What a reader must know, if its launch was or was not given to the region of the thread that it serves.
+    pub fn caution(self, was_given: bool) -> Option<&'static str> {
+        match (self, was_given) {
+            (Self::Cubecl, true) => Some(
+                "cubecl launches later, on a thread of its own. Its work is in the region that was open by then, so \
+                 flush or synchronise before a region ends.",
+            ),
+            (Self::Autograd, false) => Some(
+                "Part of a backward pass is not in the region around it. PyTorch runs it on a thread of its own, whose \
+                 work goes to another thread's region only while no third thread, nor that one, has a region open.",
+            ),
+            _ => None,
+        }
+    }
 }
 
 pub(super) struct Launches {

@@ -4,21 +4,25 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use super::launches::{Entry, Origin};
+use super::launches::{Entry, Origin, Proxy};
 use super::session::Session;
 use super::thread;
 use crate::device::tracer::LaunchListener;
 
-/// cubecl, and so burn, hands each launch to a thread whose name begins so.
-const CUBECL_THREADS: &str = "DSD-";
+/// How the names of libraries' launching threads begin.
+const PROXIES: [(&str, Proxy); 2] = [("DSD-", Proxy::Cubecl), ("pt_autograd", Proxy::Autograd)];
 
 pub(super) struct Listener(pub Arc<Session>);
 
-fn is_proxy() -> bool {
+fn proxy() -> Option<Proxy> {
     thread_local! {
-        static IS_PROXY: bool = std::thread::current().name().is_some_and(|name| name.starts_with(CUBECL_THREADS));
+        static PROXY: Option<Proxy> = {
+            // Rust knows only the names of its own threads. Tracing is for Linux alone.
+            let name = std::fs::read_to_string("/proc/thread-self/comm").unwrap_or_default();
+            PROXIES.into_iter().find(|(start, _)| name.starts_with(start)).map(|(_, proxy)| proxy)
+        };
     }
-    IS_PROXY.with(|&is_proxy| is_proxy)
+    PROXY.with(|&proxy| proxy)
 }
 
 impl LaunchListener for Listener {
@@ -27,7 +31,7 @@ impl LaunchListener for Listener {
         let (thread, track) = thread::launching_in(&self.0).map_or((None, 0), |(thread, track)| (Some(thread), track));
         let (epoch, at_ns) = (self.0.epoch.load(Ordering::Acquire), self.0.ns_at(Instant::now()));
         let is_late = launches.is_finishing.load(Ordering::SeqCst);
-        let origin = Origin { epoch, track, at_ns, is_single, is_by_proxy: is_proxy(), is_late };
+        let origin = Origin { epoch, track, at_ns, is_single, proxy: proxy(), is_late };
         launches.write(Entry::Launching { thread, launch, origin });
     }
 

@@ -14,10 +14,9 @@ use super::verdict::Verdict;
 use crate::error::{Result, bail, lock};
 use crate::render::escape;
 use crate::results::{Settings, Status};
-use crate::runner::sweep::EMPTY_REGISTRY;
-use crate::runner::{FAILED, console, serve};
+use crate::runner::{FAILED, Language, console};
+use crate::suite::Kind;
 use crate::suite::executor::{Executor, Supervisor};
-use crate::suite::{Kind, Suite};
 
 /// What the cases share.
 struct Session {
@@ -27,12 +26,12 @@ struct Session {
 }
 
 /// Returns the exit status.
-pub(in crate::runner) fn run(arguments: Vec<OsString>, matrix_by_default: bool) -> Result<u8> {
+pub(in crate::runner) fn run(arguments: Vec<OsString>, matrix_by_default: bool, language: &Language) -> Result<u8> {
     let options = Options::parse(arguments)?;
-    let suite = Suite::registered();
+    let suite = (language.suite)();
     let (tests, benchmarks) = (suite.catalog(Kind::Test)?, suite.catalog(Kind::Benchmark)?);
     if tests.is_empty() && benchmarks.is_empty() {
-        bail!("this program has no `#[gpu_test]` or `#[gpu_benchmark]` function.\n{EMPTY_REGISTRY}");
+        bail!("this program has no {} function.\n{}", language.marks[1], language.if_empty);
     }
     let is_nextest = std::env::var_os("NEXTEST").is_some();
     if !benchmarks.is_empty() && !options.is_chosen && !options.libtest.list && !is_nextest {
@@ -45,7 +44,7 @@ pub(in crate::runner) fn run(arguments: Vec<OsString>, matrix_by_default: bool) 
     let mut settings = Settings::default();
     let all_settings = functions.iter_mut().map(|definition| &mut definition.settings);
     all_settings.chain([&mut settings]).try_for_each(|settings| options.apply(settings))?;
-    let mut supervisor = Supervisor::new(serve::own_worker(options.isolate));
+    let mut supervisor = Supervisor::new(language.worker(options.isolate));
     let mut discover = |backend| supervisor.discover(backend, settings.hang_timeout);
     let cases = cases(functions, options.devices.clone(), &mut discover)?;
 

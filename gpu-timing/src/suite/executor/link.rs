@@ -10,8 +10,10 @@ use super::protocol::{self, Reply, Request};
 use crate::error::{Result, error};
 use crate::suite::Function;
 
-/// As large as a main thread's, which is where a worker process runs benchmarks.
-const STACK_BYTES: usize = 8 << 20;
+/// Has a function run on another thread.
+pub type Spawn = fn(Box<dyn FnOnce() + Send>) -> std::io::Result<()>;
+
+type MakeFunctions = Arc<dyn Fn() -> Vec<Function<'static>> + Send + Sync>;
 
 /// How a worker is started.
 #[derive(Clone)]
@@ -22,7 +24,7 @@ pub(crate) enum Worker {
         remedy: &'static str,
     },
     /// A thread that makes its own functions. It contains no crash, but leaves the caller free to save and to stop.
-    Thread(fn() -> Vec<Function<'static>>),
+    Thread { functions: MakeFunctions, spawn: Spawn },
 }
 
 pub(super) struct Link {
@@ -47,7 +49,7 @@ impl Link {
     pub fn to(worker: &Worker) -> Result<Self> {
         match worker {
             Worker::Process { command, remedy } => Self::process(command(), remedy),
-            Worker::Thread(functions) => Self::thread(*functions),
+            Worker::Thread { functions, spawn } => Self::thread(functions.clone(), *spawn),
         }
     }
 
@@ -62,14 +64,13 @@ impl Link {
         Ok(Self { to: To::Process(child, stdin), replies })
     }
 
-    fn thread(functions: fn() -> Vec<Function<'static>>) -> Result<Self> {
+    fn thread(functions: MakeFunctions, spawn: Spawn) -> Result<Self> {
         let ((requests, received), (forward, replies)) = (mpsc::channel(), mpsc::channel());
         let serve = move || {
             let mut functions = functions();
-            received.into_iter().try_for_each(|request| forward.send(Ok(Here(&mut functions).answer(request)))).is_ok()
+            let _ = received.into_iter().try_for_each(|request| forward.send(Ok(Here(&mut functions).answer(request))));
         };
-        let builder = std::thread::Builder::new().name("benchmarks".into()).stack_size(STACK_BYTES);
-        builder.spawn(serve).map_err(|cause| error!("no thread for the benchmarks: {cause}"))?;
+        spawn(Box::new(serve)).map_err(|cause| error!("no thread for the benchmarks: {cause}"))?;
         Ok(Self { to: To::Thread(requests), replies })
     }
 

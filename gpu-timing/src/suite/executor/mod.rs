@@ -8,7 +8,7 @@ mod supervisor;
 use std::ops::ControlFlow;
 
 pub(crate) use here::{Here, missing_state};
-pub(crate) use link::Worker;
+pub(crate) use link::{Spawn, Worker};
 pub(crate) use protocol::{Job, Outline};
 pub(crate) use supervisor::Supervisor;
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::link::{Heard, Link, Worker};
 use super::protocol::{Job, Outline, Reply, Request, VERSION};
 use super::{Executor, Waiting};
-use crate::device::{Discovery, Host, Sealed};
+use crate::device::{Discovery, Host, Sealed, is_open_here};
 use crate::error::{Result, bail};
 use crate::measure::Finished;
 use crate::results::Status;
@@ -120,7 +120,9 @@ impl Executor for Supervisor {
         )
     }
 
-    fn run(&mut self, job: Job, waiting: Waiting) -> Result<Option<Finished>> {
+    fn run(&mut self, mut job: Job, waiting: Waiting) -> Result<Option<Finished>> {
+        // A program may have used the device before it came to its benchmarks, as Python's scripts often do.
+        job.siblings += usize::from(self.is_isolated() && is_open_here(&job.state.backend, job.state.device_index));
         let hang_timeout_s = job.settings.hang_timeout;
         self.used_device = self.has_context() || job.state.backend != Host::NAME;
         Ok(match self.ask(Request::Run(Box::new(job)), hang_timeout_s, waiting)? {

@@ -11,12 +11,13 @@ use crate::error::{Error, Result, error};
 
 type Lend = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
 type Return = unsafe extern "C" fn(Handle, u32, *mut u8, usize, usize);
-type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
+pub(super) type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 
 bind!(Cupti, Fault {
     fn cuptiGetVersion(version: *mut u32);
     fn cuptiGetTimestamp(ns: *mut u64);
     fn cuptiSubscribe(subscriber: *mut Handle, callback: Callback, data: *mut c_void);
+    fn cuptiFinalize();
     fn cuptiUnsubscribe(subscriber: Handle);
     fn cuptiGetCallbackName(domain: u32, id: u32, name: *mut *const c_char);
     fn cuptiEnableCallback(enable: u32, subscriber: Handle, domain: u32, id: u32);
@@ -72,7 +73,7 @@ pub(super) struct CallData {
 }
 
 const NO_DEVICE_LAUNCHES: c_int = 32;
-const ANOTHER_SUBSCRIBER: c_int = 39;
+pub(super) const ANOTHER_SUBSCRIBER: c_int = 39;
 
 pub(super) const DEVICE_LAUNCHES: &str = "CUPTI cannot trace kernels that are launched from the device";
 
@@ -102,8 +103,10 @@ pub(super) fn without_driver() -> Result<&'static Cupti> {
 }
 
 fn load(newest_major: c_int) -> Result<&'static Cupti> {
-    let names = version::library_names(newest_major);
-    let (library, path) = library::search(names, &Prefixes::installed()).next().ok_or_else(|| {
+    // Two copies would both hook into the driver, so one that a framework has loaded comes first.
+    let mut names: Vec<_> = version::library_names(newest_major).collect();
+    tiny_sort::stable::sort_by_key(&mut names, |name| !library::is_loaded(name));
+    let (library, path) = library::search(names.into_iter(), &Prefixes::installed()).next().ok_or_else(|| {
         error!(
             MissingLibrary,
             "CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, `pip install \

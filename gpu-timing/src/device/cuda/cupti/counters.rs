@@ -72,8 +72,11 @@ impl<'a> Reading<'a> {
             bail!("a profile is tracing this process, and their passes would spoil its times: finish it first");
         }
         let (cupti, mut enable) = (session.cupti, Enable { context: context.raw, ..Enable::new() });
-        // SAFETY: the context is valid.
-        within(context, || unsafe { cupti.cuptiRangeProfilerEnable(&mut enable) })?;
+        // SAFETY: the context is valid. CUPTI may have been detached since the plan was made, so it is initialised again.
+        within(context, || unsafe {
+            cupti.cuptiProfilerInitialize(&mut Initialize::new())?;
+            cupti.cuptiRangeProfilerEnable(&mut enable)
+        })?;
         let profiler = Object { object: enable.profiler, ..Object::new() };
         let mut reading =
             Self { cupti, context, plan, profiler, data: Vec::new(), is_in_pass: false, _session: session };

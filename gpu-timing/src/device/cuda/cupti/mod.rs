@@ -13,6 +13,7 @@ pub(super) mod kernels;
 pub(super) mod launches;
 #[cfg(feature = "harness")]
 pub(super) mod metrics;
+pub(super) mod neighbour;
 mod parameters;
 mod records;
 #[cfg(feature = "harness")]

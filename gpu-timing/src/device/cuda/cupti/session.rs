@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use super::api::{Cupti, cupti};
 use super::buffers::{self, Delivery, Inbox};
+use super::neighbour;
 use super::records::Record;
 use crate::device::cuda::library::Handle;
 use crate::error::{Result, lock};
@@ -48,11 +49,10 @@ unsafe extern "C" fn call_back(_: *mut c_void, domain: u32, id: u32, data: *cons
 
 impl Subscription {
     fn new(cupti: &Cupti) -> Result<Self> {
-        let mut handle = Handle::NULL;
-        // SAFETY: the callbacks have CUPTI's signatures. Subscribing comes first, since it is how CUPTI's users keep
-        // out of each other's way.
+        // Subscribing comes first, since it is how CUPTI's users keep out of each other's way.
+        let handle = neighbour::subscribe(cupti, call_back)?;
+        // SAFETY: the callbacks have CUPTI's signatures.
         unsafe {
-            cupti.cuptiSubscribe(&mut handle, call_back, std::ptr::null_mut())?;
             cupti.cuptiActivityRegisterCallbacks(buffers::lend, buffers::give_back).inspect_err(|_| {
                 let _ = cupti.cuptiUnsubscribe(handle);
             })?;

@@ -139,11 +139,17 @@ impl Attribution {
                 Entry::Launching { launch, .. } if self.pending.contains_key(&launch) => {
                     self.pending.entry(launch).and_modify(|outer| outer.origin.is_single = false);
                 }
-                Entry::Launching { thread, launch, mut origin } => {
+                Entry::Launching { thread, launch, origin } => {
                     let mut link = thread.and_then(|thread| stacks.innermost(thread));
-                    let client = (origin.is_by_proxy && link.is_none()).then(|| stacks.only_busy_thread()).flatten();
-                    link = link.or_else(|| stacks.innermost(client?));
-                    (origin.is_by_proxy, self.launches) = (client.is_some(), self.launches + 1);
+                    if let Some(proxy) = origin.proxy {
+                        let others = stacks.busy_threads().filter(|&busy| Some(busy) != thread).take(2).count();
+                        let client = stacks.busy_threads().next().filter(|_| others == 1 && link.is_none());
+                        link = link.or_else(|| stacks.innermost(client?));
+                        if let Some(caution) = proxy.caution(client.is_some()).filter(|_| others > 0) {
+                            self.figures.caution(caution.into());
+                        }
+                    }
+                    self.launches += 1;
                     let pending = Pending { number: self.launches, origin, link, returned: None, has_work: false };
                     self.pending.insert(launch, pending);
                 }
@@ -184,7 +190,7 @@ impl Attribution {
                 let interval = Interval { start_ns, end_ns, launched_ns: launch.origin.at_ns };
                 let placed = Placed { name: &work.name, interval, device, stream };
                 if launch.origin.epoch >= self.epoch {
-                    self.count(&launch.origin, link, &placed);
+                    self.count(link, &placed);
                 }
                 if let (Some(trace), Some(stream)) = (&session.trace, stream) {
                     let Origin { track, at_ns, .. } = launch.origin;
@@ -203,20 +209,13 @@ impl Attribution {
         }
     }
 
-    fn count(&mut self, origin: &Origin, link: &Link, work: &Placed) {
+    fn count(&mut self, link: &Link, work: &Placed) {
         link.visits().for_each(|visit| self.figures.add_inside(visit, work));
-        if self.figures.add_own(link.visit.call.row, work) {
-            if let Some(caution) = self.tracer.as_ref().and_then(|tracer| tracer.caution(work.name)) {
-                let name = self.figures.names.of(work.name).0.clone();
-                self.figures.caution(format!("`{name}` may have done more than is shown: {caution}."));
-            }
-            if origin.is_by_proxy {
-                self.figures.caution(
-                    "cubecl launches later, on a thread of its own. Its work is in the region that was open by then, \
-                     so flush or synchronise before a region ends."
-                        .into(),
-                );
-            }
+        if self.figures.add_own(link.visit.call.row, work)
+            && let Some(caution) = self.tracer.as_ref().and_then(|tracer| tracer.caution(work.name))
+        {
+            let name = self.figures.names.of(work.name).0.clone();
+            self.figures.caution(format!("`{name}` may have done more than is shown: {caution}."));
         }
     }
 

@@ -61,10 +61,9 @@ impl Stacks {
         outer
     }
 
-    /// The thread that has open regions, if just one has.
-    pub fn only_busy_thread(&self) -> Option<ThreadId> {
-        let mut busy = (0..).zip(&self.threads).filter(|(_, frames)| !frames.is_empty());
-        Some(busy.next().filter(|_| busy.next().is_none())?.0)
+    /// The threads that have open regions.
+    pub fn busy_threads(&self) -> impl Iterator<Item = ThreadId> {
+        (0..).zip(&self.threads).filter(|(_, frames)| !frames.is_empty()).map(|(thread, _)| thread)
     }
 }
 

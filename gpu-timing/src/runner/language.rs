@@ -1,0 +1,90 @@
+//! What differs between a program in Rust and one in Python: where its benchmarks are, and how its workers start.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use crate::suite::Suite;
+use crate::suite::executor::{Spawn, Worker};
+
+/// As a Rust program's first argument, makes it a worker.
+pub(super) const WORKER_FLAG: &str = "--gpu-timing-worker";
+
+/// As large as a main thread's, which is where a worker process runs benchmarks.
+const STACK_BYTES: usize = 8 << 20;
+
+/// The runner's view of a language.
+#[derive(Debug)]
+pub struct Language {
+    /// Makes the program's benchmarks and tests.
+    pub suite: fn() -> Suite<'static>,
+    /// How it marks a benchmark, and a test or a benchmark.
+    pub marks: [&'static str; 2],
+    /// The remedy for a program that has none.
+    pub if_empty: &'static str,
+    /// Starts this program again, as a worker.
+    pub own_worker: fn() -> Command,
+    /// Starts the program that `--against` names, as a worker.
+    pub other_worker: fn(&Path) -> Command,
+    /// Finds a thread for the benchmarks, under `--no-isolate`.
+    pub spawn: Spawn,
+    /// The folder for saved baselines, unless the environment names one.
+    pub home: fn() -> PathBuf,
+}
+
+/// A program that has [`main!`](crate::main).
+pub static RUST: Language = Language {
+    suite: Suite::registered,
+    marks: ["`#[gpu_benchmark]`", "`#[gpu_test]` or `#[gpu_benchmark]`"],
+    if_empty: "A crate that the program never names is not linked, and registers nothing: add `use the_crate as _;`",
+    own_worker: || {
+        // If the program was rebuilt during a long run, Linux still has the one that is running.
+        let program = std::env::current_exe().ok().filter(|path| path.exists());
+        worker_command(&program.unwrap_or_else(|| "/proc/self/exe".into()))
+    },
+    other_worker: worker_command,
+    spawn: |serve| std::thread::Builder::new().name("benchmarks".into()).stack_size(STACK_BYTES).spawn(serve).map(drop),
+    home: || target_folder().join("gpu-timing"),
+};
+
+fn worker_command(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.arg(WORKER_FLAG);
+    command
+}
+
+fn target_folder() -> PathBuf {
+    // Cargo tags its target folder, and inside that, the folder of each `--target`.
+    let built_in = || {
+        let program = std::env::current_exe().ok()?;
+        program.ancestors().find(|folder| folder.join("CACHEDIR.TAG").is_file()).map(Path::to_owned)
+    };
+    let named = || std::env::var_os("CARGO_TARGET_DIR").filter(|value| !value.is_empty()).map(PathBuf::from);
+    built_in().or_else(named).unwrap_or_else(|| "target".into())
+}
+
+impl Language {
+    /// A worker of this program: another process of it, or else a thread.
+    pub(super) fn worker(&self, isolate: bool) -> Worker {
+        match isolate {
+            true => Worker::Process { command: Arc::new(self.own_worker), remedy: "try `--no-isolate`" },
+            false => {
+                let suite = self.suite;
+                Worker::Thread { functions: Arc::new(move || suite().functions), spawn: self.spawn }
+            }
+        }
+    }
+
+    /// A worker of another program, which is run in `folder` as Cargo would run it in its package's.
+    pub(super) fn worker_of(&self, program: PathBuf, folder: Option<PathBuf>) -> Worker {
+        let start = self.other_worker;
+        let command = move || {
+            let mut command = start(&program);
+            if let Some(folder) = &folder {
+                command.current_dir(folder).env("CARGO_MANIFEST_DIR", std::path::absolute(folder).unwrap_or_default());
+            }
+            command
+        };
+        Worker::Process { command: Arc::new(command), remedy: "give an executable file" }
+    }
+}

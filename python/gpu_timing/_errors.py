@@ -1,0 +1,30 @@
+"""What the package raises, and what it warns with."""
+
+
+class Error(RuntimeError):
+    """What failed and what to do about it. `kind` is a name from Rust's `ErrorKind`, such as `NoDevice`."""
+
+    __module__ = "gpu_timing"
+
+    def __init__(self, message: str, kind: str = "Other") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class InvalidInput(Error, ValueError):
+    """A setting or another argument was refused."""
+
+    __module__ = "gpu_timing"
+
+    def __init__(self, message: str, kind: str = "InvalidInput") -> None:
+        super().__init__(message, kind)
+
+
+class TimingWarning(UserWarning):
+    """A reason to read a time with care. `kind` is the note's name, such as `launch-bound`."""
+
+    __module__ = "gpu_timing"
+
+    def __init__(self, message: str, kind: str = "other") -> None:
+        super().__init__(message)
+        self.kind = kind

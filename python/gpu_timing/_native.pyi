@@ -1,0 +1,112 @@
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, ParamSpec, TypeAlias, TypeVar, final
+
+from ._axes import Dimension, Plain
+from ._program import Script
+from ._targets import On
+
+__all__ = [
+    "MAX_STATES",
+    "MOST_CANDIDATES",
+    "VERSION",
+    "Bench",
+    "Profile",
+    "Settings",
+    "Target",
+    "command",
+    "declare",
+    "fastest",
+    "main",
+    "measure",
+    "region",
+    "regions_are_on",
+    "serve",
+    "set_environment",
+    "set_torch_profiler",
+]
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+_Data: TypeAlias = dict[str, Any]
+_Work: TypeAlias = Callable[[], object]
+_Path: TypeAlias = str | os.PathLike[str]
+
+MAX_STATES: int
+MOST_CANDIDATES: int
+VERSION: str
+
+@final
+class Target:
+    @staticmethod
+    def host() -> Target: ...
+    @staticmethod
+    def cuda(handle: int, device: int | None, owner: object) -> Target: ...
+
+@final
+class Settings:
+    def __new__(cls, pairs: Sequence[tuple[str, str]]) -> Settings: ...
+
+@final
+class Bench:
+    def device(self) -> _Data: ...
+    def declare(
+        self, *, items: int | None = None, flops: int | None = None, reads: int | None = None, writes: int | None = None
+    ) -> None: ...
+    def column(self, name: str, value: Plain) -> None: ...
+    def skip(self, reason: str) -> None: ...
+    def run(self, work: _Work, reset: _Work | None, target: Target) -> None: ...
+    def measurement(self, name: str) -> _Data | None: ...
+
+@final
+class region:
+    def __new__(cls, name: str, *, on: On = None, label: object = None) -> region: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, _kind: object, _error: object, _traceback: object) -> None: ...
+    def __call__(self, function: Callable[_P, _R]) -> Callable[_P, _R]: ...
+
+@final
+class Profile:
+    def __new__(
+        cls,
+        enabled: bool,
+        table: bool,
+        json: _Path | None,
+        trace: _Path | None,
+        timer: str,
+        budget_percent: float | None,
+    ) -> Profile: ...
+    def snapshot(self) -> _Data: ...
+    def last(self, name: str) -> float | None: ...
+    def reset(self) -> None: ...
+    def finish(self) -> _Data: ...
+
+def regions_are_on() -> bool: ...
+def set_environment(prefix: _Path) -> None: ...
+def set_torch_profiler(is_running: bool | None) -> None: ...
+def measure(
+    name: str, work: _Work, reset: _Work | None, target: Target, settings: Settings, quantiles: Sequence[float]
+) -> tuple[_Data, list[float]]: ...
+def fastest(
+    name: str,
+    candidates: Sequence[tuple[_R, str]],
+    work: Callable[[_R], object],
+    reset: _Work | None,
+    target: Target,
+    settings: Settings,
+) -> _Data: ...
+def declare(
+    body: Callable[[Bench, dict[str, Plain]], str | None],
+    *,
+    name: str,
+    place: tuple[str, int],
+    tags: Sequence[str],
+    on_request: bool,
+    is_on_host: bool,
+    dimensions: Sequence[Dimension],
+    baseline: Sequence[tuple[str, Plain]],
+    settings: Settings,
+) -> None: ...
+def main(script: Script, arguments: Sequence[str]) -> int: ...
+def serve() -> NoReturn: ...
+def command(arguments: Sequence[str]) -> int: ...

@@ -1,0 +1,145 @@
+//! A state's `Bench`, lent to a Python function.
+
+use std::ptr::NonNull;
+
+use gpu_timing::python::{self, Work};
+use gpu_timing::{Backend, DeviceInfo, Measurement, Outcome, Value};
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pythonize::pythonize;
+
+use crate::calls::measurement_data;
+use crate::errors::exception;
+use crate::targets::Target;
+use crate::work::Callables;
+
+/// An axis's or a column's value.
+#[derive(FromPyObject)]
+pub enum Plain {
+    Int(i128),
+    Float(f64),
+    Text(String),
+}
+
+impl From<Plain> for Value {
+    fn from(plain: Plain) -> Self {
+        match plain {
+            Plain::Int(value) => value.into(),
+            Plain::Float(value) => value.into(),
+            Plain::Text(value) => value.into(),
+        }
+    }
+}
+
+/// A `Bench` of any backend.
+trait AnyBench: Send {
+    fn info(&self) -> DeviceInfo;
+    fn declare(&mut self, items: Option<usize>, flops: Option<usize>, reads: Option<usize>, writes: Option<usize>);
+    fn column(&mut self, name: String, value: Value);
+    fn skip(&mut self, reason: &str);
+    fn run(&mut self, on: &gpu_timing::Target, work: &mut dyn Work) -> Outcome;
+    fn measurement(&self) -> Option<&Measurement>;
+}
+
+impl<B: Backend> AnyBench for gpu_timing::Bench<B> {
+    fn info(&self) -> DeviceInfo {
+        self.device().info().clone()
+    }
+
+    fn declare(&mut self, items: Option<usize>, flops: Option<usize>, reads: Option<usize>, writes: Option<usize>) {
+        let counters = [Self::items, Self::flops, Self::reads::<u8>, Self::writes::<u8>];
+        for (add, count) in counters.into_iter().zip([items, flops, reads, writes]) {
+            count.map(|count| add(self, count));
+        }
+    }
+
+    fn column(&mut self, name: String, value: Value) {
+        self.column(name, value);
+    }
+
+    fn skip(&mut self, reason: &str) {
+        let _ = self.skip(reason);
+    }
+
+    fn run(&mut self, on: &gpu_timing::Target, work: &mut dyn Work) -> Outcome {
+        python::run(self.on(on), work)
+    }
+
+    fn measurement(&self) -> Option<&Measurement> {
+        self.measurement()
+    }
+}
+
+/// The pointer is cleared when the loan ends, since Python may keep the object.
+#[pyclass(module = "gpu_timing._native")]
+pub struct Bench(Option<NonNull<dyn AnyBench>>);
+
+// SAFETY: a `Bench` is `Send`, and PyO3 lends this to one caller at a time, since each method takes `&mut self`.
+unsafe impl Send for Bench {}
+// SAFETY: as above.
+unsafe impl Sync for Bench {}
+
+impl Bench {
+    pub fn lend<B: Backend, T>(
+        py: Python,
+        bench: &mut gpu_timing::Bench<B>,
+        user: impl FnOnce(&Bound<Self>) -> PyResult<T>,
+    ) -> PyResult<T> {
+        struct Loan<'py>(Bound<'py, Bench>);
+
+        impl Drop for Loan<'_> {
+            /// A thread that the benchmark left behind may be in `run`, and must leave it first.
+            fn drop(&mut self) {
+                while self.0.try_borrow_mut().map(|mut lent| lent.0 = None).is_err() {
+                    self.0.py().detach(std::thread::yield_now);
+                }
+            }
+        }
+
+        user(&Loan(Bound::new(py, Self(Some(NonNull::from(bench as &mut dyn AnyBench))))?).0)
+    }
+
+    fn lent(&mut self) -> PyResult<&mut dyn AnyBench> {
+        // SAFETY: the pointer is there only while `lend` holds the one borrow of its `Bench`.
+        let lent = self.0.map(|mut bench| unsafe { bench.as_mut() });
+        Ok(lent.ok_or_else(|| PyRuntimeError::new_err("this `bench` is of a state that has ended"))?)
+    }
+}
+
+#[pymethods]
+impl Bench {
+    fn device<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.lent()?.info())?)
+    }
+
+    #[pyo3(signature = (*, items = None, flops = None, reads = None, writes = None))]
+    fn declare(
+        &mut self,
+        items: Option<usize>,
+        flops: Option<usize>,
+        reads: Option<usize>,
+        writes: Option<usize>,
+    ) -> PyResult<()> {
+        self.lent().map(|bench| bench.declare(items, flops, reads, writes))
+    }
+
+    fn column(&mut self, name: String, value: Plain) -> PyResult<()> {
+        self.lent().map(|bench| bench.column(name, value.into()))
+    }
+
+    fn skip(&mut self, reason: &str) -> PyResult<()> {
+        self.lent().map(|bench| bench.skip(reason))
+    }
+
+    fn run(&mut self, py: Python, work: Py<PyAny>, reset: Option<Py<PyAny>>, target: &Target) -> PyResult<()> {
+        let (bench, callables) =
+            (self.lent()?, Callables { work, reset, candidates: Vec::new(), is_on_host: target.is_host });
+        callables.lend(py, |work, _| bench.run(&target.inner, work))?.map_err(|error| exception(py, &*error))
+    }
+
+    fn measurement<'py>(&mut self, py: Python<'py>, name: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let bench = self.lent()?;
+        let data = |times| measurement_data(py, times, python::measurement_table(&bench.info(), name, times));
+        bench.measurement().map(data).transpose()
+    }
+}

@@ -1,0 +1,100 @@
+//! `measure` and `fastest`, and their results as plain data.
+
+use gpu_timing::{Measurement, Measurer, Times, python};
+use pyo3::prelude::*;
+use pythonize::pythonize;
+
+use crate::errors::{OrRaise, exception};
+use crate::targets::Target;
+use crate::work::Callables;
+
+#[pyclass(frozen, module = "gpu_timing._native")]
+pub struct Settings(pub gpu_timing::Settings);
+
+#[pymethods]
+impl Settings {
+    /// Each pair is a keyword, and the text that its flag would be given.
+    #[new]
+    fn new(py: Python, pairs: Vec<(String, String)>) -> PyResult<Self> {
+        let mut settings = gpu_timing::Settings::default();
+        pairs.iter().try_for_each(|(name, text)| python::set(&mut settings, name, text)).or_raise(py)?;
+        Ok(Self(settings))
+    }
+}
+
+/// The fields of `times`, and what its methods give.
+fn times_data<'py>(py: Python<'py>, times: &Times) -> PyResult<Bound<'py, PyAny>> {
+    let data = pythonize(py, times)?;
+    data.set_item("quoted_s", times.quoted_s())?;
+    data.set_item("noise", times.noise())?;
+    data.set_item("relative_error", times.relative_error())?;
+    Ok(data)
+}
+
+pub fn measurement_data<'py>(py: Python<'py>, measurement: &Measurement, table: String) -> PyResult<Bound<'py, PyAny>> {
+    let (data, Measurement { cold, hot, graph, plain_loop, sustained, .. }) =
+        (pythonize(py, measurement)?, measurement);
+    data.set_item("cold", times_data(py, cold)?)?;
+    for (name, times) in [("hot", hot), ("graph", graph), ("plain_loop", plain_loop), ("sustained", sustained)] {
+        data.set_item(name, times.as_ref().map(|times| times_data(py, times)).transpose()?)?;
+    }
+    data.set_item("kernels", pythonize(py, &measurement.kernels)?)?;
+    data.set_item("joules_per_call", measurement.joules_per_call())?;
+    data.set_item("_table", table)?;
+    Ok(data)
+}
+
+/// Returns the measurement, and these quantiles of its cold samples.
+#[pyfunction]
+pub fn measure<'py>(
+    name: &str,
+    work: Bound<'py, PyAny>,
+    reset: Option<Py<PyAny>>,
+    target: &Target,
+    settings: &Settings,
+    quantiles: Vec<f64>,
+) -> PyResult<(Bound<'py, PyAny>, Vec<f64>)> {
+    let py = work.py();
+    let measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
+    let callables = Callables { work: work.unbind(), reset, candidates: Vec::new(), is_on_host: target.is_host };
+    let measured = callables.lend(py, |work, _| python::measure(&measurer, work))?.or_raise(py)?;
+    let quantiles_s = quantiles.iter().map(|&share| python::quantile_s(&measured.cold, share)).collect();
+    Ok((measurement_data(py, &measured, python::measurement_table(measurer.device(), name, &measured))?, quantiles_s))
+}
+
+/// A race, with each candidate by its position.
+#[derive(IntoPyObject)]
+pub struct Race<'py> {
+    best: usize,
+    ties: Vec<usize>,
+    times: Vec<(usize, Bound<'py, PyAny>)>,
+    failures: Vec<(usize, PyErr)>,
+    measurement: Bound<'py, PyAny>,
+    table: String,
+}
+
+/// Each candidate comes with its label.
+#[pyfunction]
+pub fn fastest<'py>(
+    name: &str,
+    candidates: Vec<(Py<PyAny>, String)>,
+    work: Bound<'py, PyAny>,
+    reset: Option<Py<PyAny>>,
+    target: &Target,
+    settings: &Settings,
+) -> PyResult<Race<'py>> {
+    let (py, (candidates, labels)): (_, (_, Vec<_>)) = (work.py(), candidates.into_iter().unzip());
+    let measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
+    let callables = Callables { work: work.unbind(), reset, candidates, is_on_host: target.is_host };
+    let race =
+        callables.lend(py, |work, current| python::fastest(&measurer, labels.len(), current, work))?.or_raise(py)?;
+    let best_table = python::measurement_table(measurer.device(), &labels[*race.best()], race.measurement());
+    Ok(Race {
+        best: *race.best(),
+        ties: race.ties().copied().collect(),
+        times: race.times().map(|(&index, times)| Ok((index, times_data(py, times)?))).collect::<PyResult<_>>()?,
+        failures: race.failures().map(|(&index, cause)| (index, exception(py, cause))).collect(),
+        measurement: measurement_data(py, race.measurement(), best_table)?,
+        table: python::race_table(measurer.device(), name, &labels, &race),
+    })
+}

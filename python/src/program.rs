@@ -1,0 +1,198 @@
+//! A script as a benchmark program: its declared benchmarks, its workers, and its `main`.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use gpu_timing::python::{self, AxisType, Declaration, DeclaredAxes, Language, Program};
+use gpu_timing::{Backend, Cuda, Host, Outcome, StateId, Suite, Value};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::bench::{Bench, Plain};
+use crate::calls::Settings;
+
+struct Declared {
+    declaration: Declaration,
+    is_on_host: bool,
+    /// It takes a `Bench` and the axes' values, and returns why the state failed, if it did.
+    body: Py<PyAny>,
+}
+
+static DECLARED: Mutex<Vec<&'static Declared>> = Mutex::new(Vec::new());
+
+/// An axis's name, its kind, and the names of its objects.
+type Axis = (String, String, Vec<String>);
+
+#[pyfunction]
+#[pyo3(signature = (body, *, name, place, tags, on_request, is_on_host, dimensions, baseline, settings))]
+#[allow(clippy::too_many_arguments)]
+pub fn declare(
+    body: Py<PyAny>,
+    name: String,
+    place: (String, u32),
+    tags: Vec<String>,
+    on_request: bool,
+    is_on_host: bool,
+    dimensions: Vec<(Vec<Axis>, Vec<Vec<Plain>>)>,
+    baseline: Vec<(String, Plain)>,
+    settings: &Settings,
+) -> PyResult<()> {
+    let dimensions = dimensions.into_iter().map(|(axes, rows)| {
+        let rows = rows.into_iter().map(|row| row.into_iter().map(Value::from).collect()).collect();
+        Ok(DeclaredAxes { axes: axes.into_iter().map(typed).collect::<PyResult<_>>()?, rows })
+    });
+    let declaration = Declaration {
+        name,
+        file: place.0,
+        line: place.1,
+        tags,
+        on_request,
+        dimensions: dimensions.collect::<PyResult<_>>()?,
+        baseline: baseline.into_iter().map(|(axis, value)| (axis, value.into())).collect(),
+        settings: settings.0.clone(),
+    };
+    let declared = Box::leak(Box::new(Declared { declaration, is_on_host, body }));
+    DECLARED.lock().unwrap_or_else(PoisonError::into_inner).push(declared);
+    Ok(())
+}
+
+fn typed((name, kind, names): Axis) -> PyResult<(String, AxisType)> {
+    let held = match kind.as_str() {
+        "int" => AxisType::Int,
+        "pow2" => AxisType::Pow2,
+        "float" => AxisType::Float,
+        "text" => AxisType::Text,
+        "named" => AxisType::Named(names),
+        _ => return Err(PyValueError::new_err(format!("`{kind}` is no kind of axis"))),
+    };
+    Ok((name, held))
+}
+
+fn suite() -> Suite<'static> {
+    let mut suite = Suite::new();
+    for &declared in DECLARED.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        match declared.is_on_host {
+            true => declared.declaration.add_to::<Host>(&mut suite, |bench, state| declared.call(bench, state)),
+            false => declared.declaration.add_to::<Cuda>(&mut suite, |bench, state| declared.call(bench, state)),
+        }
+    }
+    suite
+}
+
+impl Declared {
+    fn call<B: Backend>(&self, bench: &mut gpu_timing::Bench<B>, state: &StateId) -> Outcome {
+        let failure: Option<String> = Python::attach(|py| {
+            let point = PyDict::new(py);
+            state.axes().try_for_each(|(axis, value)| match value {
+                Value::Int(value) => point.set_item(axis, value),
+                Value::Float(value) => point.set_item(axis, value),
+                text => point.set_item(axis, text.to_string()),
+            })?;
+            Bench::lend(py, bench, |bench| self.body.bind(py).call1((bench, point))?.extract())
+        })?;
+        failure.map_or(Ok(()), |cause| Err(cause.into()))
+    }
+}
+
+/// How this script was started.
+#[derive(FromPyObject)]
+pub struct Script {
+    name: String,
+    folder: PathBuf,
+    /// The interpreter, and its flags.
+    python: Vec<OsString>,
+    /// The script's path, or `-m` and its module.
+    source: Vec<OsString>,
+    arguments: Vec<OsString>,
+    working_folder: PathBuf,
+    /// Set in a worker's environment.
+    worker_mark: String,
+}
+
+enum ForMainThread {
+    Run(Box<dyn FnOnce() + Send>),
+    Exit(u8),
+}
+
+static RUNNING: OnceLock<(Script, Sender<ForMainThread>)> = OnceLock::new();
+
+fn running() -> &'static (Script, Sender<ForMainThread>) {
+    RUNNING.get().expect("`main` sets it before the runner starts")
+}
+
+/// A worker is given the script's own arguments, which its top level may parse.
+fn worker(source: &[OsString]) -> Command {
+    let script = &running().0;
+    let mut command = Command::new(&script.python[0]);
+    command.args(&script.python[1..]).args(source).args(&script.arguments);
+    command.current_dir(&script.working_folder).env(&script.worker_mark, "1");
+    command
+}
+
+static PYTHON: Language = Language {
+    suite,
+    marks: ["`@benchmark`"; 2],
+    if_empty: "Import or define each one before the call of `main()`.",
+    own_worker: || worker(&running().0.source),
+    other_worker: |program: &Path| match program.extension().is_some_and(|it| it == "py") {
+        true => worker(&[program.into()]),
+        false => (python::RUST.other_worker)(program),
+    },
+    // PyTorch keeps its default device, its stream and its modes for each thread, so the benchmarks get the main one.
+    spawn: |serve| running().1.send(ForMainThread::Run(serve)).map_err(|_| std::io::ErrorKind::BrokenPipe.into()),
+    home: || running().0.folder.join(".gpu-timing"),
+};
+
+/// Returns the exit status.
+#[pyfunction]
+pub fn main(py: Python, script: Script, arguments: Vec<OsString>) -> PyResult<u8> {
+    const INTERRUPTED: u8 = 130;
+    static HAS_RUN_HERE: AtomicBool = AtomicBool::new(false);
+    let (sender, received) = mpsc::channel();
+    RUNNING.set((script, sender)).map_err(|_| PyRuntimeError::new_err("a process calls `main()` only once"))?;
+    let (script, sender) = running();
+    let program = Program {
+        package: Some("python"),
+        target: Some(&script.name),
+        folder: script.folder.to_str(),
+        language: &PYTHON,
+    };
+    std::thread::Builder::new().name("gpu-timing runner".into()).stack_size(8 << 20).spawn(move || {
+        const PANICKED: u8 = 101;
+        match std::panic::catch_unwind(|| python::main(arguments, program)).unwrap_or(PANICKED) {
+            // Under `--no-isolate`, the main thread may be in a benchmark that never returns.
+            INTERRUPTED if HAS_RUN_HERE.load(Ordering::Relaxed) => std::process::exit(INTERRUPTED.into()),
+            status => sender.send(ForMainThread::Exit(status)).is_ok(),
+        }
+    })?;
+    Ok(py.detach(move || {
+        loop {
+            match received.recv().expect("the sender is static") {
+                ForMainThread::Run(serve) => {
+                    HAS_RUN_HERE.store(true, Ordering::Relaxed);
+                    serve();
+                }
+                ForMainThread::Exit(status) => break status,
+            }
+        }
+    }))
+}
+
+/// Makes this process a worker. It does not return.
+#[pyfunction]
+pub fn serve(py: Python) {
+    py.detach(|| {
+        suite().serve();
+    });
+}
+
+/// The `gpu-timing` command. Returns the exit status.
+#[pyfunction]
+pub fn command(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| python::command(arguments))
+}

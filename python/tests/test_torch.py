@@ -1,0 +1,127 @@
+"""Real PyTorch, Triton and CuPy, on a real GPU. torch.profiler gives the true times."""
+
+import importlib.util
+import statistics
+from pathlib import Path
+
+import pytest
+
+import gpu_timing as gt
+
+pytestmark = pytest.mark.filterwarnings("ignore::gpu_timing.TimingWarning")
+EXAMPLES = Path(__file__).parents[1] / "examples"
+CYCLES = 200_000
+
+
+def profiled_s(torch, work):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        for _ in range(9):
+            work()
+        torch.cuda.synchronize()
+    times_us = [event.device_time for event in profile.events() if event.device_type.name == "CUDA"]
+    assert len(times_us) == 9
+    return statistics.median(times_us) / 1e6
+
+
+def kinds(times):
+    return [doubt.kind for doubt in times.doubts]
+
+
+def test_tracing_and_torch_profiler_take_turns(torch):
+    def work():
+        torch.cuda._sleep(CYCLES)
+
+    truth_s = pytest.approx(gt.measure(work).cold.median_s, rel=0.03)
+    for _ in range(2):
+        assert gt.explain(work).kernels[0].counters
+        assert profiled_s(torch, work) == truth_s
+        assert gt.measure(work, timer="cupti").cold.median_s == truth_s
+        assert profiled_s(torch, work) == truth_s
+        with gt.Profile(timer="cupti", table=False) as profile, gt.region("step"):
+            work()
+        assert profile.report.regions[0].busy_total_ns / 1e9 == truth_s
+    with torch.profiler.profile(), pytest.raises(gt.Error, match=r"torch\.profiler is running"):
+        gt.measure(work, timer="cupti")
+    with open("/proc/self/maps") as maps:
+        assert len({line.split()[-1] for line in maps if "libcupti" in line}) == 1
+
+
+def test_each_librarys_current_stream_is_timed(torch):
+    import cupy
+
+    x, y, stream = torch.ones(1 << 22, device="cuda"), cupy.ones(1 << 22, "float32"), torch.cuda.Stream()
+    usual_s = pytest.approx(gt.measure(lambda: x + x).cold.median_s, rel=0.05)
+    with torch.cuda.stream(stream):
+        assert gt.measure(lambda: x + x).cold.median_s == usual_s
+        assert gt.measure(lambda: x + x, graph=True).graph
+        with pytest.raises(gt.Error, match="no work reached"):
+            gt.measure(lambda: x + x, on=torch.cuda.default_stream())
+    with cupy.cuda.Stream(non_blocking=True) as own:
+        assert gt.measure(lambda: y + y).cold.median_s == pytest.approx(
+            gt.measure(lambda: y + y, on=own).cold.median_s, rel=0.05
+        )
+
+
+def test_the_allocator_and_the_collector_change_no_time(torch):
+    x = torch.ones(1 << 26, device="cuda")
+
+    def litters():
+        cycle = [x + x]
+        cycle.append(cycle)
+
+    usual_s = gt.measure(lambda: x + x).cold.median_s
+    torch.cuda.empty_cache()
+    assert gt.measure(litters).cold.median_s == pytest.approx(usual_s, rel=0.03)
+    assert "includes-host-time" in kinds(gt.measure(lambda: x.sum().item()))
+    assert "includes-host-time" in kinds(gt.measure(lambda: (torch.cuda.empty_cache(), x + x)))
+
+
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+def test_a_first_call_may_compile(torch, mode):
+    gt.use_in_inductor()
+    x = torch.ones(1 << 24, device="cuda")
+    compiled = torch.compile(lambda x: (x.sin() + x).relu(), mode=mode)
+    first, again = gt.measure(lambda: compiled(x)), gt.measure(lambda: compiled(x))
+    assert first.cold.median_s == pytest.approx(again.cold.median_s, rel=0.05)
+    assert "includes-host-time" not in kinds(first)
+
+
+def test_inductor_tunes_by_do_bench_and_a_region_survives_compiling(torch, monkeypatch):
+    from gpu_timing import _autotuners
+
+    results, do_bench = [], _autotuners.do_bench
+    monkeypatch.setattr(_autotuners, "do_bench", lambda *a, **k: results.append(do_bench(*a, **k)) or results[-1])
+    gt.use_in_inductor()
+
+    @torch.compile
+    def model(x):
+        with gt.region("inside"):
+            return x.cos() * 3
+
+    x = torch.zeros(1 << 20, device="cuda")
+    assert torch.compile(lambda x: x.cos() * 5, options={"max_autotune_pointwise": True})(x)[0] == 5
+    assert len(results) > 1
+    assert model(x)[0] == 3
+    with gt.Profile(table=False) as profile:
+        model(x)
+    assert [(row.path, row.timed_calls) for row in profile.report.regions] == [(["inside"], 1)]
+
+
+def test_a_transformer_step_is_launch_bound_and_its_regions_have_its_kernels(torch):
+    specification = importlib.util.spec_from_file_location("transformer", EXAMPLES / "transformer.py")
+    example = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(example)
+    assert "launch-bound" in kinds(gt.measure(example.step))
+    with gt.Profile(timer="cupti", table=False) as profile:
+        example.step()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as theirs:
+        example.step()
+        torch.cuda.synchronize()
+    launches = {row.path[0]: sum(kernel.launches for kernel in row.kernels) for row in profile.report.regions}
+    assert launches.keys() == {"forward", "backward"}
+    assert sum(launches.values()) == sum(event.device_type.name == "CUDA" for event in theirs.events())
+
+
+def test_the_softmax_example_runs(torch, scripts):
+    stdout = scripts.run(EXAMPLES / "softmax.py").stdout
+    assert all(words in stdout for words in ("float16", "÷ variant=torch", "8 states measured")), stdout
