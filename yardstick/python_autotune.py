@@ -4,10 +4,11 @@ It exits with 1 if gpu-timing misses a target.
 """
 
 import itertools
+import multiprocessing
 import statistics
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -32,16 +33,24 @@ def tune(arguments: list[Any], do_bench: Callable[..., Any] | None) -> tuple[int
     """The position of the pick, and the seconds that measuring took."""
     tuned = triton.autotune(CONFIGS, key=["n"], do_bench=do_bench)(product)
     tuned[grid](*arguments)
+    print(f"tuned in {tuned.bench_time:.2f} s", file=sys.stderr)
     return CONFIGS.index(tuned.best_config), tuned.bench_time
 
 
+def inputs(n: int) -> list[Any]:
+    return [*(torch.randn(n, n, dtype=torch.float16, device="cuda") for _ in range(3)), n]
+
+
+def compile_one(position: int) -> None:
+    product.warmup(*inputs(SIDES[0]), grid=(1,), **CONFIGS[position].all_kwargs())
+
+
 def main() -> None:
-    shapes = [[*(torch.randn(n, n, dtype=torch.float16, device="cuda") for _ in range(3)), n] for n in SIDES]
-    calls = [[partial(product[grid], *shape, **config.all_kwargs()) for config in CONFIGS] for shape in shapes]
     # Everything is compiled and loaded first, so that only measuring is timed.
-    calls[0][0]()
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda config: product.warmup(*shapes[0], grid=(1,), **config.all_kwargs()), CONFIGS))
+    with ProcessPoolExecutor(9, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(compile_one, range(len(CONFIGS))))
+    shapes = [inputs(n) for n in SIDES]
+    calls = [[partial(product[grid], *shape, **config.all_kwargs()) for config in CONFIGS] for shape in shapes]
     for call in itertools.chain(*calls):
         call()
     tunings = [(tune(shape, None), [tune(shape, gt.do_bench) for _ in range(RUNS)]) for shape in shapes]

@@ -66,7 +66,7 @@ def run_nvbench(results: str) -> None:
 
     def benchmark(state: Any) -> None:
         call, stream = CALLS[list(CALLS)[state.get_int64("call")]], state.get_stream().addressof()
-        with torch.cuda.stream(torch.cuda.ExternalStream(stream)), cupy.cuda.ExternalStream(stream):
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream)), cupy.cuda.Stream.from_external(state.get_stream()):
             call()
             state.exec(lambda _: call(), batched=False)
 

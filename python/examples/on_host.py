@@ -1,4 +1,4 @@
-"""Two ways to add numbers up, ranked on the CPU. It needs no GPU. Try `--help`, `--html page.html` and `--repeats 3`."""
+"""Two ways to add numbers up, ranked on the CPU. It needs no GPU. Try `--help` and `--html page.html`."""
 
 import math
 from collections.abc import Callable, Iterable

@@ -12,7 +12,7 @@ from ._errors import InvalidInput
 from ._native import MAX_STATES
 
 Plain: TypeAlias = int | float | str
-Axes: TypeAlias = Mapping[str | tuple[str, ...], Iterable[Any]] | Mapping[str, Iterable[Any]]
+Axes: TypeAlias = Mapping[Any, Iterable[Any]]
 Dimension: TypeAlias = tuple[list[tuple[str, str, list[str]]], list[list[Plain]]]
 
 _LARGEST_EXPONENT = 126
@@ -25,7 +25,7 @@ class _PowersOfTwo(list[int]):
 def pow2(exponents: Iterable[int]) -> list[int]:
     """An axis of powers of two, which show as `2^10`."""
     held = _limited(exponents)
-    if not all(isinstance(exponent, numbers.Integral) and 0 <= exponent <= _LARGEST_EXPONENT for exponent in held):
+    if not all(isinstance(exponent, numbers.Integral) and 0 <= int(exponent) <= _LARGEST_EXPONENT for exponent in held):
         raise InvalidInput(f"`pow2` takes exponents, which are whole numbers from 0 to {_LARGEST_EXPONENT}")
     return _PowersOfTwo(1 << int(exponent) for exponent in held)
 

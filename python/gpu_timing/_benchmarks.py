@@ -26,7 +26,7 @@ class HasBytes(Protocol):
     def nbytes(self) -> int: ...
 
 
-def _count(count: SupportsIndex | float) -> int:
+def _count(count: object) -> int:
     """Counts are often written with `/`, which gives a float."""
     whole = int(count) if isinstance(count, float) and count.is_integer() else count
     if not isinstance(whole, SupportsIndex) or not 0 <= operator.index(whole) < 1 << 64:
@@ -34,9 +34,10 @@ def _count(count: SupportsIndex | float) -> int:
     return operator.index(whole)
 
 
-def _bytes(sizes: Iterable[HasBytes | SupportsIndex]) -> int:
+def _bytes(sizes: Iterable[Any]) -> int:
     # A NumPy integer is a count, though it has `nbytes` too.
-    return sum(_count(size if isinstance(size, numbers.Real) else getattr(size, "nbytes", size)) for size in sizes)  # type: ignore[arg-type]
+    counts = [size if isinstance(size, numbers.Real) else getattr(size, "nbytes", size) for size in sizes]
+    return _count(sum(_count(count) for count in counts))
 
 
 class Bench:
@@ -159,7 +160,7 @@ def benchmark(
         def body(native: _native.Bench, point: dict[str, _axes.Plain]) -> str | None:
             try:
                 function(Bench(native, own_name), **{axis: by_name[axis].value(cell) for axis, cell in point.items()})
-            except BaseException as error:  # Even `sys.exit` fails only this state.
+            except BaseException as error:  # noqa: BLE001 - even `sys.exit` fails only this state
                 return _failure(error, file)
             finally:
                 # A worker is killed when it is no longer needed.

@@ -58,12 +58,12 @@ def title(work: object) -> str:
 
 
 def measure_quietly(
-    work: Work, on: On, reset: Work | None, settings: Mapping[str, Setting], quantiles: Sequence[float] = ()
+    work: Work, on: On, reset: Work | None, settings: Mapping[str, Setting], for_autotuner: list[float] | None = None
 ) -> tuple[Measurement, list[float]]:
-    """The measurement and these quantiles of its cold samples, with no warnings."""
+    """The measurement, with no warnings. An autotuner gets it sooner, with these quantiles of the cold samples."""
     prepare(work, reset)
     checked = settings_of(settings)
-    data, quantiles_s = _native.measure(title(work), work, reset, for_call(on), checked, list(quantiles))
+    data, quantiles_s = _native.measure(title(work), work, reset, for_call(on), checked, for_autotuner)
     return build(Measurement, data), quantiles_s
 
 

@@ -85,7 +85,12 @@ def regions_are_on() -> bool: ...
 def set_environment(prefix: _Path) -> None: ...
 def set_torch_profiler(is_running: bool | None) -> None: ...
 def measure(
-    name: str, work: _Work, reset: _Work | None, target: Target, settings: Settings, quantiles: Sequence[float]
+    name: str,
+    work: _Work,
+    reset: _Work | None,
+    target: Target,
+    settings: Settings,
+    for_autotuner: Sequence[float] | None,
 ) -> tuple[_Data, list[float]]: ...
 def fastest(
     name: str,

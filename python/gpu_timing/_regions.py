@@ -83,7 +83,7 @@ class Profile:
             raise Error("the profile is not running: use it in a `with` statement, or call `start`")
         return self._running
 
-    def __enter__(self) -> "Profile":
+    def __enter__(self) -> "Profile":  # noqa: PYI034 - Python 3.10 has no `Self`
         return self if self._running is not None else self.start()
 
     def __exit__(self, *_: object) -> None:

@@ -36,8 +36,8 @@ def named(on: On, device: int | None = None) -> Target:
         return _HOST
     if isinstance(on, int) and not isinstance(on, bool):
         handle = on
-    elif hasattr(on, "__cuda_stream__"):
-        version, handle = on.__cuda_stream__()
+    elif protocol := getattr(on, "__cuda_stream__", None):
+        version, handle = protocol()
         if version != 0:
             raise InvalidInput(f"`on` has version {version} of `__cuda_stream__`, and only version 0 is known")
         own = getattr(on, "device_index", getattr(on, "device_id", None))

@@ -44,7 +44,7 @@ pub fn measurement_data<'py>(py: Python<'py>, measurement: &Measurement, table: 
     Ok(data)
 }
 
-/// Returns the measurement, and these quantiles of its cold samples.
+/// Returns the measurement, and the quantiles of its cold samples that an autotuner asks for.
 #[pyfunction]
 pub fn measure<'py>(
     name: &str,
@@ -52,13 +52,14 @@ pub fn measure<'py>(
     reset: Option<Py<PyAny>>,
     target: &Target,
     settings: &Settings,
-    quantiles: Vec<f64>,
+    for_autotuner: Option<Vec<f64>>,
 ) -> PyResult<(Bound<'py, PyAny>, Vec<f64>)> {
     let py = work.py();
     let measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
     let callables = Callables { work: work.unbind(), reset, candidates: Vec::new(), is_on_host: target.is_host };
-    let measured = callables.lend(py, |work, _| python::measure(&measurer, work))?.or_raise(py)?;
-    let quantiles_s = quantiles.iter().map(|&share| python::quantile_s(&measured.cold, share)).collect();
+    let measured =
+        callables.lend(py, |work, _| python::measure(&measurer, work, for_autotuner.is_some()))?.or_raise(py)?;
+    let quantiles_s = for_autotuner.iter().flatten().map(|&share| python::quantile_s(&measured.cold, share)).collect();
     Ok((measurement_data(py, &measured, python::measurement_table(measurer.device(), name, &measured))?, quantiles_s))
 }
 

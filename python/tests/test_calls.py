@@ -43,7 +43,7 @@ def test_a_result_has_the_rust_names_a_table_and_plain_forms():
 
 
 def test_the_records_leave_out_none_of_the_engines_public_fields():
-    data, _ = _native.measure("", nap, None, _targets.named(gt.Host), _calls.settings_of({"max_time": 0}), [])
+    data, _ = _native.measure("", nap, None, _targets.named(gt.Host), _calls.settings_of({"max_time": 0}), None)
     assert data.keys() - {field.name for field in dataclasses.fields(gt.Measurement)} == {"timer"}
     assert data["cold"].keys() - {field.name for field in dataclasses.fields(gt.Times)} == {"processes", "reference_s"}
 

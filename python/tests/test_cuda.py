@@ -54,7 +54,7 @@ def test_the_default_is_the_imported_librarys_stream(cuda, libraries):
 
 
 def test_work_on_another_stream_gets_no_time(cuda):
-    with pytest.raises(gt.Error, match="no work reached the timed stream.*`on=`"):
+    with pytest.raises(gt.Error, match=r"no work reached the timed stream.*`on=`"):
         gt.measure(lambda: cuda.spin(20), on=0)
 
 

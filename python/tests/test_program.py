@@ -73,9 +73,9 @@ def test_a_slowdown_is_found_against_a_baseline_or_another_script(naps):
 
 def test_a_crash_a_hang_or_an_exception_costs_one_state(scripts):
     scripts.write("""
-        FAULTS = {"crash": os.abort, "hang": lambda: time.sleep(99), "raise": lambda: 1 / 0, "exit": sys.exit, "no": int}
+        KINDS = {"crash": os.abort, "hang": lambda: time.sleep(99), "raise": lambda: 1 / 0, "exit": sys.exit, "": int}
 
-        @gt.benchmark(axes={"fault": FAULTS}, on=gt.Host)
+        @gt.benchmark(axes={"fault": KINDS}, on=gt.Host)
         def faulty(bench, fault):
             bench.run(fault)
 
@@ -133,7 +133,7 @@ def test_a_program_with_no_benchmark_or_no_script_says_so(scripts):
     scripts.write("gt.main()")
     assert "no `@benchmark` function" in scripts.run("bench.py", status=2).stderr
     typed = subprocess.run(
-        [sys.executable], input="import gpu_timing; gpu_timing.main()", text=True, capture_output=True
+        [sys.executable], input="import gpu_timing; gpu_timing.main()", text=True, capture_output=True, check=False
     )
     assert "there is no script" in typed.stderr
 

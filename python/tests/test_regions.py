@@ -56,7 +56,7 @@ def test_one_region_serves_many_threads_and_lets_exceptions_through():
 def test_a_region_that_is_off_touches_neither_its_place_nor_its_label():
     class Untouchable:
         def __str__(self):
-            pytest.fail("it was made text")
+            return pytest.fail("it was made text")
 
     with gt.Profile(enabled=False) as profile, gt.region("off", on="nowhere", label=Untouchable()):
         pass

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 
 use super::any_backend::AnyBackend;
+use super::method::Surroundings;
 use super::race::{self, Race};
 use super::stopping::Criterion;
 use super::work::{Closures, Work};
@@ -32,7 +33,7 @@ use crate::results::{Doubt, DoubtKind, Measurement, Settings, Status};
 pub struct Measurer {
     target: Target,
     device: DeviceInfo,
-    pub(crate) settings: Settings,
+    settings: Settings,
 }
 
 impl Measurer {
@@ -111,14 +112,25 @@ impl Measurer {
         race::hold(&|| self.target.queue().sampler(), &self.device, &self.settings, entrants, verify)
     }
 
-    pub(crate) fn measure_by(
+    /// For the Python package, whose work is never compiled with its caller.
+    #[cfg(feature = "__python")]
+    pub(crate) fn measure_work(&self, work: &mut dyn Work, is_hurried: bool) -> Result<Measurement> {
+        self.measure_in(Surroundings { is_hurried, ..Surroundings::default() }, &self.settings, work, true)
+    }
+
+    fn measure_by(&self, settings: &Settings, work: &mut dyn Work, is_optimised: bool) -> Result<Measurement> {
+        self.measure_in(Surroundings::default(), settings, work, is_optimised)
+    }
+
+    fn measure_in(
         &self,
+        around: Surroundings,
         settings: &Settings,
         work: &mut dyn Work,
         is_optimised: bool,
     ) -> Result<Measurement> {
         let mut sampler = self.target.queue().sampler()?;
-        match method::measure(&mut *sampler, work, settings, &self.device, Default::default()).map_err(Error::adopt)? {
+        match method::measure(&mut *sampler, work, settings, &self.device, around).map_err(Error::adopt)? {
             Status::Measured(mut measurement) => {
                 if measurement.on_host && !is_optimised {
                     measurement.doubts.push(Doubt::of(DoubtKind::Unoptimised));

@@ -33,10 +33,12 @@ pub fn set(settings: &mut Settings, name: &str, text: &str) -> Result<(), Error>
     Ok(())
 }
 
+/// Measures `work`. An autotuner is `is_hurried`, and gets a cold time with its checks and little else.
+///
 /// # Errors
 /// As for [`Measurer::measure`].
-pub fn measure(measurer: &Measurer, work: &mut dyn Work) -> Result<Measurement, Error> {
-    measurer.measure_by(&measurer.settings, work, true)
+pub fn measure(measurer: &Measurer, work: &mut dyn Work, is_hurried: bool) -> Result<Measurement, Error> {
+    measurer.measure_work(work, is_hurried)
 }
 
 /// Searches the positions up to `count`. `work` runs the candidate at `current`.

@@ -74,7 +74,7 @@ pub unsafe fn stream(handle: usize, device: Option<usize>, owner: Arc<dyn Send +
     Ok(Stream { raw, context, _owner: Some(owner) }.into())
 }
 
-/// Has NVIDIA's libraries looked for in this Python environment too.
+/// Has CUPTI looked for in this Python environment first.
 pub fn set_environment(prefix: PathBuf) {
     let _ = super::toolkit::OWN_PYTHON.set(prefix);
 }

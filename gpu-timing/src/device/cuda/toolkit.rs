@@ -18,8 +18,13 @@ impl Prefixes {
     pub fn installed() -> Self {
         let named = |names: [&'static str; 2]| names.into_iter().filter_map(std::env::var_os).map(PathBuf::from);
         let usual = ["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from);
-        let pythons = named(["VIRTUAL_ENV", "CONDA_PREFIX"]).chain(OWN_PYTHON.get().cloned());
-        Self::under(named(["CUDA_HOME", "CUDA_PATH"]).chain(usual).chain(pythons))
+        Self::under(named(["CUDA_HOME", "CUDA_PATH"]).chain(usual).chain(named(["VIRTUAL_ENV", "CONDA_PREFIX"])))
+    }
+
+    /// There are none outside the Python package.
+    #[cfg(any(feature = "harness", feature = "regions"))]
+    pub fn of_own_python() -> Self {
+        Self::under(OWN_PYTHON.get().cloned())
     }
 
     /// Each root is a toolkit, a Python environment, or any level of pip's `site-packages/nvidia/cu13`.

@@ -29,7 +29,7 @@ const ROUND_TIME: Duration = Duration::from_millis(3);
 
 /// What else runs beside a measurement. The default is that of a plain call in an application.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Surroundings {
+pub(super) struct Surroundings {
     /// How many other workers of this run have a context open. They are idle, so they do not share the device.
     pub siblings: usize,
     /// Whether regions on other threads are the work's too.

@@ -103,10 +103,14 @@ pub(super) fn without_driver() -> Result<&'static Cupti> {
 }
 
 fn load(newest_major: c_int) -> Result<&'static Cupti> {
-    // Two copies would both hook into the driver, so one that a framework has loaded comes first.
-    let mut names: Vec<_> = version::library_names(newest_major).collect();
-    tiny_sort::stable::sort_by_key(&mut names, |name| !library::is_loaded(name));
-    let (library, path) = library::search(names.into_iter(), &Prefixes::installed()).next().ok_or_else(|| {
+    // Two copies would both hook into the driver. So one that a framework has loaded comes first, and then the one that
+    // it would load later.
+    let names = || version::library_names(newest_major);
+    let pythons = Prefixes::of_own_python();
+    let beside =
+        names().flat_map(|name| pythons.libraries(&name)).filter_map(|path| path.into_os_string().into_string().ok());
+    let in_order = names().filter(|name| library::is_loaded(name)).chain(beside).chain(names());
+    let (library, path) = library::search(in_order, &Prefixes::installed()).next().ok_or_else(|| {
         error!(
             MissingLibrary,
             "CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, `pip install \
