@@ -23,9 +23,11 @@ fn chase<G: Gpu>(bench: &mut Bench<G>, bytes: usize) -> Outcome {
     let mut next = vec![0; lines];
     (0..lines).for_each(|step| next[order[step] as usize] = order[(step + 1) % lines]);
 
-    let (buffer, position, kernel) = (gpu.zeroed(bytes)?, gpu.zeroed(4)?, gpu.kernel(SOURCE, "chase", "")?);
+    let (buffer, position, kernel) = (gpu.zeroed(bytes)?, gpu.zeroed(4)?, gpu.kernel(SOURCE.into(), "chase", "")?);
     // SAFETY: there is an item for each line.
-    unsafe { gpu.launch(&gpu.kernel(SOURCE, "link_lines", "")?, lines, 1, &[&gpu.upload(&next)?, &buffer], &[]) }?;
+    unsafe {
+        gpu.launch(&gpu.kernel(SOURCE.into(), "link_lines", "")?, lines, 1, &[&gpu.upload(&next)?, &buffer], &[])
+    }?;
     // SAFETY: every link leads to a line of the buffer.
     let walk = |steps| unsafe { gpu.launch(&kernel, 1, 1, &[&buffer, &position], &[steps]) };
     // A whole lap, to bring in as much as the cache will hold.

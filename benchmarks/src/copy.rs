@@ -8,7 +8,7 @@ use gpu_timing::cudarc::driver::{CudaSlice, DevicePtrMut, LaunchConfig, PushKern
 use gpu_timing::{Backend, Bench, Cuda, Host, OpenCl, Outcome, gpu_benchmark};
 
 use crate::check;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, Source};
 
 const EXPONENTS: [u32; 4] = [16, 20, 24, 28];
 const ELEMENT_BYTES: usize = 16;
@@ -69,16 +69,28 @@ fn on_cuda(bench: &mut Bench<Cuda>, bytes: usize) -> Outcome {
 
 #[gpu_benchmark(name = "copy", parameters = (max_time = 0.3), axes = (bytes = pow2(EXPONENTS)))]
 fn on_opencl(bench: &mut Bench<OpenCl>, bytes: usize) -> Outcome {
+    portably(bench, bytes)
+}
+
+#[cfg(feature = "wgpu-31")]
+#[gpu_benchmark(name = "copy", parameters = (max_time = 0.3), axes = (bytes = pow2(EXPONENTS)))]
+fn on_wgpu(bench: &mut Bench<gpu_timing::wgpu31::Wgpu>, bytes: usize) -> Outcome {
+    portably(bench, bytes)
+}
+
+fn portably<G: Gpu>(bench: &mut Bench<G>, bytes: usize) -> Outcome {
+    const SOURCE: Source = Source { c: include_str!("kernels/copy.cl"), wgsl: include_str!("kernels/copy.wgsl") };
     let gpu = bench.device();
     if gpu.info().max_allocation_bytes.is_some_and(|largest| bytes as u64 > largest) {
         return bench.skip("the device has no buffer this large");
     }
-    let (kernel, words) =
-        (gpu.kernel(include_str!("kernels/copy.cl"), "copy", "")?, check::pattern(declare(bench, bytes)?));
+    let (kernel, words) = (gpu.kernel(SOURCE, "copy", "")?, check::pattern(declare(bench, bytes)?));
     let (source, target, elements) = (gpu.upload(&words)?, gpu.zeroed(bytes)?, u32::try_from(bytes / ELEMENT_BYTES)?);
+    // A shader knows its buffers' lengths.
+    let numbers = if G::USES_WGSL { vec![] } else { vec![elements] };
     // SAFETY: the arguments are the kernel's, and both buffers hold `elements`.
     bench.run(|| unsafe {
-        gpu.launch(&kernel, (elements as usize).div_ceil(BLOCK), BLOCK, &[&source, &target], &[elements])
+        gpu.launch(&kernel, (elements as usize).div_ceil(BLOCK), BLOCK, &[&source, &target], &numbers)
     })?;
     check::on_device(&gpu, &target, words.len(), check::word)
 }

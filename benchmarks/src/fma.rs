@@ -3,7 +3,7 @@
 use gpu_timing::{Bench, DeviceInfo, DeviceKind, Figure, Outcome};
 
 use crate::check;
-use crate::gpu::{GROUP, Gpu, on_both_backends};
+use crate::gpu::{GROUP, Gpu, Source, on_all_backends};
 use crate::real::{Real, Reals};
 
 /// Enough to cover an FMA's latency on a CPU's two ports.
@@ -13,7 +13,7 @@ const STEPS: usize = 32;
 const ROUNDS: usize = 128;
 const SEED_SETS: usize = 64;
 
-on_both_backends!("fma", fma<T>(), tags = ["compute"], no_batch = true, axes = (T = Reals));
+on_all_backends!("fma", fma<T>(), tags = ["compute"], no_batch = true, axes = (T = Reals));
 
 fn fma<G: Gpu, T: Real>(bench: &mut Bench<G>) -> Outcome {
     let gpu = bench.device();
@@ -21,11 +21,15 @@ fn fma<G: Gpu, T: Real>(bench: &mut Bench<G>) -> Outcome {
     if !T::is_supported(device) {
         return bench.skip("the device has no double precision");
     }
-    let (lanes, groups_a_unit) = if device.kind == DeviceKind::Cpu { (32 / size_of::<T>(), 8) } else { (1, 48) };
-    let groups = device.compute_units.unwrap_or(1) as usize * groups_a_unit;
+    // A WGSL runtime for the CPU makes its own vectors of invocations. wgpu does not tell how many units there are.
+    let (lanes, usual_units, groups_a_unit) = match device.kind {
+        DeviceKind::Cpu => (if G::USES_WGSL { 1 } else { 32 / size_of::<T>() }, 1, 8),
+        _ => (1, 32, 48),
+    };
+    let groups = device.compute_units.unwrap_or(usual_units) as usize * groups_a_unit;
     let vector = if lanes == 1 { T::C.to_owned() } else { format!("{}{lanes}", T::C) };
     let kernel = gpu.kernel(
-        include_str!("kernels/fma.c"),
+        Source { c: include_str!("kernels/fma.c"), wgsl: include_str!("kernels/fma.wgsl") },
         "chains",
         &format!("-DV={vector} -DCHAINS={CHAINS} -DSTEPS={STEPS}"),
     )?;
@@ -44,13 +48,17 @@ fn fma<G: Gpu, T: Real>(bench: &mut Bench<G>) -> Outcome {
         bench.column("Of peak FLOP/s", format!("{:.1}%", 100.0 * flops as f64 / seconds / peak));
     }
 
-    let ends: Vec<T> =
-        starts.iter().map(|&start| (0..STEPS * ROUNDS).fold(start, |x, _| x.mul_add(factor, term))).collect();
-    check::on_device(&gpu, &out, values, |index| {
-        let (set, lane) = (index / lanes % SEED_SETS, index % lanes);
-        (1..CHAINS)
-            .fold(ends[set * CHAINS * lanes + lane], |sum, chain| sum + ends[(set * CHAINS + chain) * lanes + lane])
-    })
+    let check_by = |step: &dyn Fn(T) -> T| {
+        let ends: Vec<T> = starts.iter().map(|&start| (0..STEPS * ROUNDS).fold(start, |x, _| step(x))).collect();
+        check::on_device(&gpu, &out, values, |index| {
+            let (set, lane) = (index / lanes % SEED_SETS, index % lanes);
+            (1..CHAINS)
+                .fold(ends[set * CHAINS * lanes + lane], |sum, chain| sum + ends[(set * CHAINS + chain) * lanes + lane])
+        })
+    };
+    // WGSL lets `fma` round its product.
+    check_by(&|x| x.mul_add(factor, term))
+        .or_else(|fused| if G::USES_WGSL { check_by(&|x| x * factor + term) } else { Err(fused) })
 }
 
 /// At the rated clock, from the lanes that NVIDIA lists for each compute capability.

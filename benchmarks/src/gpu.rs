@@ -1,4 +1,4 @@
-//! The little that the suite needs from CUDA and OpenCL, so that each benchmark is written once.
+//! The little that the suite needs from a backend, so that each benchmark is written once.
 
 use bytemuck::Pod;
 use gpu_timing::cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
@@ -11,13 +11,31 @@ use gpu_timing::{Backend, Cuda, DeviceInfo, OpenCl, Outcome, WorkOutput};
 /// The size of every work-group but those of one item.
 pub const GROUP: usize = 256;
 
+/// One kernel's file in each language.
+#[derive(Clone, Copy)]
+pub struct Source {
+    /// For CUDA and OpenCL, with the macros of `portable.h`.
+    pub c: &'static str,
+    /// With the functions of `portable.wgsl`.
+    #[cfg_attr(not(feature = "wgpu-31"), allow(dead_code))]
+    pub wgsl: &'static str,
+}
+
+/// A kernel that the suite does not run on wgpu.
+impl From<&'static str> for Source {
+    fn from(c: &'static str) -> Self {
+        Self { c, wgsl: "" }
+    }
+}
+
 pub trait Gpu: Backend {
     type Buffer;
     type Kernel;
     type Queued: WorkOutput<Self>;
 
-    /// `source` uses the macros of `portable.h`.
-    fn kernel(&self, source: &str, name: &str, options: &str) -> Outcome<Self::Kernel>;
+    const USES_WGSL: bool = false;
+
+    fn kernel(&self, source: Source, name: &str, options: &str) -> Outcome<Self::Kernel>;
     fn zeroed(&self, bytes: usize) -> Outcome<Self::Buffer>;
     fn upload<T: Pod>(&self, values: &[T]) -> Outcome<Self::Buffer>;
     /// Fills `values` from the buffer's element `first` on, and waits for them.
@@ -25,6 +43,9 @@ pub trait Gpu: Backend {
     /// The driver's own copy of a whole buffer.
     fn copy(&self, from: &Self::Buffer, to: &mut Self::Buffer, bytes: usize) -> Outcome<Self::Queued>;
     fn wait(&self) -> Outcome;
+
+    /// Has work run that is not returned to a benchmark. Only wgpu's is not queued already.
+    fn submit(&self, _queued: &mut Self::Queued) {}
 
     fn download<T: Pod>(&self, buffer: &Self::Buffer, count: usize) -> Outcome<Vec<T>> {
         let mut values = bytemuck::zeroed_vec(count);
@@ -45,8 +66,8 @@ pub trait Gpu: Backend {
     ) -> Outcome<Self::Queued>;
 }
 
-fn portable(source: &str) -> String {
-    format!("{}\n#line 1\n{source}", include_str!("kernels/portable.h"))
+fn portable(source: Source) -> String {
+    format!("{}\n#line 1\n{}", include_str!("kernels/portable.h"), source.c)
 }
 
 impl Gpu for Cuda {
@@ -54,7 +75,7 @@ impl Gpu for Cuda {
     type Kernel = CudaFunction;
     type Queued = ();
 
-    fn kernel(&self, source: &str, name: &str, options: &str) -> Outcome<CudaFunction> {
+    fn kernel(&self, source: Source, name: &str, options: &str) -> Outcome<CudaFunction> {
         Ok(self.compile_with(&portable(source), options)?.load_function(name)?)
     }
 
@@ -111,7 +132,7 @@ impl Gpu for OpenCl {
     type Kernel = Kernel;
     type Queued = Event;
 
-    fn kernel(&self, source: &str, name: &str, options: &str) -> Outcome<Kernel> {
+    fn kernel(&self, source: Source, name: &str, options: &str) -> Outcome<Kernel> {
         Ok(Kernel::create(&*self.compile_with(&portable(source), options)?, name)?)
     }
 
@@ -200,7 +221,7 @@ macro_rules! on_each_backend {
     };
 }
 
-/// Registers a body that is generic over [`Gpu`] on both backends, with the suite's limit on time.
+/// Registers a body that is generic over [`Gpu`] on CUDA and OpenCL, with the suite's limit on time.
 macro_rules! on_both_backends {
     ($name:literal, $body:ident $(<$generic:ident>)?($($parameters:tt)*) $($options:tt)*) => {
         crate::gpu::on_each_backend!(
@@ -210,4 +231,21 @@ macro_rules! on_both_backends {
     };
 }
 
-pub(crate) use {on_both_backends, on_each_backend};
+/// Like [`on_both_backends`], and on wgpu too if the suite has it.
+macro_rules! on_all_backends {
+    ($name:literal, $body:ident $(<$generic:ident>)?($($parameter:ident: $type:ty),*) $($options:tt)*) => {
+        crate::gpu::on_both_backends!($name, $body $(<$generic>)?($($parameter: $type),*) $($options)*);
+
+        #[cfg(feature = "wgpu-31")]
+        const _: () = {
+            use gpu_timing::{Bench, Outcome, gpu_benchmark, wgpu31::Wgpu};
+
+            #[gpu_benchmark(name = $name, parameters = (max_time = 0.3) $($options)*)]
+            fn wgpu$(<$generic: crate::real::Real>)?(bench: &mut Bench<Wgpu>, $($parameter: $type),*) -> Outcome {
+                $body::<_, $($generic)?>(bench, $($parameter),*)
+            }
+        };
+    };
+}
+
+pub(crate) use {on_all_backends, on_both_backends, on_each_backend};

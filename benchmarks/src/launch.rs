@@ -2,7 +2,14 @@
 
 use gpu_timing::{Bench, Figure, Host, Outcome};
 
-use crate::gpu::{Gpu, on_both_backends};
+use crate::gpu::{Gpu, Source, on_all_backends};
+
+const SOURCE: Source = Source {
+    c: "KERNEL store(GLOBAL uint *out, uint value) { *out = value; }",
+    wgsl: "@group(0) @binding(0) var<storage, read_write> out: u32;
+        @group(0) @binding(1) var<uniform> value: u32;
+        @compute @workgroup_size(1) fn store() { out = value; }",
+};
 
 #[derive(Clone, gpu_timing::AxisValue)]
 enum Seen {
@@ -12,11 +19,11 @@ enum Seen {
     RoundTrip,
 }
 
-on_both_backends!("launch", launch(seen: Seen), tags = ["latency"], axes = (seen = [Seen::Device, Seen::RoundTrip]));
+on_all_backends!("launch", launch(seen: Seen), tags = ["latency"], axes = (seen = [Seen::Device, Seen::RoundTrip]));
 
 fn launch<G: Gpu>(bench: &mut Bench<G>, seen: Seen) -> Outcome {
     let gpu = bench.device();
-    let kernel = gpu.kernel("KERNEL store(GLOBAL uint *out, uint value) { *out = value; }", "store", "")?;
+    let kernel = gpu.kernel(SOURCE, "store", "")?;
     let (out, mut launches) = (gpu.zeroed(4)?, 0);
     match seen {
         Seen::Device => bench.headline("Smallest kernel", Figure::Time),
@@ -25,8 +32,9 @@ fn launch<G: Gpu>(bench: &mut Bench<G>, seen: Seen) -> Outcome {
     bench.run(|| {
         launches += 1;
         // SAFETY: the arguments are the kernel's.
-        let queued = unsafe { gpu.launch(&kernel, 1, 1, &[&out], &[launches]) }?;
+        let mut queued = unsafe { gpu.launch(&kernel, 1, 1, &[&out], &[launches]) }?;
         if let Seen::RoundTrip = seen {
+            gpu.submit(&mut queued);
             gpu.wait()?;
         }
         Ok(queued)

@@ -24,7 +24,7 @@ fn matmul<G: Gpu>(bench: &mut Bench<G>, m: u16, n: u16, k: u16) -> Outcome {
     let mut matrix = |count| (0..count).map(|_| f32::from(random.i8(-4..=4))).collect::<Vec<_>>();
     let (a, b) = (matrix(m * k), matrix(k * n));
     let buffers = [&gpu.upload(&a)?, &gpu.upload(&b)?, &gpu.zeroed(4 * m * n)?];
-    let kernel = gpu.kernel(include_str!("kernels/matmul.c"), "matmul", "")?;
+    let kernel = gpu.kernel(include_str!("kernels/matmul.c").into(), "matmul", "")?;
     bench.flops(2 * m * n * k).headline("Matrix product, float", Figure::FlopsPerSecond);
     // SAFETY: the matrices have those sizes, and the kernel guards their edges.
     bench.run(|| unsafe { gpu.launch(&kernel, m.div_ceil(TILE) * n.div_ceil(TILE), GROUP, &buffers, &sizes) })?;

@@ -3,10 +3,10 @@
 use gpu_timing::{Backend, Bench, Figure, Host, Outcome, gpu_benchmark};
 
 use crate::check;
-use crate::gpu::{GROUP, Gpu, beyond_cache_bytes, on_both_backends};
+use crate::gpu::{GROUP, Gpu, Source, beyond_cache_bytes, on_all_backends};
 use crate::real::{Real, Reals};
 
-const SOURCE: &str = include_str!("kernels/stream.c");
+const SOURCE: Source = Source { c: include_str!("kernels/stream.c"), wgsl: include_str!("kernels/stream.wgsl") };
 
 #[derive(Clone, Copy, Debug, gpu_timing::AxisValue)]
 enum Kernel {
@@ -61,16 +61,16 @@ fn inputs<T: Real>(index: usize) -> (T, T) {
 /// The two inputs and a blank output, with the kernel.
 fn prepare<G: Gpu, T: Real>(gpu: &G, kernel: Kernel, bytes: usize) -> Outcome<([G::Buffer; 3], G::Kernel)> {
     let (arrays, result) = kernel.definition();
-    let options = format!("-DREAL={} -DARRAYS_READ={arrays} -DRESULT={result}", T::C);
+    let options = format!("-DREAL={} -DARRAYS_READ={arrays} -DRESULT={result} -DPACK=vec{}", T::C, 16 / size_of::<T>());
     let [a, b, out] = [gpu.zeroed(bytes)?, gpu.zeroed(bytes)?, gpu.zeroed(bytes)?];
     // SAFETY: there is an item for each element.
-    unsafe {
+    gpu.submit(&mut unsafe {
         gpu.launch(&gpu.kernel(SOURCE, "fill", &options)?, bytes / size_of::<T>() / GROUP, GROUP, &[&a, &b], &[])
-    }?;
+    }?);
     Ok(([a, b, out], gpu.kernel(SOURCE, "stream", &options)?))
 }
 
-on_both_backends!("stream", stream<T>(kernel: Kernel), tags = ["bandwidth"], no_batch = true, axes = (T = Reals, kernel = KERNELS));
+on_all_backends!("stream", stream<T>(kernel: Kernel), tags = ["bandwidth"], no_batch = true, axes = (T = Reals, kernel = KERNELS));
 
 fn stream<G: Gpu, T: Real>(bench: &mut Bench<G>, kernel: Kernel) -> Outcome {
     let gpu = bench.device();
@@ -119,7 +119,7 @@ fn sweep<T: Real>(a: &[T], b: &[T], out: &mut [T], apply: impl Fn(T, T) -> T) {
     }
 }
 
-on_both_backends!("driver_copy", driver_copy(), tags = ["bandwidth"], no_batch = true);
+on_all_backends!("driver_copy", driver_copy(), tags = ["bandwidth"], no_batch = true);
 
 fn driver_copy<G: Gpu>(bench: &mut Bench<G>) -> Outcome {
     let gpu = bench.device();

@@ -1,4 +1,4 @@
-//! How long your GPU work really takes, on CUDA and OpenCL, by one attribute.
+//! How long your GPU work really takes, on CUDA, OpenCL and wgpu, by one attribute.
 //!
 //! ```no_run
 //! use gpu_timing::{Bench, Host, Outcome, gpu_benchmark};
@@ -22,8 +22,10 @@
 //!
 //! # Features
 //!
-//! All but `tracing` are on by default. `cuda` and `opencl` are the backends, whose drivers load at run time.
-//! `harness` is benchmarks and tests. `regions` is timing inside an application. `tracing` adds
+//! Four are on by default. `cuda` and `opencl` are backends, whose drivers load at run time. `harness` is benchmarks and
+//! tests. `regions` is timing inside an application.
+//!
+//! `wgpu-31` and `wgpu-30` add the modules `wgpu31` and `wgpu30`, for those versions of wgpu. `tracing` adds
 //! `RegionLayer`, which makes regions of that crate's spans.
 
 // The docs link to items of every feature, and shared code has parts that only one feature uses.
@@ -61,6 +63,30 @@ mod suggest;
 #[cfg(feature = "harness")]
 mod suite;
 mod timer;
+
+/// The wgpu backend, for wgpu 30. It is the same as `wgpu31`.
+#[cfg(feature = "wgpu-30")]
+#[path = "wgpu"]
+#[allow(clippy::duplicate_mod)]
+pub mod wgpu30 {
+    #[path = "api.rs"]
+    mod api;
+
+    pub use self::api::*;
+    use crate::device::wgpu::v30::backend;
+}
+
+/// The wgpu backend, for wgpu 31: its devices, and regions and timers in encoders and passes.
+#[cfg(feature = "wgpu-31")]
+#[path = "wgpu"]
+#[allow(clippy::duplicate_mod)]
+pub mod wgpu31 {
+    #[path = "api.rs"]
+    mod api;
+
+    pub use self::api::*;
+    use crate::device::wgpu::v31::backend;
+}
 
 #[cfg(feature = "cuda")]
 pub use cudarc;
@@ -109,6 +135,7 @@ pub mod __private {
     pub mod region {
         pub use gpu_timing_macros::if_constant_name;
 
+        pub use crate::region::encoder::{Hold, Lent, Opening};
         pub use crate::region::future::Task;
         pub use crate::region::guard::{BorrowedTarget, ClonedTarget, Site, is_on, keep, off, open};
     }

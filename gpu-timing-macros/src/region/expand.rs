@@ -4,10 +4,11 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
-use syn::{Error, FnArg, Ident, Pat, Result, ReturnType, Signature, Type};
+use syn::{Error, Ident, PatIdent, Result, ReturnType, Signature, Type};
 
 use super::attr::Options;
 use super::function::Function;
+use super::target::{self, Target};
 
 pub fn guarded(options: &Options, function: &Function) -> Result<TokenStream> {
     let Function { attributes, visibility, signature, braces, inner_attributes, statements } = function;
@@ -21,18 +22,27 @@ pub fn guarded(options: &Options, function: &Function) -> Result<TokenStream> {
         .name
         .as_ref()
         .map_or_else(|| signature.ident.unraw().to_string().to_token_stream(), |name| quote!(#name));
-    let on = match &options.on {
-        Some(on) => Some(quote!(, on = #on)),
-        None => target_parameter(signature)?.map(|parameter| quote!(, on = #parameter)),
-    };
+    let target = target::of(options, signature)?;
+    let on = if let Target::Named(on) = &target { Some(quote!(, on = #on)) } else { None };
     let label = options.label.as_ref().map(|label| quote!(, label = #label));
     let guard = Ident::new("_region", Span::mixed_site());
-    let body = match signature.asyncness {
-        None => quote! {
+    let body = match (target, signature.asyncness) {
+        (Target::Encoder(PatIdent { mutability, ident, .. }), _) => quote! {
+            #[allow(unused_imports)]
+            use ::gpu_timing::__private::region::Hold as _;
+            let #guard = ::gpu_timing::__region!(
+                [::gpu_timing::__private::region::Opening::on, ::gpu_timing::__private::region::Opening::off] #name #label
+            );
+            let mut #guard = ::gpu_timing::__private::region::Lent(#ident).hold(#guard);
+            #[allow(unused_variables)]
+            let #mutability #ident = #guard.lend();
+            { #statements }
+        },
+        (_, None) => quote! {
             let #guard = ::gpu_timing::region!(#name #on #label);
             { #statements }
         },
-        Some(_) => {
+        (_, Some(_)) => {
             let output = typed_return(signature);
             quote!(::gpu_timing::in_region!(async move { #output { #statements } }, #name #on #label).await)
         }
@@ -62,20 +72,4 @@ fn typed_return(signature: &Signature) -> Option<TokenStream> {
             return #value;
         }
     })
-}
-
-fn target_parameter(signature: &Signature) -> Result<Option<&Ident>> {
-    let mut found = signature.inputs.iter().filter_map(|input| match input {
-        FnArg::Typed(typed) => match &*typed.pat {
-            Pat::Ident(binding) if binding.ident == "stream" || binding.ident == "queue" => Some(&binding.ident),
-            _ => None,
-        },
-        FnArg::Receiver(_) => None,
-    });
-    match (found.next(), found.next()) {
-        (_, Some(second)) => {
-            Err(Error::new(second.span(), "there is both a `stream` and a `queue`: choose one with `on = ...`"))
-        }
-        (only, None) => Ok(only),
-    }
 }

@@ -4,6 +4,7 @@ mod attr;
 mod expand;
 mod function;
 pub mod name;
+mod target;
 
 use proc_macro2::TokenStream;
 use quote::quote;

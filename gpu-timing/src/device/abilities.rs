@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::command::Returned;
 use super::inspection::{Compilations, Inspection};
 use super::sampler::Direction;
 use crate::error::{Outcome, Result};
@@ -9,6 +10,10 @@ use crate::error::{Outcome, Result};
 /// A backend overrides those that it has.
 pub(crate) trait Abilities {
     fn launches(&mut self) -> Option<&mut dyn Launches> {
+        None
+    }
+
+    fn submission(&mut self) -> Option<&mut dyn Submission> {
         None
     }
 
@@ -51,6 +56,15 @@ pub(crate) trait Launches {
 
     /// Queues a copy that is just large enough to run on a copy engine.
     fn copy_a_little(&mut self, direction: Direction) -> Result<()>;
+}
+
+/// A backend whose work records commands, which run only once they are submitted.
+pub(crate) trait Submission {
+    /// Submits what work has returned outside any sample.
+    fn submit(&mut self, commands: Vec<Returned>) -> Result<()>;
+
+    /// Whether the latest sample's work neither returned a command nor submitted one.
+    fn was_idle(&self) -> bool;
 }
 
 pub(crate) trait Tracing {

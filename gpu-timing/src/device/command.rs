@@ -1,14 +1,43 @@
 //! What timed work hands back.
 
+use std::any::Any;
+
 use super::{Backend, Host};
-use crate::error::Result;
+use crate::error::{Result, error};
+
+/// A command that work has handed back, for its backend's sampler.
+pub struct Returned {
+    command: Box<dyn Any>,
+    /// Whether it runs only if we submit it.
+    pub(crate) is_recorded: bool,
+}
+
+#[cfg_attr(not(all(feature = "opencl", feature = "__wgpu")), allow(dead_code))]
+impl Returned {
+    /// One that is on its queue already.
+    pub(crate) fn queued(command: impl Any) -> Self {
+        Self { command: Box::new(command), is_recorded: false }
+    }
+
+    pub(crate) fn recorded(command: impl Any) -> Self {
+        Self { command: Box::new(command), is_recorded: true }
+    }
+
+    pub(crate) fn downcast<T: Any>(self) -> Result<T> {
+        self.command
+            .downcast()
+            .map(|command| *command)
+            .map_err(|_| error!("the work returned another backend's command"))
+    }
+}
 
 /// One OpenCL command, by its event. It holds a reference of its own to the event.
 ///
 /// It converts from opencl3's `Event`. Events of other bindings come in through
 /// [`Command::from_raw_opencl_event`].
+#[cfg(feature = "opencl")]
 #[derive(Debug)]
-pub struct Command(#[cfg(feature = "opencl")] pub(super) opencl3::event::Event);
+pub struct Command(pub(super) opencl3::event::Event);
 
 /// What [`track`](crate::track) takes: opencl3's `Event`, or a [`Command`]. It is sealed.
 #[cfg(feature = "opencl")]
@@ -51,10 +80,11 @@ pub(crate) trait Timed: Send {
 /// What the work given to [`Bench::run`](crate::Bench::run) may return. It is sealed.
 ///
 /// On OpenCL that is the command's `Event`, a `Vec<Event>`, the same as [`Command`]s, or `()`.
+/// On wgpu it is a `CommandBuffer`, a `Vec` or an array of them, `()`, or what `submit` returns.
 /// Elsewhere it is any value, which is dropped outside the timed span.
 #[diagnostic::on_unimplemented(
-    message = "OpenCL work cannot return `{Self}`",
-    label = "return `Ok(event)`, `Ok(vec![first, last])` or `Ok(())`"
+    message = "work on this backend cannot return `{Self}`",
+    label = "return OpenCL's event, wgpu's command buffer, a `Vec` of those, or `()`"
 )]
 pub trait WorkOutput<B: Backend>: Sealed<B> {}
 
@@ -67,8 +97,8 @@ pub(crate) trait Sealed<B>: Sized {
         std::mem::needs_drop::<Self>()
     }
 
-    /// Moves the value's events into `commands`, and returns whatever is left to drop.
-    fn split(self, commands: &mut Vec<Command>) -> Option<Self> {
+    /// Moves the value's commands into `commands`, and returns whatever is left to drop.
+    fn split(self, commands: &mut Vec<Returned>) -> Option<Self> {
         let _ = commands;
         Some(self)
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 #[non_exhaustive]
 pub struct DeviceInfo {
-    /// `cuda`, `opencl` or `host`.
+    /// `cuda`, `opencl`, `wgpu` or `host`.
     pub backend: String,
     /// The position among that backend's devices. On CUDA it is the ordinal.
     pub index: usize,
@@ -42,6 +42,9 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
+    /// The detail of a device that is another API's view of a card. It is the index of the first view.
+    pub(crate) const SAME_CARD_AS: &str = "same_card_as";
+
     /// Whether two runs' devices are one model in one place, whatever their drivers.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         (&self.backend, self.index, &self.name) == (&other.backend, other.index, &other.name)
@@ -109,6 +112,12 @@ capabilities! {
     DeviceEnqueue = "device-enqueue",
     /// Double-precision arithmetic.
     Fp64 = "fp64",
+    /// wgpu's `SHADER_F16`. No other backend reports it.
+    ShaderF16 = "shader-f16",
+    /// wgpu's `SUBGROUP`. No other backend reports it.
+    Subgroup = "subgroup",
+    /// wgpu's `TIMESTAMP_QUERY`. No other backend reports it.
+    TimestampQuery = "timestamp-query",
 }
 
 impl Capability {

@@ -10,7 +10,7 @@
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
 pub(crate) mod abilities;
 pub(crate) mod command;
-#[cfg(any(feature = "cuda", feature = "opencl"))]
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "__wgpu"))]
 mod compile;
 #[cfg(feature = "harness")]
 pub(crate) mod counters;
@@ -33,7 +33,7 @@ pub(crate) mod sampler;
 pub(crate) mod simulated;
 pub(crate) mod status;
 mod target;
-#[cfg(any(feature = "cuda", feature = "opencl", feature = "harness"))]
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "__wgpu", feature = "harness"))]
 mod tick;
 #[cfg(feature = "regions")]
 pub(crate) mod timebase;
@@ -41,13 +41,13 @@ pub(crate) mod timebase;
 pub(crate) mod timer_model;
 #[cfg(feature = "regions")]
 pub(crate) mod tracer;
+#[cfg(feature = "__wgpu")]
+pub(crate) mod wgpu;
 
-#[cfg(any(feature = "opencl", feature = "harness", feature = "regions"))]
-pub use command::Command;
-#[cfg(feature = "opencl")]
-pub use command::Trackable;
 #[cfg(feature = "harness")]
 pub use command::WorkOutput;
+#[cfg(feature = "opencl")]
+pub use command::{Command, Trackable};
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub use compile::CompilerOptions;
 #[cfg(feature = "cuda")]
@@ -63,7 +63,7 @@ pub(crate) use target::{Mark, Queue, QueueId};
 
 use crate::error::Result;
 
-/// A kind of device that work can be timed on: [`Cuda`], [`OpenCl`] or [`Host`]. It is sealed.
+/// A kind of device that work can be timed on: [`Cuda`], [`OpenCl`], [`Host`] or a `Wgpu`. It is sealed.
 pub trait Backend: Sealed + Clone + Send + Sync + 'static {
     /// Facts about the device, for code that is generic over the backend.
     fn info(&self) -> &DeviceInfo;
@@ -106,16 +106,16 @@ pub(crate) struct Discovery {
     pub problems: Vec<String>,
 }
 
-#[cfg(any(feature = "cuda", feature = "opencl", feature = "harness"))]
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "__wgpu", feature = "harness"))]
 impl Discovery {
     pub fn none(problem: impl ToString) -> Self {
         Self { devices: Vec::new(), problems: vec![problem.to_string()] }
     }
 }
 
-/// The backends' names, in the order of device ids.
+/// The backends' names, in the order of device ids. A new one comes last, so that no id changes.
 #[cfg(feature = "harness")]
-pub(crate) const BACKENDS: [&str; 3] = ["cuda", "opencl", "host"];
+pub(crate) const BACKENDS: [&str; 4] = ["cuda", "opencl", "host", "wgpu"];
 
 /// Whether this process has opened the device already. Asking loads no driver.
 #[cfg(feature = "harness")]
@@ -135,6 +135,10 @@ pub(crate) fn discover(backend: &str) -> Discovery {
         #[cfg(feature = "opencl")]
         OpenCl::NAME => OpenCl::discover(),
         Host::NAME => Host::discover(),
+        "wgpu" => cfg_select! {
+            feature = "__wgpu" => wgpu::Newest::discover(),
+            _ => Discovery::none("gpu-timing was built without its `wgpu-31` feature"),
+        },
         _ => Discovery::none(format!("gpu-timing was built without its `{backend}` feature")),
     }
 }

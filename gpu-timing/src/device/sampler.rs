@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::Command;
 use super::abilities::Abilities;
+use super::command::Returned;
 use super::timer_model::TimerModel;
 use crate::error::Result;
 
@@ -28,7 +28,7 @@ pub(crate) enum Clock {
     /// The work runs on the calling thread, between two reads of the clock.
     Host,
     /// Events around the work read a steady amount too high, which can be measured and subtracted.
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    #[cfg_attr(not(any(feature = "cuda", feature = "__wgpu")), allow(dead_code))]
     Events,
     /// A profiler's records give the work's own times, and the events only hold it in place.
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
@@ -78,7 +78,7 @@ pub(crate) enum Direction {
 pub(crate) enum Caveat {
     /// The driver refused to hold a round back, for this reason.
     NoGate(String),
-    /// The timestamps were scaled to the host's clock, or could not be checked against it, as this explains.
+    /// The timestamps were scaled to the host's clock, could not be checked against it, or are missing, as this explains.
     Timestamps(String),
 }
 
@@ -123,7 +123,7 @@ pub(crate) trait Sampler: HostClock + Abilities {
     /// Opens a sample. `has_commands` promises that `stop` will be given some.
     fn start(&mut self, has_commands: bool) -> Result<()>;
 
-    fn stop(&mut self, commands: Vec<Command>) -> Result<()>;
+    fn stop(&mut self, commands: Vec<Returned>) -> Result<()>;
 
     /// Opens the gate and waits for the round.
     fn end(&mut self) -> Result<Round>;

@@ -5,9 +5,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::abilities::{Abilities, EnergyMeter, Launches, Probe, Sensors, StraySearch, Strays, Tracing};
+use super::command::Returned;
 use super::sampler::{Cache, Caveat, Clock, Direction, HostClock, Round, Sampler, Traits};
 use super::timer_model::{Fetch, ProcessNoise, TimerModel};
-use super::{Command, DeviceInfo, DeviceKind};
+use super::{DeviceInfo, DeviceKind};
 use crate::error::{Outcome, Result};
 
 pub(crate) const TICK_NS: u64 = 32;
@@ -266,7 +267,7 @@ impl Sampler for Simulated {
         Ok(())
     }
 
-    fn stop(&mut self, _: Vec<Command>) -> Result<()> {
+    fn stop(&mut self, _: Vec<Returned>) -> Result<()> {
         let mut state = self.state();
         state.samples.last_mut().unwrap().1 = state.queue(0);
         Ok(())

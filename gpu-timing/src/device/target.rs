@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::Host;
 use crate::error::{Result, error};
 
-/// A CUDA stream, an OpenCL queue or the host: the place where work is timed.
+/// A CUDA stream, an OpenCL or wgpu queue, or the host: the place where work is timed.
 ///
 /// It converts from `&Arc<CudaStream>`, `&CommandQueue`, [`Host`] and the device handles, and keeps
 /// the stream or queue alive. Streams and queues of other bindings come in through
@@ -20,7 +20,7 @@ pub struct Target(Option<Arc<dyn Queue>>);
 impl Target {
     pub(crate) const HOST: Self = Self(None);
 
-    #[cfg(any(feature = "cuda", feature = "opencl", test))]
+    #[cfg(any(feature = "cuda", feature = "opencl", feature = "__wgpu", test))]
     pub(crate) fn new(queue: impl Queue + 'static) -> Self {
         Self(Some(Arc::new(queue)))
     }
@@ -76,6 +76,16 @@ pub(crate) trait Queue: Send + Sync {
     /// Like `mark`, for a region: it reuses `spare` if it can, and leaves it to the application to flush.
     fn stamp(&self, _spare: Option<Box<dyn Mark>>) -> Result<Box<dyn Mark>> {
         self.mark()
+    }
+
+    /// What a pair of marks costs here, beyond what it does elsewhere on the device. Only the budget uses it.
+    fn extra_span_cost_ns(&self) -> f64 {
+        0.0
+    }
+
+    /// Whether a region that names no target can be timed here, inside one that is.
+    fn is_inherited(&self) -> bool {
+        true
     }
 
     #[cfg(feature = "regions")]

@@ -40,7 +40,7 @@ fn fit(spans: &[u64], gap: f64, steps: f64) -> Option<f64> {
 }
 
 /// The mean of the readings that were not held up. On a coarse timer a median is just one of the steps.
-#[cfg(all(feature = "cuda", any(feature = "harness", feature = "regions")))]
+#[cfg(any(feature = "__wgpu", all(feature = "cuda", any(feature = "harness", feature = "regions"))))]
 pub(super) fn typical_s(readings_s: &[f64]) -> f64 {
     let mut sorted = readings_s.to_vec();
     tiny_sort::stable::sort_by(&mut sorted, f64::total_cmp);

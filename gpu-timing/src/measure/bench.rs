@@ -155,8 +155,8 @@ impl<B: Backend> Bench<B> {
     /// Measures `work`, which queues one repetition and does not wait for it.
     ///
     /// It is called an unspecified number of times, ahead of the device. On OpenCL it returns its
-    /// command's `Event`, a `Vec<Event>` or `()`. Elsewhere it returns anything, which is dropped once the
-    /// sample's end is queued.
+    /// command's `Event`, a `Vec<Event>` or `()`. On wgpu it returns its command buffers, or submits them
+    /// itself. Elsewhere it returns anything, which is dropped once the sample's end is queued.
     ///
     /// # Errors
     /// If the work or the driver fails, or the work does not reach the timed stream. The state has then
@@ -212,7 +212,7 @@ impl<B: Backend> Bench<B> {
             sampler.flush(method::cache_for(&self.settings, &device))?;
             sampler.finish()?;
             sampler.profiler().map_or(Ok(()), |profiler| profiler.set_profiler(true))?;
-            let called = work::call(work, 1).and_then(|()| Ok(sampler.finish()?));
+            let called = work::call_on(sampler, work, 1, &mut |_| Ok(())).and_then(|()| Ok(sampler.finish()?));
             sampler.profiler().map_or(Ok(()), |profiler| profiler.set_profiler(false))?;
             return called
                 .map(|()| Ending::Status(Status::Skipped("it ran once for a profiler, and was not timed".into())));
@@ -250,6 +250,8 @@ impl<B: Backend> Bench<B> {
     /// Closes the state, given what the benchmark's function returned.
     pub(crate) fn finish(self, returned: Result<(), String>, is_optimised: bool) -> Finished {
         let device = self.device.info();
+        // A device with no timestamps is timed by the host's clock too, but has a note of its own.
+        let is_on_host = self.target.as_ref().map_or(B::NAME == Host::NAME, Target::is_host);
         let mut status = match (returned, self.ending) {
             (Err(cause), _) => Status::Failed(cause),
             (Ok(()), None) => Status::Failed(
@@ -260,15 +262,15 @@ impl<B: Backend> Bench<B> {
         };
         let mut rates = Default::default();
         if let Status::Measured(measurement) = &mut status {
-            let Measurement { cold, on_host, doubts, kernels, .. } = &mut **measurement;
+            let Measurement { cold, doubts, kernels, .. } = &mut **measurement;
             let seconds = if self.settings.method == Method::Nvbench { cold.mean_s } else { cold.quoted_s() };
             rates = self.workload.rates(seconds, device);
             let is_above_peak = rates.share_of_peak_bandwidth.is_some_and(|share| share > 1.0);
             let cache = method::cache_for(&self.settings, device);
             let fits = may_be_cached(&self.workload, &rates, cache, device);
             let found = [
-                (DoubtKind::TimedOnHost, *on_host && B::NAME != Host::NAME),
-                (DoubtKind::Unoptimised, *on_host && !is_optimised),
+                (DoubtKind::TimedOnHost, is_on_host && B::NAME != Host::NAME),
+                (DoubtKind::Unoptimised, is_on_host && !is_optimised),
                 (DoubtKind::AbovePeak, is_above_peak),
                 (DoubtKind::FitsInCache, fits),
             ];
@@ -303,7 +305,10 @@ fn once(target: &Target, work: &mut dyn Work) -> Outcome<Duration> {
     // Not a `Timer`, which refuses the out-of-order queues that a benchmark may use.
     let queue = target.queue();
     let start = queue.mark()?;
-    work::call(work, 1)?;
+    work.sample(1, &mut |commands| match commands.first().is_some_and(|command| command.is_recorded) {
+        true => work::submit(&mut *queue.sampler()?, commands),
+        false => Ok(()),
+    })?;
     let stop = queue.mark()?;
     stop.wait()?;
     Ok(stop.since(&*start)?)

@@ -56,7 +56,7 @@ pub(super) fn read(
     mut patience: Patience,
     (tolerance_s, fewest): (f64, usize),
 ) -> Outcome<Option<Reading>> {
-    let shape = Shape { calls: 1, has_commands: false, ..shape };
+    let shape = Shape { calls: 1, ..for_known_work(sampler, shape) };
     let (began, timer) = (sampler.now(), sampler.traits().timer);
     let mut samples = Samples::blurred(timer.blur_s);
     loop {
@@ -76,6 +76,11 @@ pub(super) fn read(
             return Ok(Some(Reading { median_s, error_s, range_s: quantile(&sorted, 0.95) - sorted[0] }));
         }
     }
+}
+
+/// Known work returns no command. Where we submit the work's commands, it must still be submitted in the same way.
+fn for_known_work(sampler: &mut dyn Sampler, shape: Shape) -> Shape {
+    Shape { has_commands: shape.has_commands && sampler.submission().is_some(), ..shape }
 }
 
 fn read_nothing(
@@ -114,7 +119,7 @@ pub(super) fn overhead(
 
 /// Raw samples of an empty kernel. Their outliers show how often the machine delays work whose own time is constant.
 pub(super) fn empty_samples_s(sampler: &mut dyn Sampler, shape: Shape, mut patience: Patience) -> Outcome<Vec<f64>> {
-    let (shape, began, mut samples_s) = (Shape { has_commands: false, ..shape }, sampler.now(), Vec::new());
+    let (shape, began, mut samples_s) = (for_known_work(sampler, shape), sampler.now(), Vec::new());
     while samples_s.len() < ENOUGH_SAMPLES && sampler.now() - began < ENOUGH_TIME {
         match round::take(sampler, &mut Subject::EmptyKernel, shape, &mut patience, &mut 0)? {
             Attempt::Taken(taken) => samples_s.extend(taken.round.times_s),

@@ -16,8 +16,21 @@ const MOST_LOST: f64 = 0.95;
 pub(super) fn slowdown(sampler: &mut dyn Sampler, kind: DeviceKind) -> Result<f64> {
     let mut lost: f64 = 0.0;
     if sampler.traits().clock != Clock::Host {
+        let launch = |sampler: &mut dyn Sampler, began: Duration| {
+            sampler.launch_empty().and_then(|()| sampler.finish()).map(|()| sampler.now() - began)
+        };
+        // A submission and its wait can take longer than `PROMPT` on an idle device.
+        let trials = if sampler.submission().is_some() { 4 } else { 0 };
+        let usual = (0..trials)
+            .map(|_| {
+                let began = sampler.now();
+                launch(sampler, began)
+            })
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .min();
         let began = sampler.now();
-        lost = lost_share(|| sampler.launch_empty().and_then(|()| sampler.finish()).map(|()| sampler.now() - began))?;
+        lost = lost_share(PROMPT + 2 * usual.unwrap_or_default(), || launch(sampler, began))?;
     }
     if kind == DeviceKind::Cpu {
         lost = lost.max(lost_by_any_core());
@@ -30,7 +43,7 @@ pub(super) fn slowdown(sampler: &mut dyn Sampler, kind: DeviceKind) -> Result<f6
 fn lost_by_any_core() -> f64 {
     let spin = || {
         let began = Instant::now();
-        lost_share(|| Ok(began.elapsed())).unwrap_or(0.0)
+        lost_share(PROMPT, || Ok(began.elapsed())).unwrap_or(0.0)
     };
     std::thread::scope(|scope| {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -41,12 +54,12 @@ fn lost_by_any_core() -> f64 {
     })
 }
 
-/// The share of a trial spent in steps that took longer than `PROMPT`. `step` returns the time since the trial began.
-fn lost_share(mut step: impl FnMut() -> Result<Duration>) -> Result<f64> {
+/// The share of a trial spent in steps that took longer than `prompt`. `step` returns the time since the trial began.
+fn lost_share(prompt: Duration, mut step: impl FnMut() -> Result<Duration>) -> Result<f64> {
     let (mut before, mut lost) = (Duration::ZERO, Duration::ZERO);
     while before < TRIAL {
         let now = step()?;
-        if now - before > PROMPT {
+        if now - before > prompt {
             lost += now - before;
         }
         before = now;

@@ -62,6 +62,8 @@ pub(super) fn explain(
             (!settings.counters.is_empty()).then(|| Doubt::because(DoubtKind::NoCounters, "only CUDA has them")),
         );
         compilations.compiled_kernels().and_then(compiled)
+    } else if sampler.submission().is_some() {
+        Err(error!("wgpu tells nothing of a shader's resources"))
     } else {
         Err(error!("the host runs no kernels"))
     };

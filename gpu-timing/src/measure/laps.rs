@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::contention::PROMPT;
 use super::round;
-use super::work::Work;
+use super::work::{self, Work};
 use crate::device::sampler::Sampler;
 use crate::error::{Outcome, Result};
 
@@ -91,7 +91,7 @@ impl Stopwatch {
                 sampler.finish()?;
                 work.before_sample();
                 let start = sampler.now();
-                work.sample(calls, &mut |_| {
+                work::call_on(sampler, work, calls, &mut |sampler| {
                     lap.queuing_s += (sampler.now() - start).as_secs_f64();
                     lap.total_s += (self.wait(sampler)? - start).as_secs_f64();
                     Ok(())

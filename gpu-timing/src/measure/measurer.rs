@@ -64,7 +64,8 @@ impl Measurer {
     /// Measures `work` as [`Bench::run`](crate::Bench::run) does.
     ///
     /// `work` queues one repetition and does not wait for it. It is called an unspecified number of times. On OpenCL it
-    /// should return its command's `Event`, or a `Vec<Event>`.
+    /// should return its command's `Event`, or a `Vec<Event>`. On wgpu it should return its `CommandBuffer`, or a `Vec`
+    /// of them.
     ///
     /// # Errors
     /// If the work or the driver fails, the work does not reach the target, or it is quicker than a `skip_time`.
@@ -132,7 +133,7 @@ impl Measurer {
         let mut sampler = self.target.queue().sampler()?;
         match method::measure(&mut *sampler, work, settings, &self.device, around).map_err(Error::adopt)? {
             Status::Measured(mut measurement) => {
-                if measurement.on_host && !is_optimised {
+                if self.target.is_host() && !is_optimised {
                     measurement.doubts.push(Doubt::of(DoubtKind::Unoptimised));
                 }
                 if settings.hang_timeout != Settings::default().hang_timeout {

@@ -18,7 +18,7 @@ pub(super) struct Shape {
     /// Whether the flush finishes before the round begins, as nvbench's does.
     pub flush_apart: bool,
     pub gated: bool,
-    /// Whether the work returns commands that carry their own timestamps.
+    /// Whether the work returns commands, which carry their own timestamps or are for us to submit.
     pub has_commands: bool,
     /// How the work reaches the device. While this is `None`, the work is sampled as a kernel.
     pub route: Option<Route>,
@@ -130,6 +130,7 @@ fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadlin
         match subject {
             Subject::Work(work) => work.sample(shape.calls, &mut |returned| {
                 commands = returned.len();
+                work::check_returned(sampler, &returned)?;
                 sampler.stop(returned)
             })?,
             _ => {

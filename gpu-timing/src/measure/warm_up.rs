@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::round::{self, Shape, Subject};
 use super::work::Work;
 use crate::device::sampler::{Cache, Clock, Sampler};
-use crate::error::Outcome;
+use crate::error::{Outcome, bail};
 use crate::results::Settings;
 
 /// If the GPU's clock is below its rated speed, warm-up goes on until it has not risen for this long.
@@ -55,6 +55,9 @@ pub(super) fn warm_up(
         let before = sampler.now();
         let taken = round::ungated(sampler, &mut Subject::Work(work), shape)?;
         let now = sampler.now();
+        if runs > 0 && sampler.submission().is_some_and(|submission| submission.was_idle()) {
+            bail!("the work submitted nothing and returned no command buffer: end it with `Ok(encoder.finish())`");
+        }
         let sample_s = taken.round.times_s[0];
         let pace =
             Pace { calls: shape.calls, sample_s, queuing: taken.queuing, wall: now - before, commands: taken.commands };

@@ -3,13 +3,13 @@
 use std::hint::black_box;
 use std::marker::PhantomData;
 
-use crate::device::Command;
 use crate::device::abilities::Probe;
-use crate::device::command::Sealed;
-use crate::error::{Outcome, Result};
+use crate::device::command::{Returned, Sealed};
+use crate::device::sampler::Sampler;
+use crate::error::{Outcome, Result, bail};
 
 /// Ends a sample, given the commands that the work returned.
-pub type Stop<'a> = &'a mut dyn FnMut(Vec<Command>) -> Result<()>;
+pub type Stop<'a> = &'a mut dyn FnMut(Vec<Returned>) -> Result<()>;
 
 /// What is measured. It is `pub` for the Python package, which has work of its own.
 pub trait Work {
@@ -40,7 +40,32 @@ pub trait Work {
     fn before_sample(&mut self) {}
 }
 
-/// Makes `calls` calls outside any sample.
+/// Makes `calls` calls as a plain loop would, which submits each one's commands before the next, and then calls `then`.
+pub(super) fn call_on(
+    sampler: &mut dyn Sampler,
+    work: &mut dyn Work,
+    calls: usize,
+    then: &mut dyn FnMut(&mut dyn Sampler) -> Result<()>,
+) -> Outcome {
+    let together = if sampler.submission().is_some() { 1 } else { calls };
+    (together..calls).try_for_each(|_| work.sample(1, &mut |commands| submit(sampler, commands)))?;
+    work.sample(together, &mut |commands| submit(sampler, commands).and_then(|()| then(sampler)))
+}
+
+pub(super) fn submit(sampler: &mut dyn Sampler, commands: Vec<Returned>) -> Result<()> {
+    check_returned(sampler, &commands)?;
+    sampler.submission().map_or(Ok(()), |submission| submission.submit(commands))
+}
+
+/// Refuses commands that would never run.
+pub(super) fn check_returned(sampler: &mut dyn Sampler, commands: &[Returned]) -> Result<()> {
+    if commands.first().is_some_and(|command| command.is_recorded) && sampler.submission().is_none() {
+        bail!("the work returns command buffers, but is not timed on their device: submit them in the work");
+    }
+    Ok(())
+}
+
+/// Makes `calls` calls outside any sample, on a backend where work queues its own commands.
 pub(super) fn call(work: &mut dyn Work, calls: usize) -> Outcome {
     work.sample(calls, &mut |_| Ok(()))
 }

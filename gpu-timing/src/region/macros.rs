@@ -11,6 +11,9 @@
 /// | `on = ...` | The stream, queue, [`Host`](crate::Host) or [`Target`](crate::Target) | The parameter named `stream` or `queue`; else the target of the region around it; else the host |
 /// | `label = ...` | Any `Display` value. Each value has its own row: `upload[local]` | None |
 ///
+/// A function with a parameter `encoder: &mut wgpu::CommandEncoder` is timed in that encoder, and `on` can name such a
+/// parameter too. That needs a wgpu feature.
+///
 /// All three can use the function's parameters. They are borrowed, and evaluated only while regions are on.
 ///
 /// On an `async fn`, it wraps the body as [`in_region!`](crate::in_region) does.

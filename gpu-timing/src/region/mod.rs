@@ -1,5 +1,6 @@
 //! Regions: their opening and closing, their pending timestamps, and their totals.
 
+pub(crate) mod encoder;
 pub(crate) mod future;
 pub(crate) mod guard;
 #[cfg(feature = "tracing")]

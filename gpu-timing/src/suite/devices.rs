@@ -5,7 +5,7 @@ use crate::error::{Result, bail};
 use crate::results::Device;
 use crate::suggest;
 
-/// What `--devices` was given. With no terms, each backend uses its GPUs, or else what it has.
+/// What `--devices` was given. With no terms, each backend uses its GPUs, or else what it has, and each card once.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Choice(Vec<String>);
 
@@ -16,7 +16,7 @@ impl Choice {
         if terms.iter().any(String::is_empty) {
             bail!(
                 InvalidInput,
-                "`{text}` is not a list of devices: give ids, `cuda`, `opencl`, `host`, part of a name, or `all`"
+                "`{text}` is not a list of devices: give ids, `cuda`, `opencl`, `wgpu`, `host`, part of a name, or `all`"
             );
         }
         Ok(Self(terms))
@@ -74,7 +74,10 @@ impl Inventory {
     /// In the order of their ids. Every term must match something.
     pub fn pick(&self, choice: &Choice) -> Result<Vec<&Device>> {
         let has_gpu = |backend: &str| self.of(backend).any(|device| device.info.kind == DeviceKind::Gpu);
-        let is_default = |device: &Device| device.info.kind == DeviceKind::Gpu || !has_gpu(&device.info.backend);
+        let is_default = |Device { info, .. }: &Device| {
+            (info.kind == DeviceKind::Gpu || !has_gpu(&info.backend))
+                && !info.details.contains_key(DeviceInfo::SAME_CARD_AS)
+        };
         let matches = |term: &str, device: &Device| match term.parse::<usize>() {
             // A number that is no id may be a model's: `4090`.
             Ok(id) if id < 100 => device.id == id,

@@ -27,11 +27,12 @@ pub struct Timer {
 }
 
 impl Timer {
-    /// A timer that has not started. The first one that a process makes on an OpenCL device waits up to 0.25 s, while
-    /// the device's timestamps are checked.
+    /// A timer that has not started. The first one that a process makes on an OpenCL or wgpu device waits a moment,
+    /// while the device's timestamps are checked.
     ///
     /// # Errors
-    /// If the target is an OpenCL queue that has no profiling or is out of order, or whose timestamps are wrong.
+    /// If the target is an OpenCL queue that has no profiling or is out of order, or its device's timestamps are
+    /// missing or wrong.
     pub fn new(target: impl Into<Target>) -> Result<Self> {
         let target = target.into();
         target.queue().prepare_marks()?;
@@ -43,9 +44,12 @@ impl Timer {
     /// # Errors
     /// If the driver fails, or the stream is being captured into a graph.
     pub fn start(&mut self) -> Result<()> {
+        self.start_by(|target| target.queue().mark())
+    }
+
+    pub(crate) fn start_by(&mut self, mark: impl FnOnce(&Target) -> Result<Box<dyn Mark>>) -> Result<()> {
         self.reset();
-        let queue = self.target.queue();
-        self.start = Some((queue.mark()?, queue.id()));
+        self.start = Some((mark(&self.target)?, self.target.queue().id()));
         Ok(())
     }
 
@@ -54,8 +58,17 @@ impl Timer {
     /// # Errors
     /// If the timer has not started, or as for [`Timer::start`].
     pub fn stop(&mut self) -> Result<()> {
-        self.stop = Some(self.mark_now()?);
+        self.stop_by(|target| target.queue().mark())
+    }
+
+    pub(crate) fn stop_by(&mut self, mark: impl FnOnce(&Target) -> Result<Box<dyn Mark>>) -> Result<()> {
+        self.stop = Some(mark(self.running_target()?)?);
         Ok(())
+    }
+
+    #[cfg(feature = "__wgpu")]
+    pub(crate) fn target(&self) -> &Target {
+        &self.target
     }
 
     /// Forgets the start and the stop.
@@ -95,7 +108,7 @@ impl Timer {
 
     /// A stand-in for the stop, if the timer is running.
     pub(super) fn interim_mark(&self) -> Result<Option<Box<dyn Mark>>> {
-        if self.stopped() { Ok(None) } else { self.mark_now().map(Some) }
+        if self.stopped() { Ok(None) } else { self.running_target()?.queue().mark().map(Some) }
     }
 
     pub(super) fn elapsed_until(&self, interim: Option<&dyn Mark>) -> Result<Duration> {
@@ -106,14 +119,13 @@ impl Timer {
         end.since(&**start)
     }
 
-    fn mark_now(&self) -> Result<Box<dyn Mark>> {
-        let queue = self.target.queue();
+    fn running_target(&self) -> Result<&Target> {
         match &self.start {
             None => bail!("{NOT_STARTED}"),
-            Some((_, id)) if *id != queue.id() => {
+            Some((_, id)) if *id != self.target.queue().id() => {
                 bail!("the timer started on another thread's per-thread stream: stop it on that thread")
             }
-            Some(_) => queue.mark(),
+            Some(_) => Ok(&self.target),
         }
     }
 }

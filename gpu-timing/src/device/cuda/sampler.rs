@@ -14,10 +14,11 @@ use super::{empty_kernel, persisting, strays, timer};
 use crate::device::abilities::{
     Abilities, EnergyMeter, Graphs, Launches, Probe, Profiler, Replay, Sensors, StraySearch, Strays, Tracing,
 };
+use crate::device::command::Returned;
 use crate::device::inspection::Inspection;
+use crate::device::process;
 use crate::device::sampler::{Cache, Caveat, Clock, Direction, HostClock, Round, Sampler, Traits};
 use crate::device::timer_model::TimerModel;
-use crate::device::{Command, process};
 use crate::error::{Error, Outcome, Result, lock};
 
 /// What is kept from one measurement in a context to the next.
@@ -187,7 +188,7 @@ impl Sampler for CudaSampler<'_> {
         self.record()
     }
 
-    fn stop(&mut self, _: Vec<Command>) -> Result<()> {
+    fn stop(&mut self, _: Vec<Returned>) -> Result<()> {
         self.record()?;
         self.tracer.iter_mut().try_for_each(Tracer::close_sample)
     }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use super::Host;
-use crate::device::Command;
 use crate::device::abilities::Abilities;
+use crate::device::command::Returned;
 use crate::device::sampler::{Cache, Clock, HostClock, Round, Sampler, Traits};
 use crate::device::tick::tick_s;
 use crate::device::timer_model::{ProcessNoise, TimerModel};
@@ -84,7 +84,7 @@ impl Sampler for HostSampler {
         Ok(())
     }
 
-    fn stop(&mut self, _: Vec<Command>) -> Result<()> {
+    fn stop(&mut self, _: Vec<Returned>) -> Result<()> {
         let elapsed = self.started.elapsed();
         self.times_s.push(elapsed.as_secs_f64());
         Ok(())

@@ -9,7 +9,7 @@ use super::check::Check;
 use super::queue::NO_PROFILING;
 use super::{OpenCl, failed};
 use crate::device::Command;
-use crate::device::command::{Retain, Sealed, Timed};
+use crate::device::command::{Retain, Returned, Sealed, Timed};
 use crate::error::{Result, bail};
 
 impl Command {
@@ -154,9 +154,9 @@ macro_rules! outputs {
                 false
             }
 
-            fn split(self, commands: &mut Vec<Command>) -> Option<Self> {
+            fn split(self, commands: &mut Vec<Returned>) -> Option<Self> {
                 let $value = self;
-                commands.extend($events.into_iter().map(Into::<Command>::into));
+                commands.extend($events.into_iter().map(Into::<Command>::into).map(Returned::queued));
                 None
             }
         }

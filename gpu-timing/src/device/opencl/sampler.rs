@@ -9,7 +9,7 @@ use super::failed;
 use super::queue::OpenClQueue;
 use super::tools::Tools;
 use crate::device::abilities::Abilities;
-use crate::device::command::Retain;
+use crate::device::command::{Retain, Returned};
 use crate::device::inspection::{Compilations, CompiledKernel};
 use crate::device::sampler::{Cache, Caveat, Clock, HostClock, Round, Sampler, Traits};
 use crate::device::timer_model::{ProcessNoise, TimerModel};
@@ -142,7 +142,8 @@ impl Sampler for OpenClSampler<'_> {
         self.order()
     }
 
-    fn stop(&mut self, commands: Vec<Command>) -> Result<()> {
+    fn stop(&mut self, commands: Vec<Returned>) -> Result<()> {
+        let commands = commands.into_iter().map(Returned::downcast).collect::<Result<Vec<Command>>>()?;
         for command in &commands {
             if command.0.command_queue().map_err(failed("clGetEventInfo"))? != self.target.queue.get() {
                 bail!(

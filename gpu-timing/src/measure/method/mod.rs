@@ -148,7 +148,7 @@ pub(super) fn single_sample(pace: Pace, cache: Cache, clock: Clock, settings: &S
         cache,
         flush_apart: settings.method != Method::Corrected,
         // A single command needs no gate, since its own timestamps cannot include any host time.
-        gated: clock != Clock::Host && pace.commands != 1,
+        gated: clock != Clock::Host && !(clock == Clock::Commands && pace.commands == 1),
         has_commands: pace.commands > 0,
         route: None,
     }

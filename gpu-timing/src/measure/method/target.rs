@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Session, fitting};
+use crate::device::DeviceKind;
 use crate::device::abilities::Strays;
 use crate::device::sampler::Clock;
 use crate::error::{Outcome, bail};
@@ -24,7 +25,9 @@ impl Session<'_> {
     pub(super) fn check_target(&mut self, cold: &Times) -> Outcome {
         let Series { sampler, patience, raw_median_s, .. } = &mut self.series;
         let clock = sampler.traits().clock;
-        if clock == Clock::Host || self.shape.has_commands {
+        // Work that submits nothing has been refused already. On a CPU, the test for an empty submission is too noisy.
+        let is_checked = sampler.submission().is_some() && self.device.kind == DeviceKind::Cpu;
+        if clock == Clock::Host || is_checked || (clock == Clock::Commands && self.shape.has_commands) {
             return Ok(());
         }
         // Several calls leave more work on other streams than one does, which makes it easier to detect.

@@ -31,6 +31,8 @@ impl Session<'_> {
         let (on_host, kind) = (self.series.sampler.traits().clock == Clock::Host, self.device.kind);
         let patience = match (kind, is_shared) {
             (DeviceKind::Cpu, _) => Duration::ZERO,
+            // A submission and its wait take too long to tell from another context's time slice.
+            _ if self.series.sampler.submission().is_some() => Duration::ZERO,
             (_, true) => Duration::from_millis(100),
             (_, false) => Duration::from_secs(2),
         };

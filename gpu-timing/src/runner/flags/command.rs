@@ -105,7 +105,7 @@ pub(super) fn command(parameters: &[(&'static str, String)]) -> Command {
         ])
         .next_help_heading("For all benchmarks, or after a -b for that one")
         .args([
-            valued("devices", "LIST", "Ids, `cuda`, `opencl`, `host`, part of a name, or `all` [default: each backend's GPUs, or else its CPUs]")
+            valued("devices", "LIST", "Ids, `cuda`, `opencl`, `wgpu`, `host`, part of a name, or `all` [default: each backend's GPUs, or else its CPUs]")
                 .short('d')
                 .alias("device"),
             valued("axis", "NAME=VALUES", "Replace an axis's values; see below").short('a'),

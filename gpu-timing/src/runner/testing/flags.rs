@@ -50,11 +50,9 @@ impl Options {
             .mut_arg("bench", |flag| flag.help("Measure the benchmarks"))
             .mut_arg("test_threads", |flag| flag.help("Has no effect: cases share the devices, so they take turns"))
             .args([
-                Arg::new("devices")
-                    .long("devices")
-                    .short('d')
-                    .value_name("LIST")
-                    .help("Ids, `cuda`, `opencl`, `host`, part of a name, or `all` [default: GPU_TIMING_DEVICES]"),
+                Arg::new("devices").long("devices").short('d').value_name("LIST").help(
+                    "Ids, `cuda`, `opencl`, `wgpu`, `host`, part of a name, or `all` [default: GPU_TIMING_DEVICES]",
+                ),
                 Arg::new(HANG_TIMEOUT)
                     .long("hang-timeout")
                     .value_name("SECONDS")

@@ -71,6 +71,11 @@ impl OnDevice {
 }
 
 impl Frame {
+    /// The target of a region inside this one that names none.
+    fn inherited_target(&self) -> Option<Target> {
+        Some(&self.device.as_ref()?.target).filter(|target| target.queue().is_inherited()).cloned()
+    }
+
     fn queue(&self) -> Option<&QueueId> {
         self.device.as_ref().map(|device| &device.queue)
     }
@@ -130,7 +135,7 @@ impl Local {
         let target = match on {
             Some(target) if target.is_host() => None,
             Some(_) => on.take(),
-            None => around.and_then(|frame| Some(frame.device.as_ref()?.target.clone())),
+            None => around.and_then(|frame| frame.inherited_target()),
         };
         self.open_on(key, target, label)
     }
@@ -166,8 +171,7 @@ impl Local {
 
     pub fn innermost(&self) -> Option<Parent> {
         let frame = self.open.last()?;
-        let target = frame.device.as_ref().map(|device| device.target.clone());
-        Some(Parent { session: self.session.id, row: frame.row, target })
+        Some(Parent { session: self.session.id, row: frame.row, target: frame.inherited_target() })
     }
 
     pub fn track_id(&self) -> u32 {
@@ -211,7 +215,7 @@ impl Local {
             .place
             .as_ref()
             .map_or((places::UNKNOWN, HOST_COST_NS), |place| (place.device, place.span_cost_ns));
-        self.push(Key { device, ..key }, label, cost_ns)?;
+        self.push(Key { device, ..key }, label, cost_ns + on_device.target.queue().extra_span_cost_ns())?;
         self.put_on_device(on_device);
         Some(())
     }

@@ -1,0 +1,148 @@
+//! Benchmarks and plain calls.
+
+use std::time::Duration;
+
+use gpu_timing::{
+    Bench, Cache, DeviceKind, DoubtKind, ErrorKind, Host, Measurement, Measurer, Outcome, Run, Suite, gpu_region,
+    gpu_test,
+};
+
+use super::api::Wgpu;
+use super::api::wgpu::{self, Features};
+use super::rig::{Churn, both_kinds, brief, id_of, measure, own_device};
+
+fn has(times: &Measurement, kind: DoubtKind) -> bool {
+    times.doubts.iter().any(|doubt| doubt.kind == kind)
+}
+
+fn least_s(times: &Measurement) -> f64 {
+    times.cold.spread.expect("there are samples").min_s
+}
+
+/// Runs `body` for each of `cases`, in this process, on the device of `gpu`.
+fn states(gpu: &Wgpu, cases: &[&'static str], mut body: impl FnMut(&mut Bench<Wgpu>, &str) -> Outcome) -> Outcome<Run> {
+    let mut suite = Suite::new();
+    suite.add("cases", |bench, state| body(bench, state.get("case")?)).axis("case", cases.to_vec()).settings(brief());
+    Ok(suite.devices(id_of(gpu)?).run()?)
+}
+
+#[gpu_test(requires = [TimestampQuery])]
+fn the_host_is_not_in_the_time_whoever_submits(gpu: &Wgpu) -> Outcome {
+    for churn in both_kinds(gpu)? {
+        let slowly = || {
+            std::thread::sleep(Duration::from_millis(8));
+            churn.recorded(4)
+        };
+        let returned = measure(&churn.gpu, || Ok(slowly()))?;
+        let submitted = measure(&churn.gpu, || Ok(churn.gpu.queue().submit([slowly()])))?;
+        // Some of lavapipe's releases make a submission wait for the one before it, so that nothing can be held back.
+        let is_excused = gpu.info().kind == DeviceKind::Cpu && has(&submitted, DoubtKind::IncludesHostTime);
+        for times in [returned].into_iter().chain((!is_excused).then_some(submitted)) {
+            churn.assert_rounds(least_s(&times), 4);
+            assert!(!times.on_host && !has(&times, DoubtKind::Unaccounted), "{times:?}");
+            assert!(times.hot.is_some() && times.plain_loop.is_some_and(|plain| plain.mean_s > 8e-3));
+        }
+    }
+    Ok(())
+}
+
+#[gpu_test(requires = [TimestampQuery])]
+fn a_flush_is_not_in_the_time(gpu: &Wgpu) -> Outcome {
+    for (churn, cache) in both_kinds(gpu)?.into_iter().zip([Cache::Clean, Cache::Dirty]) {
+        let mut settings = brief();
+        (settings.cache, settings.no_batch) = (Some(cache), true);
+        let times = gpu_timing::measure_with(&churn.gpu, &settings, || Ok(vec![churn.recorded(1), churn.recorded(1)]))?;
+        churn.assert_rounds(least_s(&times), 2);
+    }
+    Ok(())
+}
+
+#[gpu_test(requires = [TimestampQuery])]
+fn work_that_would_not_all_run_in_the_span_is_refused(gpu: &Wgpu) -> Outcome {
+    let churn = Churn::new(gpu)?;
+    for (refused, words) in [
+        (measure(gpu, || Ok(drop(churn.recorded(1)))), "submitted nothing"),
+        (measure(gpu, || Ok(churn.encoder())), "submitted nothing"),
+        (measure(gpu, || Ok((churn.submit(churn.recorded(1)), churn.recorded(1)).1)), "also submits"),
+        (gpu_timing::measure(Host, || Ok(churn.recorded(1))), "not timed on their device"),
+    ] {
+        assert!(refused.as_ref().is_err_and(|error| error.to_string().contains(words)), "{refused:?}");
+    }
+    let waiting = measure(gpu, || Ok((churn.submit(churn.recorded(1)), gpu.wait()?)))?;
+    assert!(has(&waiting, DoubtKind::IncludesHostTime), "{waiting:?}");
+    Ok(())
+}
+
+#[gpu_test]
+fn a_device_with_no_timestamps_is_timed_by_the_host(gpu: &Wgpu) -> Outcome {
+    let churn = Churn::new(&own_device(gpu, Features::all())?)?;
+    let times = measure(&churn.gpu, || Ok(churn.recorded(100)))?;
+    churn.assert_rounds(least_s(&times), 100);
+    assert!(times.on_host && has(&times, DoubtKind::Timestamps) && !has(&times, DoubtKind::Unoptimised), "{times:?}");
+    Ok(())
+}
+
+#[gpu_test(requires = [TimestampQuery])]
+fn the_fastest_candidate_is_found(gpu: &Wgpu) -> Outcome {
+    let churn = Churn::new(gpu)?;
+    assert_eq!(*Measurer::new(gpu)?.fastest([40, 1, 20], |&rounds| Ok(churn.recorded(rounds)))?.best(), 1);
+    Ok(())
+}
+
+#[gpu_test]
+fn a_shader_that_does_not_compile_shows_its_log(gpu: &Wgpu) {
+    let error = gpu.compile("fn main() {\n    let x = no_such_name;\n}").unwrap_err();
+    assert!(error.kind() == ErrorKind::Compile && error.to_string().contains("let x = no_such_name;"), "{error}");
+}
+
+#[gpu_test]
+fn a_benchmark_asks_for_features_or_brings_its_own_device(gpu: &Wgpu) -> Outcome {
+    let limits = wgpu::Limits { max_bind_groups: 999, ..Default::default() };
+    let error = gpu.with(Features::all(), limits).unwrap_err();
+    assert!(error.kind() == ErrorKind::NoDevice && error.to_string().contains("max_bind_groups of 999"), "{error}");
+    let run = states(gpu, &["asked", "own"], |bench, case| {
+        let gpu = match case {
+            "asked" => bench.device().with(Features::IMMEDIATES, Default::default())?,
+            _ => own_device(&bench.device(), Features::empty())?,
+        };
+        assert_eq!(gpu.device().features().contains(Features::IMMEDIATES), case == "asked");
+        let churn = Churn::new(&gpu)?;
+        bench.on(&gpu).run_with_reset(
+            &mut (),
+            |()| Ok(churn.submit(churn.recorded(20))),
+            |()| Ok([churn.recorded(2)]),
+        )?;
+        churn.assert_rounds(least_s(bench.measurement().ok_or("there are no times")?), 2);
+        Ok(())
+    })?;
+    assert_eq!(run.states().filter_map(|state| state.measurement()).count(), 2, "{run:?}");
+    Ok(())
+}
+
+#[gpu_test(requires = [TimestampQuery])]
+fn regions_in_the_work_are_its_breakdown(gpu: &Wgpu) -> Outcome {
+    #[gpu_region]
+    fn part(encoder: &mut wgpu::CommandEncoder, churn: &Churn) {
+        churn.pass(encoder, 3, None);
+    }
+    for churn in both_kinds(gpu)? {
+        let times = measure(&churn.gpu, || {
+            let mut encoder = churn.encoder();
+            part(&mut encoder, &churn);
+            Ok(encoder.finish())
+        })?;
+        let breakdown = times.breakdown.ok_or("there is no breakdown")?;
+        assert_eq!(breakdown.regions[0].timed_calls, breakdown.calls, "{breakdown:?}");
+        churn.assert_rounds(breakdown.regions[0].span_min_ns.unwrap() as f64 / 1e9, 3);
+    }
+    Ok(())
+}
+
+#[gpu_test]
+fn a_card_under_several_apis_runs_once_by_default(_: &Wgpu) -> Outcome {
+    let mut suite = Suite::new();
+    suite.add("any", |bench: &mut Bench<Wgpu>, _| bench.skip("only its device matters"));
+    let run = suite.run()?;
+    assert!(run.states().count() > 0 && run.states().all(|state| !state.device().details.contains_key("same_card_as")));
+    Ok(())
+}
