@@ -33,7 +33,6 @@ def tune(arguments: list[Any], do_bench: Callable[..., Any] | None) -> tuple[int
     """The position of the pick, and the seconds that measuring took."""
     tuned = triton.autotune(CONFIGS, key=["n"], do_bench=do_bench)(product)
     tuned[grid](*arguments)
-    print(f"tuned in {tuned.bench_time:.2f} s", file=sys.stderr)
     return CONFIGS.index(tuned.best_config), tuned.bench_time
 
 
@@ -53,11 +52,11 @@ def main() -> None:
     calls = [[partial(product[grid], *shape, **config.all_kwargs()) for config in CONFIGS] for shape in shapes]
     for call in itertools.chain(*calls):
         call()
-    tunings = [(tune(shape, None), [tune(shape, gt.do_bench) for _ in range(RUNS)]) for shape in shapes]
 
     print(torch.cuda.get_device_name())
     is_met = True
-    for n, own_calls, ((usual_pick, usual_s), ours) in zip(SIDES, calls, tunings, strict=True):
+    for n, shape, own_calls in zip(SIDES, shapes, calls, strict=True):
+        (usual_pick, usual_s), ours = tune(shape, None), [tune(shape, gt.do_bench) for _ in range(RUNS)]
         truths_us = profiled_us(own_calls)
         best_us, times_s = min(truths_us), [time_s for _, time_s in ours]
         good = sum(truths_us[pick] - best_us <= max(TARGET_US, TARGET_SHARE * best_us) for pick, _ in ours)

@@ -25,7 +25,7 @@ def do_bench(
     """`triton.testing.do_bench`, by gpu-timing's method. It gives the cold time in milliseconds.
 
     The result is a float, or a list for several `quantiles` or the mode `all`. Sampling ends once the median is
-    precise, or after a tenth of `rep` milliseconds. `warmup` is not used: the warm-up ends once the GPU's clock is up.
+    precise, or after a twentieth of `rep` milliseconds. `warmup` is not used: the warm-up ends once the GPU's clock is up.
     """
     check_callable("the work", fn)
     if return_mode not in (*_QUANTILES, "mean", "all"):
@@ -42,7 +42,7 @@ def do_bench(
             tensor.grad = None
         return fn()
 
-    settings = {"no_batch": True, "max_time": rep / 10 / 1e3}
+    settings = {"no_batch": True, "max_time": rep / 20 / 1e3}
     times, quantiles_s = measure_quietly(without_gradients if tensors else fn, None, None, settings, shares)
     warn((doubt for doubt in times.doubts if doubt.kind not in _UNASKED), 1)
     if quantiles is None and return_mode == "mean":

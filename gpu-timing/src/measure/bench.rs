@@ -220,7 +220,7 @@ impl<B: Backend> Bench<B> {
         let around = method::Surroundings {
             siblings: self.siblings,
             owns_all_threads: crate::device::process::is_ours(),
-            is_hurried: false,
+            hurried_on: None,
         };
         method::measure(sampler, work, &self.settings, &device, around).map(Ending::Status)
     }

@@ -1,9 +1,11 @@
 //! Measures the timer's overhead, by sampling an empty kernel, or no work at all, just as the real work is sampled.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use super::round::{self, Attempt, Patience, Route, Shape, Subject};
 use super::work::Plain;
+use crate::device::QueueId;
 use crate::device::sampler::{Clock, Sampler};
 use crate::error::Outcome;
 use crate::results::statistics::{Samples, quantile, sorted};
@@ -115,6 +117,27 @@ pub(super) fn overhead(
             Ok(reading.map(|reading| Reading { median_s: (reading.median_s - kernel_s).max(0.0), ..reading }))
         }
     }
+}
+
+/// [`overhead`] at its most precise, as this thread has lately read it on `queue` if it has. Its error then orders none
+/// of the measurements that share it.
+pub(super) fn recent_overhead(
+    sampler: &mut dyn Sampler,
+    queue: QueueId,
+    shape: Shape,
+    patience: Patience,
+) -> Outcome<Option<Reading>> {
+    const LIFE: Duration = Duration::from_secs(5);
+    thread_local! {
+        static LATEST: Cell<Option<((QueueId, Shape), Duration, Reading)>> = const { Cell::new(None) };
+    }
+    let now = sampler.now();
+    if let Some((.., reading)) = LATEST.get().filter(|&(key, then, _)| key == (queue, shape) && now - then < LIFE) {
+        return Ok(Some(reading));
+    }
+    let reading = overhead(sampler, shape, patience, 0.0)?;
+    LATEST.set(reading.map(|reading| ((queue, shape), now, reading)));
+    Ok(reading)
 }
 
 /// Raw samples of an empty kernel. Their outliers show how often the machine delays work whose own time is constant.

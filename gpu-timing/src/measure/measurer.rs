@@ -116,7 +116,8 @@ impl Measurer {
     /// For the Python package, whose work is never compiled with its caller.
     #[cfg(feature = "__python")]
     pub(crate) fn measure_work(&self, work: &mut dyn Work, is_hurried: bool) -> Result<Measurement> {
-        self.measure_in(Surroundings { is_hurried, ..Surroundings::default() }, &self.settings, work, true)
+        let hurried_on = is_hurried.then(|| self.target.queue().id());
+        self.measure_in(Surroundings { hurried_on, ..Surroundings::default() }, &self.settings, work, true)
     }
 
     fn measure_by(&self, settings: &Settings, work: &mut dyn Work, is_optimised: bool) -> Result<Measurement> {

@@ -31,6 +31,7 @@ pub(super) fn find(
     shape: Shape,
     patience: Patience,
     work_s: f64,
+    looks_for_bulk: bool,
 ) -> Outcome<Route> {
     let timer = sampler.traits().timer;
     if work_s > DWARFS * timer.handover_s / 2.0 {
@@ -57,7 +58,7 @@ pub(super) fn find(
             return Ok(Route::NoLaunch);
         }
     }
-    match timer.fetch.filter(|fetch| work_s < DWARFS * fetch.stall_s && may_repeat) {
+    match timer.fetch.filter(|fetch| work_s < DWARFS * fetch.stall_s && may_repeat && looks_for_bulk) {
         Some(fetch) if trials.is_bulky(work, shape, fetch)? => Ok(Route::Bulky),
         _ => Ok(Route::Kernel),
     }

@@ -8,6 +8,7 @@ use super::route;
 use super::stopping::Rule;
 use super::throttle::Throttle;
 use super::work::Work;
+use crate::device::QueueId;
 use crate::device::sampler::{Clock, Sampler};
 use crate::device::timer_model::TimerModel;
 use crate::error::{Outcome, Result};
@@ -20,6 +21,8 @@ pub(super) struct Series<'a> {
     pub patience: Patience,
     pub throttle: Throttle,
     pub pacer: Pacer,
+    /// As in the method's `Surroundings`.
+    pub hurried_on: Option<QueueId>,
     /// How many samples can be queued behind the gate before the work blocks. `None` if it has never blocked.
     pub most_queued: Option<usize>,
     /// Rounds of the current shape that were discarded and retried because the gate timed out.
@@ -102,13 +105,23 @@ impl Series<'_> {
             if let (None, Some(first)) = (overhead, kept.first()) {
                 let (work_s, paused) = (median(&first.times_s), self.sampler.now());
                 if traits.clock == Clock::Events && shape.gated && shape.route.is_none() {
-                    shape.route = Some(route::find(self.sampler, work, *shape, self.patience, work_s)?);
+                    shape.route = Some(route::find(
+                        self.sampler,
+                        work,
+                        *shape,
+                        self.patience,
+                        work_s,
+                        self.hurried_on.is_none(),
+                    )?);
                     shape.depth = shape.depth.min(deepest(timer, shape.route));
                     if matches!(shape.route, Some(Route::Copy(_) | Route::Bulky)) {
                         return Ok(Sampled::Rerouted);
                     }
                 }
-                overhead = calibration::overhead(self.sampler, *shape, self.patience, work_s)?;
+                overhead = match self.hurried_on {
+                    Some(queue) => calibration::recent_overhead(self.sampler, queue, *shape, self.patience)?,
+                    None => calibration::overhead(self.sampler, *shape, self.patience, work_s)?,
+                };
                 if overhead.is_none() {
                     return Ok(Sampled::Blocked { queued: 0 });
                 }

@@ -4,7 +4,7 @@ use gpu_timing::{Bench, Outcome, Suite, gpu_test};
 
 use super::api::Wgpu;
 use super::api::wgpu::{BufferUsages, Features};
-use super::rig::{Churn, brief, buffer, id_of};
+use super::rig::{Churn, brief, buffer, name_of};
 
 /// A worker has this variable, set to the module whose suite it serves.
 pub const WORKER: &str = "SERVE_FAULTS";
@@ -54,7 +54,7 @@ pub fn suite() -> Suite<'static> {
 #[gpu_test]
 fn a_fault_fails_one_state(gpu: &Wgpu) -> Outcome {
     let (mut suite, program) = (suite(), std::env::current_exe()?);
-    suite.devices(id_of(gpu)?).workers(move || {
+    suite.devices(name_of(gpu)).workers(move || {
         let mut command = std::process::Command::new(&program);
         command.env(WORKER, module_path!());
         command

@@ -9,7 +9,7 @@ use gpu_timing::{
 
 use super::api::Wgpu;
 use super::api::wgpu::{self, Features};
-use super::rig::{Churn, both_kinds, brief, id_of, measure, own_device};
+use super::rig::{Churn, both_kinds, brief, measure, name_of, own_device};
 
 fn has(times: &Measurement, kind: DoubtKind) -> bool {
     times.doubts.iter().any(|doubt| doubt.kind == kind)
@@ -23,7 +23,7 @@ fn least_s(times: &Measurement) -> f64 {
 fn states(gpu: &Wgpu, cases: &[&'static str], mut body: impl FnMut(&mut Bench<Wgpu>, &str) -> Outcome) -> Outcome<Run> {
     let mut suite = Suite::new();
     suite.add("cases", |bench, state| body(bench, state.get("case")?)).axis("case", cases.to_vec()).settings(brief());
-    Ok(suite.devices(id_of(gpu)?).run()?)
+    Ok(suite.devices(name_of(gpu)).run()?)
 }
 
 #[gpu_test(requires = [TimestampQuery])]

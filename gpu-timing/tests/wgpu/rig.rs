@@ -5,12 +5,12 @@ use gpu_timing::{DeviceKind, Measurement, Measurer, Outcome, Settings};
 use super::api::wgpu::{self, CommandBuffer, CommandEncoder, Features};
 use super::api::{Wgpu, features};
 
-/// A round takes about 0.1 ms, on a GPU or a CPU.
+/// A round takes 0.1 to 0.3 ms, on a GPU or a CPU.
 const SHADER: &str = "
     @group(0) @binding(0) var<storage, read_write> word: u32;
     @compute @workgroup_size(1) fn churn() {
         var value = word;
-        for (var step = 0u; step < 16000u; step++) { value = (value ^ (value >> 15u)) * 2654435761u + 1u; }
+        for (var step = 0u; step < 8000u; step++) { value = (value ^ (value >> 15u)) * 2654435761u + 1u; }
         word = value;
     }";
 
@@ -67,8 +67,8 @@ impl Churn {
 
     /// The least that the host's clock gives for a round, in long passes. It is independent of timestamps.
     pub fn round_s(&self) -> Outcome<f64> {
-        const ROUNDS: usize = 200;
-        (0..7).try_fold(f64::INFINITY, |least, _| {
+        const ROUNDS: usize = 100;
+        (0..5).try_fold(f64::INFINITY, |least, _| {
             let (buffer, began) = (self.recorded(ROUNDS), std::time::Instant::now());
             self.submit(buffer);
             self.gpu.wait()?;
@@ -115,7 +115,7 @@ pub fn measure<W: 'static>(gpu: &Wgpu, work: impl FnMut() -> Outcome<W>) -> Resu
     Measurer::with_settings(gpu, brief())?.measure(work)
 }
 
-/// What `--devices` knows it by.
-pub fn id_of(gpu: &Wgpu) -> Outcome<String> {
-    Ok(gpu_timing::devices().iter().position(|device| device == gpu.info()).ok_or("it is not listed")?.to_string())
+/// What `--devices` knows it by. A comma would end the term.
+pub fn name_of(gpu: &Wgpu) -> &str {
+    gpu.info().name.rsplit(',').next().unwrap_or_default()
 }

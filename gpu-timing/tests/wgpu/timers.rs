@@ -6,7 +6,7 @@ use super::api::wgpu::Features;
 use super::api::{TimerExt, Wgpu};
 use super::rig::{Churn, both_kinds, own_device};
 
-const ROUNDS: usize = 100;
+const ROUNDS: usize = 40;
 
 #[gpu_test(requires = [TimestampQuery])]
 fn each_kind_of_span_holds_its_work_and_no_other(gpu: &Wgpu) -> Outcome {

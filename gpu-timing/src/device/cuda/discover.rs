@@ -1,11 +1,14 @@
 //! Finds CUDA devices and their facts, without creating a context.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::sync::Mutex;
+
+use litemap::LiteMap;
 
 use super::driver::{Fault, cuda_version, driver};
 use super::{Cuda, nvml};
 use crate::device::{Capability, DeviceInfo, DeviceKind, Discovery, Sealed};
-use crate::error::Result;
+use crate::error::{Result, lock};
 use crate::sorted;
 
 // Values of `CUdevice_attribute`.
@@ -110,7 +113,17 @@ impl Device {
         Ok(self.attribute(MAJOR)? * 10 + self.attribute(MINOR)?)
     }
 
+    /// The driver takes milliseconds over some of these facts, so they are kept.
     pub fn info(self) -> Result<DeviceInfo> {
+        static KNOWN: Mutex<LiteMap<c_int, DeviceInfo>> = Mutex::new(LiteMap::new());
+        let mut known = lock(&KNOWN);
+        if let Some(info) = known.get(&self.0) {
+            return Ok(info.clone());
+        }
+        self.ask_for_info().inspect(|info| drop(known.insert(self.0, info.clone())))
+    }
+
+    fn ask_for_info(self) -> Result<DeviceInfo> {
         let driver = driver()?;
         let (mut memory, (major, minor)) = (0, cuda_version()?);
         // SAFETY: the first writes one integer, and the second at most `length` bytes.

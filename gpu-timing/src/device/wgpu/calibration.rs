@@ -18,7 +18,7 @@ const DISPATCHES: usize = 64;
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Calibration {
     pub tick_s: f64,
-    /// How long a dispatch that does nothing really runs.
+    /// What a dispatch that does nothing adds to a pass. It has no barrier, since that is no part of a shader's time.
     pub kernel_s: f64,
     /// What a benchmark's sample of such a dispatch reads.
     pub sample_s: f64,
@@ -58,7 +58,9 @@ impl Calibration {
         sampled(1, &|_, encoder| tools.delay(encoder, 1))?;
         let delays_s = sampled(8, &|index, encoder| tools.delay(encoder, index + 1))?;
         let samples_s = sampled(SAMPLES, &|_, encoder| tools.empty(encoder, None))?;
-        let chains_s = sampled(8, &|_, encoder| tools.empties(encoder, 1 + DISPATCHES))?;
+        let [short_s, long_s] =
+            [1, 1 + DISPATCHES].map(|count| sampled(8, &|_, encoder| tools.unordered_empties(encoder, count)));
+        let (short_s, long_s) = (short_s?, long_s?);
         let in_encoders_s = spans_s(SAMPLES, &|_, encoder| {
             let start = stamp(encoder)?;
             tools.empty(encoder, None);
@@ -73,38 +75,10 @@ impl Calibration {
             stamps.read_after(encoder, places);
             Ok(span)
         })?;
-        // PROBE
-        if std::env::var_os("PROBE").is_some() {
-            let free = super::tools::pipeline(&link.device, "empty", &[]);
-            let loose = sampled(8, &|_, encoder| {
-                let mut p = encoder.begin_compute_pass(&Default::default());
-                p.set_pipeline(&free);
-                (0..65).for_each(|_| p.dispatch_workgroups(1, 1, 1));
-            })?;
-            let one = sampled(16, &|_, encoder| super::tools::dispatch(encoder, &free, &[], 1, None))?;
-            let nothing = sampled(16, &|_, _| ())?;
-            for (n, v) in [
-                ("delays", &delays_s),
-                ("samples", &samples_s),
-                ("chain65", &chains_s),
-                ("loose65", &loose),
-                ("unbound", &one),
-                ("nothing", &nothing),
-                ("encoder", &in_encoders_s),
-                ("pass", &of_passes_s),
-            ] {
-                eprintln!(
-                    "{n} {:.3}: {:.2?}",
-                    typical_s(v) * 1e6,
-                    v.iter().take(12).map(|s| s * 1e6).collect::<Vec<_>>()
-                );
-            }
-        }
-        // END
 
-        let tick_s = fine_tick_s(&[&delays_s[..], &samples_s, &chains_s, &in_encoders_s, &of_passes_s].concat())?;
+        let tick_s = fine_tick_s(&[&delays_s[..], &samples_s, &long_s, &in_encoders_s, &of_passes_s].concat())?;
         let sample_s = typical_s(&samples_s);
-        let kernel_s = ((typical_s(&chains_s) - sample_s) / DISPATCHES as f64).clamp(0.0, sample_s);
+        let kernel_s = ((typical_s(&long_s) - typical_s(&short_s)) / DISPATCHES as f64).clamp(0.0, sample_s);
         let region_s = typical_s(&in_encoders_s).min(typical_s(&of_passes_s));
         let delay_s =
             (1..).zip(delays_s).map(|(steps, time_s)| time_s / f64::from(steps)).fold(f64::INFINITY, f64::min);

@@ -11,6 +11,7 @@ pub(super) struct Tools {
     pub layout: wgpu::BindGroupLayout,
     pub bound: wgpu::BindGroup,
     empty: wgpu::ComputePipeline,
+    unbound_empty: wgpu::ComputePipeline,
     delay: wgpu::ComputePipeline,
 }
 
@@ -21,7 +22,7 @@ impl Tools {
             let layout = layout(device, false);
             let bound = bind(device, &layout, &sink);
             let [empty, delay] = ["empty", "delay"].map(|entry| pipeline(device, entry, &[Some(&layout)]));
-            Self { sink, layout, bound, empty, delay }
+            Self { sink, layout, bound, empty, unbound_empty: pipeline(device, "empty", &[]), delay }
         })
     }
 
@@ -35,22 +36,27 @@ impl Tools {
         encoder.clear_buffer(&self.sink, 0, None);
     }
 
-    /// Keeps the device busy for `steps` equal times, of about 0.1 ms each.
+    /// Keeps the device busy for `steps` equal times, of a few tenths of a millisecond each.
     pub fn delay(&self, encoder: &mut wgpu::CommandEncoder, steps: usize) {
-        self.repeat(encoder, &self.delay, steps);
+        repeat(encoder, &self.delay, Some(&self.bound), steps);
     }
 
-    /// That many dispatches that do nothing, each after the last.
-    pub fn empties(&self, encoder: &mut wgpu::CommandEncoder, count: usize) {
-        self.repeat(encoder, &self.empty, count);
+    /// That many dispatches that do nothing and bind nothing, so that there is no barrier between them.
+    pub fn unordered_empties(&self, encoder: &mut wgpu::CommandEncoder, count: usize) {
+        repeat(encoder, &self.unbound_empty, None, count);
     }
+}
 
-    fn repeat(&self, encoder: &mut wgpu::CommandEncoder, pipeline: &wgpu::ComputePipeline, count: usize) {
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        pass.set_pipeline(pipeline);
-        pass.set_bind_group(0, &self.bound, &[]);
-        (0..count).for_each(|_| pass.dispatch_workgroups(1, 1, 1));
-    }
+fn repeat(
+    encoder: &mut wgpu::CommandEncoder,
+    pipeline: &wgpu::ComputePipeline,
+    bound: Option<&wgpu::BindGroup>,
+    count: usize,
+) {
+    let mut pass = encoder.begin_compute_pass(&Default::default());
+    pass.set_pipeline(pipeline);
+    pass.set_bind_group(0, bound, &[]);
+    (0..count).for_each(|_| pass.dispatch_workgroups(1, 1, 1));
 }
 
 pub(super) fn buffer(device: &wgpu::Device, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {

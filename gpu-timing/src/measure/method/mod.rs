@@ -18,7 +18,7 @@ use super::throttle::Throttle;
 use super::warm_up::{Pace, warm_up};
 use super::work::Work;
 use crate::device::sampler::{Cache, Caveat, Clock, Sampler};
-use crate::device::{DeviceInfo, DeviceKind};
+use crate::device::{DeviceInfo, DeviceKind, QueueId};
 use crate::error::{Outcome, Result};
 use crate::region::record::Breakdown;
 use crate::results::statistics::{drifts, has_two_modes};
@@ -34,9 +34,10 @@ pub(super) struct Surroundings {
     pub siblings: usize,
     /// Whether regions on other threads are the work's too.
     pub owns_all_threads: bool,
-    /// Whether an autotuner is waiting, which wants only the cold time. That keeps all of its checks, in shorter laps.
-    /// The device is rested only once it has slowed, and there is no long loop and no pass for regions.
-    pub is_hurried: bool,
+    /// The queue, if an autotuner is waiting, which wants only the cold time and compares it with the ones just before.
+    /// Those share one reading of the overhead. Rounds have one sample, which suits launches of any size, and laps are
+    /// short. The device is rested only once it has slowed, and there is no long loop and no pass for regions.
+    pub hurried_on: Option<QueueId>,
 }
 
 pub(super) fn cache_for(settings: &Settings, device: &DeviceInfo) -> Cache {
@@ -59,16 +60,16 @@ pub(super) fn measure(
     explain::check_names(sampler, settings)?;
     trace(sampler, settings, true)?;
     let (began, traits, cache) = (sampler.now(), sampler.traits(), cache_for(settings, device));
-    let is_ours = settings.method == Method::Corrected;
+    let (is_ours, is_hurried) = (settings.method == Method::Corrected, around.hurried_on.is_some());
     let (was_shared, mut pacer) = (is_shared(sampler, around.siblings), Pacer::new(sampler, device.clock_hz)?);
-    pacer.rests = !around.is_hurried;
+    pacer.rests = !is_hurried;
     let pace = warm_up(sampler, work, settings, cache, device.clock_hz, is_ours)?;
     if let Some(limit) = settings.skip_time.filter(|&limit| pace.sample_s / (pace.calls as f64) < limit) {
         return Ok(Status::Skipped(format!("its warm-up took less than the skip time of {limit} s")));
     }
 
     pacer.recover(sampler)?;
-    let has_rounds = is_ours && !work.has_reset();
+    let has_rounds = is_ours && !is_hurried && !work.has_reset();
     let depth = if has_rounds { fitting(ROUND_TIME.div_duration_f64(pace.wall), traits.timer.round_depth) } else { 1 };
     let shape = Shape { depth, ..single_sample(pace, cache, traits.clock, settings) };
     let patience = Patience::new(pace.queuing, traits.gate_slack);
@@ -78,6 +79,7 @@ pub(super) fn measure(
         patience,
         throttle: Throttle::new(settings, device.clock_hz),
         pacer,
+        hurried_on: around.hurried_on,
         most_queued: None,
         discarded_rounds: 0,
         raw_median_s: 0.0,
@@ -99,12 +101,12 @@ pub(super) fn measure(
     }
 
     let mut claim = Claim { cold, hot };
-    let plain_loop = session.witness(&mut claim, was_shared, around.is_hurried)?;
+    let plain_loop = session.witness(&mut claim, was_shared)?;
     let Claim { cold, hot } = claim;
     if graph.take_if(|_| cold.by_mean).is_some() {
         session.doubts.push(Doubt::because(DoubtKind::NoGraph, "it would repeat only some calls of uneven work"));
     }
-    let (breakdown, (sustained, watts)) = match around.is_hurried {
+    let (breakdown, (sustained, watts)) = match is_hurried {
         true => (None, (None, None)),
         false => (
             session.breakdown(patience, around.owns_all_threads, traits.clock == Clock::Traced)?,
@@ -112,7 +114,7 @@ pub(super) fn measure(
         ),
     };
 
-    if was_shared || is_shared(session.series.sampler, around.siblings) {
+    if was_shared || (!is_hurried && is_shared(session.series.sampler, around.siblings)) {
         session.doubt(DoubtKind::SharedDevice);
     }
     if settings.timer == Timing::Cupti && traits.clock != Clock::Traced {

@@ -27,7 +27,7 @@ pub(super) struct Claim {
 
 impl Session<'_> {
     /// Returns the time of a call in a plain loop, for work that can run in one.
-    pub(super) fn witness(&mut self, claim: &mut Claim, is_shared: bool, is_hurried: bool) -> Outcome<Option<Times>> {
+    pub(super) fn witness(&mut self, claim: &mut Claim, is_shared: bool) -> Outcome<Option<Times>> {
         let (on_host, kind) = (self.series.sampler.traits().clock == Clock::Host, self.device.kind);
         let patience = match (kind, is_shared) {
             (DeviceKind::Cpu, _) => Duration::ZERO,
@@ -40,7 +40,7 @@ impl Session<'_> {
         let mut plan = Plan {
             stopwatch,
             kind,
-            lap: if is_hurried { HURRIED_LAP } else { LAP },
+            lap: if self.series.hurried_on.is_some() { HURRIED_LAP } else { LAP },
             batch: self.pace.calls,
             queuing_s: self.pace.queuing.as_secs_f64() / self.pace.calls as f64,
             stepwise: !self.work.can_batch(),
