@@ -27,6 +27,23 @@ fn a_region_closes_however_it_is_left() -> Outcome {
     Ok(())
 }
 
+/// Not wgpu's.
+struct CommandEncoder(Vec<u8>);
+
+#[gpu_region]
+fn encode(encoder: &mut CommandEncoder) -> &mut u8 {
+    encoder.0.push_mut(7)
+}
+
+#[test]
+fn another_crates_encoder_is_an_ordinary_parameter() -> Outcome {
+    let profile = Session::start()?;
+    assert_eq!(*encode(&mut CommandEncoder(Vec::new())), 7);
+    let report = profile.finish()?;
+    assert_eq!((row(&report, "encode").device.as_str(), row(&report, "encode").timed_calls), ("host", 1));
+    Ok(())
+}
+
 struct Solver {
     queue: Arc<Target>,
     steps: Vec<String>,

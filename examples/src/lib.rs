@@ -23,4 +23,7 @@ mod manual {
     mod tests {}
     #[doc = include_str!("../../docs/tutorial.md")]
     mod tutorial {}
+    #[cfg(feature = "wgpu")]
+    #[doc = include_str!("../../docs/wgpu.md")]
+    mod wgpu {}
 }

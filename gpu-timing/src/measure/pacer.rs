@@ -94,7 +94,7 @@ impl Pacer {
 }
 
 /// Reads the clock during an empty kernel. The highest reading so far is kept as the usual clock.
-fn idle_clock_hz(sampler: &mut dyn Sampler) -> Result<Option<f64>> {
+pub(super) fn idle_clock_hz(sampler: &mut dyn Sampler) -> Result<Option<f64>> {
     if sampler.sensors().is_none() {
         return Ok(None);
     }

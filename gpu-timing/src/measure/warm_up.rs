@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use super::pacer::idle_clock_hz;
 use super::round::{self, Shape, Subject};
 use super::work::Work;
 use crate::device::sampler::{Cache, Clock, Sampler};
@@ -75,10 +76,13 @@ pub(super) fn warm_up(
         if clock > best_clock * 1.02 {
             (best_clock, clock_rose) = (clock, now);
         }
+        let is_rated = |clock_hz: f64| rated_clock_hz.is_none_or(|rated| clock_hz >= 0.98 * rated as f64);
+        // Work that draws much power lowers the clock by itself, and waiting does not cure that.
         let clock_is_up = clock == 0.0
-            || rated_clock_hz.is_none_or(|rated| clock >= 0.98 * rated as f64)
+            || is_rated(clock)
             || now - clock_rose >= CLOCK_PLATEAU
-            || now - settled >= LONGEST_CLOCK_WAIT;
+            || now - settled >= LONGEST_CLOCK_WAIT
+            || idle_clock_hz(sampler)?.is_some_and(is_rated);
 
         // Two samples in a row must be long enough, since an interrupt can lengthen any one of them.
         long_enough += 1;

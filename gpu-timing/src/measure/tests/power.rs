@@ -25,6 +25,19 @@ fn cold_and_hot_times_are_a_rested_devices_whatever_ran_before() {
 }
 
 #[test]
+fn the_warm_up_does_not_wait_for_a_clock_that_the_work_lowers() {
+    let (gpu, mut calls) = (Simulated::default(), 0);
+    let only_warm_up = Settings { skip_time: Some(1.0), ..Settings::default() };
+    let status = try_measure(&gpu, &only_warm_up, || {
+        calls += 1;
+        gpu.launch_hungry(KERNEL_NS);
+        Ok(())
+    });
+    assert!(matches!(status, Ok(Status::Skipped(_))));
+    assert_eq!(calls, 2);
+}
+
+#[test]
 fn work_that_draws_little_power_has_no_rests() {
     let gpu = Simulated::default();
     let found = measure(&gpu, || gpu.launch(KERNEL_NS));
