@@ -54,7 +54,7 @@ def test_each_librarys_current_stream_is_timed(torch):
     with torch.cuda.stream(stream):
         assert gt.measure(lambda: x + x).cold.median_s == usual_s
         assert gt.measure(lambda: x + x, graph=True).graph
-        with pytest.raises(gt.Error, match="no work reached"):
+        with pytest.raises(gt.Error, match="stream with `on=`"):
             gt.measure(lambda: x + x, on=torch.cuda.default_stream())
     with cupy.cuda.Stream(non_blocking=True) as own:
         assert gt.measure(lambda: y + y).cold.median_s == pytest.approx(

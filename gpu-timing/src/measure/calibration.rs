@@ -128,8 +128,9 @@ pub(super) fn recent_overhead(
     patience: Patience,
 ) -> Outcome<Option<Reading>> {
     const LIFE: Duration = Duration::from_secs(5);
+    type Key = (QueueId, Shape);
     thread_local! {
-        static LATEST: Cell<Option<((QueueId, Shape), Duration, Reading)>> = const { Cell::new(None) };
+        static LATEST: Cell<Option<(Key, Duration, Reading)>> = const { Cell::new(None) };
     }
     let now = sampler.now();
     if let Some((.., reading)) = LATEST.get().filter(|&(key, then, _)| key == (queue, shape) && now - then < LIFE) {

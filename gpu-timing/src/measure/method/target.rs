@@ -21,6 +21,14 @@ const USE_THE_TIMED_STREAM: &str = cfg_select! {
     _ => "put it on the device's own stream or queue, or call `bench.on(&stream)` first",
 };
 
+/// Work that is all on another stream can also end here, since it may delay the timed stream's events.
+const JOIN_THE_STREAMS: &str = cfg_select! {
+    feature = "__python" => "make that stream wait for the timed one first, and the timed one wait for it last. \
+                             If all of the work runs there, name that stream with `on=`",
+    _ => "make that stream wait for the timed one first (`fork`), and the timed one wait for it last (`join`). \
+          If all of the work runs there, call `bench.on(&stream)` first",
+};
+
 impl Session<'_> {
     pub(super) fn check_target(&mut self, cold: &Times) -> Outcome {
         let Series { sampler, patience, raw_median_s, .. } = &mut self.series;
@@ -69,10 +77,9 @@ impl Session<'_> {
         match strays {
             Strays::None => {}
             Strays::Awaited => self.doubt(DoubtKind::WaitsForAnotherStream),
-            Strays::Running => bail!(
-                "part of the work runs on another stream, outside the timed span: make that stream wait for the \
-                 timed one first (`fork`), and the timed one wait for it last (`join`)"
-            ),
+            Strays::Running => {
+                bail!("part of the work runs on another stream, outside the timed span: {JOIN_THE_STREAMS}")
+            }
         }
         Ok(())
     }
