@@ -60,8 +60,12 @@ fn a_flush_is_not_in_the_time(gpu: &Wgpu) -> Outcome {
 #[gpu_test(requires = [TimestampQuery])]
 fn work_that_would_not_all_run_in_the_span_is_refused(gpu: &Wgpu) -> Outcome {
     let churn = Churn::new(gpu)?;
+    let dropping = || {
+        drop(churn.recorded(1));
+        Ok(())
+    };
     for (refused, words) in [
-        (measure(gpu, || Ok(drop(churn.recorded(1)))), "submitted nothing"),
+        (measure(gpu, dropping), "submitted nothing"),
         (measure(gpu, || Ok(churn.encoder())), "submitted nothing"),
         (measure(gpu, || Ok((churn.submit(churn.recorded(1)), churn.recorded(1)).1)), "also submits"),
         (gpu_timing::measure(Host, || Ok(churn.recorded(1))), "not timed on their device"),
@@ -109,7 +113,10 @@ fn a_benchmark_asks_for_features_or_brings_its_own_device(gpu: &Wgpu) -> Outcome
         let churn = Churn::new(&gpu)?;
         bench.on(&gpu).run_with_reset(
             &mut (),
-            |()| Ok(churn.submit(churn.recorded(20))),
+            |()| {
+                churn.submit(churn.recorded(20));
+                Ok(())
+            },
             |()| Ok([churn.recorded(2)]),
         )?;
         churn.assert_rounds(least_s(bench.measurement().ok_or("there are no times")?), 2);

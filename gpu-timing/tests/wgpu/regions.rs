@@ -99,7 +99,8 @@ fn far_more_spans_than_there_are_queries_are_read_as_frames_go_by(gpu: &Wgpu) ->
             churn.submit(encoder.finish());
             gpu.wait()?;
         }
-        Ok(assert!(profile.last("many").is_some()))
+        assert!(profile.last("many").is_some());
+        Ok(())
     })?;
     assert_eq!(row(&report, "many").timed_calls, 30_000, "{report}");
     Ok(())

@@ -32,7 +32,8 @@ fn a_render_pass_is_timed(gpu: &Wgpu) -> Outcome {
             timestamp_writes,
             ..Default::default()
         }));
-        Ok(churn.submit(encoder.finish()))
+        churn.submit(encoder.finish());
+        Ok(())
     })?;
     assert_eq!(row(&report, "clear").timed_calls, 1, "{report}");
     let times = measure(gpu, || {
