@@ -25,7 +25,7 @@ def do_bench(
     """`triton.testing.do_bench`, by gpu-timing's method. It gives the cold time in milliseconds.
 
     The result is a float, or a list for several `quantiles` or the mode `all`. Sampling ends once the median is
-    precise, or after a twentieth of `rep` milliseconds. `warmup` is not used: the warm-up ends once the GPU's clock is up.
+    precise, or after a twentieth of `rep` milliseconds. `warmup` is not used: the warm-up ends when the clock is up.
     """
     check_callable("the work", fn)
     if return_mode not in (*_QUANTILES, "mean", "all"):

@@ -9,7 +9,9 @@ ROOT = Path(__file__).parents[2]
 EXAMPLES = {
     f"{page}-{number}": code
     for page in ("README.md", "docs/python.md")
-    for number, code in enumerate(re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL))
+    for number, code in enumerate(
+        re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+    )
 }
 
 
