@@ -51,6 +51,11 @@ pub(crate) trait Launches {
     /// How long the sampler's empty kernel really runs.
     fn empty_kernel_s(&mut self) -> Result<f64>;
 
+    /// The most that may be subtracted from a sample, where a series' own reading of the overhead can be held up.
+    fn most_overhead_s(&self) -> Option<f64> {
+        None
+    }
+
     /// Launches an empty kernel that has large arguments.
     fn launch_bulky(&mut self) -> Result<()>;
 

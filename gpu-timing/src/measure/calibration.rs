@@ -112,9 +112,10 @@ pub(super) fn overhead(
             read_nothing(sampler, shape, patience, tolerance_s)
         }
         Clock::Events => {
-            let kernel_s = round::launches(sampler)?.empty_kernel_s()?;
+            let launches = round::launches(sampler)?;
+            let (kernel_s, most_s) = (launches.empty_kernel_s()?, launches.most_overhead_s().unwrap_or(f64::INFINITY));
             let reading = read(sampler, Subject::EmptyKernel, shape, patience, (tolerance_s, FEWEST_SAMPLES))?;
-            Ok(reading.map(|reading| Reading { median_s: (reading.median_s - kernel_s).max(0.0), ..reading }))
+            Ok(reading.map(|reading| Reading { median_s: (reading.median_s - kernel_s).clamp(0.0, most_s), ..reading }))
         }
     }
 }

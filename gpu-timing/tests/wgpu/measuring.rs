@@ -39,6 +39,8 @@ fn the_host_is_not_in_the_time_whoever_submits(gpu: &Wgpu) -> Outcome {
         let is_excused = gpu.info().kind == DeviceKind::Cpu && has(&submitted, DoubtKind::IncludesHostTime);
         for times in [returned].into_iter().chain((!is_excused).then_some(submitted)) {
             churn.assert_rounds(least_s(&times), 4);
+            let most_s = serde_json::to_value(&times)?["timer"]["overhead_s"].as_f64().ok_or("there is no timer")?;
+            assert!(gpu.info().kind != DeviceKind::Cpu || times.cold.overhead_s <= most_s, "{times:?}");
             assert!(!times.on_host && !has(&times, DoubtKind::Unaccounted), "{times:?}");
             assert!(times.hot.is_some() && times.plain_loop.is_some_and(|plain| plain.mean_s > 8e-3));
         }

@@ -7,6 +7,7 @@ use super::marks::Stamp;
 use super::stamps::Stamps;
 use super::tools::Tools;
 use super::wgpu;
+use crate::device::DeviceKind;
 use crate::device::tick::{tick_s, typical_s};
 use crate::error::{Result, bail};
 
@@ -39,7 +40,7 @@ pub(super) fn start_sample(stamps: &Arc<Stamps>, tools: &Tools, encoder: &mut wg
 }
 
 impl Calibration {
-    pub fn measure(link: &Link, stamps: &Arc<Stamps>, tools: &Tools) -> Result<Self> {
+    pub fn measure(link: &Link, stamps: &Arc<Stamps>, tools: &Tools, kind: DeviceKind) -> Result<Self> {
         let stamp = |encoder: &mut _| Stamp::write(stamps, encoder).map(Stamp::of_own_encoder);
         let spans_s = |count: usize, record: &dyn Fn(usize, &mut wgpu::CommandEncoder) -> Result<[Stamp; 2]>| {
             let mut encoder = link.encoder();
@@ -77,18 +78,26 @@ impl Calibration {
         })?;
 
         let tick_s = fine_tick_s(&[&delays_s[..], &samples_s, &long_s, &in_encoders_s, &of_passes_s].concat())?;
-        let sample_s = typical_s(&samples_s);
-        let kernel_s = ((typical_s(&long_s) - typical_s(&short_s)) / DISPATCHES as f64).clamp(0.0, sample_s);
-        let region_s = typical_s(&in_encoders_s).min(typical_s(&of_passes_s));
+        let [sample_s, short_s, long_s, in_encoder_s, of_pass_s] =
+            [samples_s, short_s, long_s, in_encoders_s, of_passes_s].map(|readings_s| cost_s(&readings_s, kind));
+        let kernel_s = ((long_s - short_s) / DISPATCHES as f64).clamp(0.0, sample_s);
         let delay_s =
             (1..).zip(delays_s).map(|(steps, time_s)| time_s / f64::from(steps)).fold(f64::INFINITY, f64::min);
         Ok(Self {
             tick_s,
             kernel_s,
             sample_s,
-            region_overhead_s: (region_s - kernel_s).max(0.0),
+            region_overhead_s: (in_encoder_s.min(of_pass_s) - kernel_s).max(0.0),
             delay_s: delay_s.max(1e-6),
         })
+    }
+}
+
+/// What known work costs. On a CPU, most readings can include a wait for a core, which the real work may not have.
+fn cost_s(readings_s: &[f64], kind: DeviceKind) -> f64 {
+    match kind {
+        DeviceKind::Cpu => readings_s.iter().copied().fold(f64::INFINITY, f64::min),
+        _ => typical_s(readings_s),
     }
 }
 
@@ -110,6 +119,12 @@ fn fine_tick_s(spans_s: &[f64]) -> Result<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_busy_cpus_waits_are_not_taken_for_overhead() {
+        let readings_s = [400.0, 30.0, 380.0, 390.0];
+        assert_eq!([DeviceKind::Cpu, DeviceKind::Gpu].map(|kind| cost_s(&readings_s, kind)), [30.0, 300.0]);
+    }
 
     #[test]
     fn a_coarse_or_still_timer_has_a_reason() {

@@ -66,7 +66,7 @@ impl Gpu {
     /// The first call waits for the device.
     pub fn calibrated(&self) -> Result<Calibration> {
         let (stamps, tools) = (self.stamps()?, self.tools()?);
-        self.calibration.get_or_init(|| Calibration::measure(&self.link, stamps, tools)).clone()
+        self.calibration.get_or_init(|| Calibration::measure(&self.link, stamps, tools, self.info().kind)).clone()
     }
 
     pub fn with_id(id: QueueId) -> Option<Arc<Self>> {

@@ -14,6 +14,7 @@ use super::link::Link;
 use super::marks::Stamp;
 use super::tools::Tools;
 use super::wgpu;
+use crate::device::DeviceKind;
 use crate::device::abilities::{Abilities, Launches, Submission};
 use crate::device::command::Returned;
 use crate::device::sampler::{Cache, Caveat, Clock, Direction, HostClock, Round, Sampler, Traits};
@@ -260,6 +261,10 @@ impl Abilities for WgpuSampler<'_> {
 impl Launches for WgpuSampler<'_> {
     fn empty_kernel_s(&mut self) -> Result<f64> {
         Ok(self.gpu.calibrated()?.kernel_s)
+    }
+
+    fn most_overhead_s(&self) -> Option<f64> {
+        (self.gpu.info().kind == DeviceKind::Cpu).then(|| self.traits().timer.overhead_s)
     }
 
     fn launch_bulky(&mut self) -> Result<()> {
