@@ -102,7 +102,7 @@ impl Bench {
     fn lent(&mut self) -> PyResult<&mut dyn AnyBench> {
         // SAFETY: the pointer is there only while `lend` holds the one borrow of its `Bench`.
         let lent = self.0.map(|mut bench| unsafe { bench.as_mut() });
-        Ok(lent.ok_or_else(|| PyRuntimeError::new_err("this `bench` is of a state that has ended"))?)
+        lent.ok_or_else(|| PyRuntimeError::new_err("this `bench` is of a state that has ended"))
     }
 }
 
