@@ -1,9 +1,11 @@
 """Fixtures. A test that needs a device is skipped without one, unless `--require` makes that a failure."""
 
 import ctypes
+import signal
 import subprocess
 import sys
 import textwrap
+import threading
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,11 @@ from driver import Driver
 
 def pytest_addoption(parser):
     parser.addoption("--require", default="", help="`cuda`, `torch` or both, with a comma: what must not be skipped")
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and the scripts that the tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def missing(request, what, reason):
@@ -42,6 +49,7 @@ class Scripts:
 
     def __init__(self, folder):
         self.folder = folder
+        self.started = []
 
     def write(self, source, name="bench.py"):
         top = f"import os, sys, time\nsys.path.append({str(Path(__file__).parent)!r})\nimport gpu_timing as gt\n"
@@ -49,7 +57,13 @@ class Scripts:
 
     def start(self, *arguments):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([sys.executable, *arguments], cwd=self.folder, start_new_session=True, **pipes)
+        process = subprocess.Popen([sys.executable, *arguments], cwd=self.folder, start_new_session=True, **pipes)
+        self.started.append(process)
+        return process
+
+    def kill(self):
+        for process in self.started:
+            process.kill()
 
     def run(self, *arguments, status=0):
         process = self.start(*arguments)
@@ -60,4 +74,10 @@ class Scripts:
 
 @pytest.fixture
 def scripts(tmp_path):
-    return Scripts(tmp_path)
+    """A script that hangs is killed, which fails its test."""
+    scripts = Scripts(tmp_path)
+    limit = threading.Timer(200, scripts.kill)
+    limit.start()
+    yield scripts
+    limit.cancel()
+    scripts.kill()
