@@ -17,8 +17,6 @@ const RECOVERED: f64 = 0.985;
 const RESTS_A_BURST: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_millis(200);
 const RECOVERY_POLL: Duration = Duration::from_millis(5);
-/// With no rests in advance, the clock dips often and briefly.
-const UNRESTED_POLL: Duration = Duration::from_millis(1);
 /// A clock that stays low for this long becomes the new usual clock, as when the device has heated up.
 const LONGEST_RECOVERY: Duration = Duration::from_secs(1);
 /// A burst of this length may reach the limit by itself.
@@ -55,7 +53,7 @@ impl Pacer {
                 sampler.sensors().into_iter().for_each(|sensors| sensors.set_usual_clock_hz(clock_hz));
                 break;
             }
-            sampler.pause(if self.rests { RECOVERY_POLL } else { UNRESTED_POLL });
+            sampler.pause(RECOVERY_POLL);
         }
         Ok(())
     }
