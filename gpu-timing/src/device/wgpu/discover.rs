@@ -34,6 +34,8 @@ pub(super) static FOUND: LazyLock<(Vec<wgpu::Adapter>, Discovery)> = LazyLock::n
             "install the GPU's Vulkan driver and loader, or Mesa's lavapipe for the CPU, and check WGPU_BACKEND";
         return (adapters, Discovery::none(format!("wgpu found no adapter: {remedy}")));
     }
+    let mut problems = Vec::new();
+    adapters.retain(|adapter| check_usable(adapter).map_err(|problem| problems.push(problem)).is_ok());
     tiny_sort::stable::sort_by_key(&mut adapters, |it| APIS.iter().position(|api| api.0 == it.get_info().backend));
     let all: Vec<_> = adapters.iter().map(wgpu::Adapter::get_info).collect();
     let describe = |(index, adapter): (usize, &wgpu::Adapter)| {
@@ -43,8 +45,35 @@ pub(super) static FOUND: LazyLock<(Vec<wgpu::Adapter>, Discovery)> = LazyLock::n
         info
     };
     let devices = adapters.iter().enumerate().map(describe).collect();
-    (adapters, Discovery { devices, problems: Vec::new() })
+    (adapters, Discovery { devices, problems })
 });
+
+/// The method's own tools are compute shaders. OpenGL may claim those by an extension, in a version whose language has
+/// none, as NVIDIA's does in the 3.3 that wgpu asks for. That shows only when a device is opened.
+fn check_usable(adapter: &wgpu::Adapter) -> Result<(), String> {
+    let info = adapter.get_info();
+    let opens = || {
+        let descriptor = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
+        pollster::block_on(adapter.request_device(&descriptor)).is_ok()
+    };
+    let cause = if !adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS) {
+        "it has no compute shaders"
+    } else if info.backend == wgpu::Backend::Gl && !opens() {
+        "wgpu cannot open it, as is usual below OpenGL 4.3"
+    } else {
+        return Ok(());
+    };
+    Err(format!("{} is left out: {cause}. Its driver is {}", name(&info), driver(&info)))
+}
+
+fn name(adapter: &wgpu::AdapterInfo) -> String {
+    let api = APIS.iter().find(|api| api.0 == adapter.backend).map_or("an unknown API", |api| api.1);
+    format!("{} by {api}", adapter.name)
+}
+
+fn driver(adapter: &wgpu::AdapterInfo) -> String {
+    format!("{} {}", adapter.driver, adapter.driver_info).trim().to_owned()
+}
 
 /// OpenGL has no number for the model, and may have none for the vendor. Its name is then the other's, with more.
 fn is_same_card(a: &wgpu::AdapterInfo, b: &wgpu::AdapterInfo) -> bool {
@@ -66,7 +95,6 @@ pub(super) fn of_device(device: &wgpu::Device) -> DeviceInfo {
 }
 
 fn facts(index: usize, adapter: &wgpu::AdapterInfo, features: wgpu::Features, limits: &wgpu::Limits) -> DeviceInfo {
-    let api = APIS.iter().find(|api| api.0 == adapter.backend).map_or("an unknown API", |api| api.1);
     let details = [
         ("is_integrated", u64::from(adapter.device_type == wgpu::DeviceType::IntegratedGpu)),
         ("max_threads_per_workgroup", limits.max_compute_invocations_per_workgroup.into()),
@@ -77,9 +105,9 @@ fn facts(index: usize, adapter: &wgpu::AdapterInfo, features: wgpu::Features, li
     DeviceInfo {
         backend: NAME.into(),
         index,
-        name: format!("{} by {api}", adapter.name),
+        name: name(adapter),
         kind: if adapter.device_type == wgpu::DeviceType::Cpu { DeviceKind::Cpu } else { DeviceKind::Gpu },
-        driver: format!("{} {}", adapter.driver, adapter.driver_info).trim().to_owned(),
+        driver: driver(adapter),
         max_allocation_bytes: Some(limits.max_buffer_size.min(limits.max_storage_buffer_binding_size)),
         capabilities: CAPABILITIES.iter().filter(|it| features.contains(it.1)).map(|it| it.0).collect(),
         details: sorted::map(details.map(|(name, value)| (name.to_owned(), value))),

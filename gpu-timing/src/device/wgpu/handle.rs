@@ -52,7 +52,7 @@ impl Wgpu {
             return Ok(known.clone());
         }
         let Some(adapter) = adapters.get(index) else {
-            match found.problems.first() {
+            match found.problems.first().filter(|_| adapters.is_empty()) {
                 Some(problem) => bail!(NoDevice, "{problem}"),
                 None => bail!(NoDevice, "there is no wgpu adapter {index}: there are {}", adapters.len()),
             }
