@@ -11,8 +11,7 @@ KERNEL fill(GLOBAL REAL *a, GLOBAL REAL *b) {
 KERNEL stream(GLOBAL const Pack *__restrict__ a, GLOBAL const Pack *__restrict__ b, GLOBAL Pack *__restrict__ out) {
     Pack xs = a[ITEM], ys = ARRAYS_READ == 2 ? b[ITEM] : xs, result;
     for (uint i = 0; i < LANES; i++) {
-        REAL x = xs.lane[i], y = ys.lane[i];
-        (void)y;
+        REAL x = xs.lane[i], y __attribute__((unused)) = ys.lane[i];
         result.lane[i] = RESULT;
     }
     out[ITEM] = result;
