@@ -6,7 +6,9 @@ pub mod stand_in;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
+use gpu_timing::{DoubtKind, Measurement};
 use serde_json::Value;
 
 /// A command for one of this package's programs.
@@ -157,4 +159,16 @@ impl State {
         );
         assert!(!self.json["summaries"].to_string().contains("/time/"));
     }
+}
+
+/// Whether a measurement has a note of this kind.
+#[must_use]
+pub fn doubts(measurement: &Measurement, kind: DoubtKind) -> bool {
+    measurement.doubts.iter().any(|doubt| doubt.kind == kind)
+}
+
+/// Keeps this thread busy for so long.
+pub fn keep_busy(length: Duration) {
+    let began = Instant::now();
+    while began.elapsed() < length {}
 }

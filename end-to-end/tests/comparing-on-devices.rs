@@ -1,15 +1,11 @@
 //! `measure` and `--against` on real devices.
 
 use end_to_end::spin::{self, ONE_THREAD};
-use end_to_end::{program, run, states};
+use end_to_end::{doubts, program, run, states};
 use gpu_timing::cudarc::driver::PushKernelArg;
 use gpu_timing::opencl3::kernel::{ExecuteKernel, Kernel};
 use gpu_timing::opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
-use gpu_timing::{Cuda, DoubtKind, Measurement, OpenCl, Outcome, Settings, Target, gpu_test, measure, measure_with};
-
-fn doubts(measurement: &Measurement, kind: DoubtKind) -> bool {
-    measurement.doubts.iter().any(|doubt| doubt.kind == kind)
-}
+use gpu_timing::{Cuda, DoubtKind, OpenCl, Outcome, Settings, Target, gpu_test, measure, measure_with};
 
 #[gpu_test]
 fn a_plain_call_measures_a_kernel(gpu: &Cuda) -> Outcome {

@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Folders that have circles. Add none.
-const EXEMPT: &[&str] =
-    &["gpu-timing/device", "gpu-timing/device/cuda", "gpu-timing/device/opencl", "gpu-timing/runner/testing"];
+const EXEMPT: &[&str] = &["gpu-timing/device", "gpu-timing/device/cuda", "gpu-timing/device/opencl"];
 
 type Module = Vec<String>;
 /// For each module, the siblings that it, or a module inside it, imports.

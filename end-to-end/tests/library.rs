@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::error::Error as _;
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use end_to_end::{program, run};
 use gpu_timing::{
@@ -18,8 +18,7 @@ fn brief() -> Settings {
 }
 
 fn spin(micros: u64) -> Outcome {
-    let began = Instant::now();
-    while began.elapsed() < Duration::from_micros(micros) {}
+    end_to_end::keep_busy(Duration::from_micros(micros));
     Ok(())
 }
 

@@ -41,6 +41,8 @@ mod cli;
 mod device;
 mod error;
 #[cfg(any(feature = "harness", feature = "regions"))]
+mod few;
+#[cfg(any(feature = "harness", feature = "regions"))]
 mod kernel_name;
 #[cfg(feature = "harness")]
 mod measure;
@@ -120,7 +122,7 @@ pub use {
     },
     self::results::{
         ActivityTime, AxisValue, Doubt, DoubtKind, ExplainedKernel, Figure, Interval, KernelFinding, KernelFindingKind,
-        Measurement, Method, ProcessTime, Run, Settings, Spread, StateId, StateResult, Times, Value,
+        Measurement, Method, Run, Settings, Spread, StateId, StateResult, Times, Value,
     },
     self::suite::{BenchmarkBuilder, Observer, Suite, devices::devices},
     gpu_timing_macros::AxisValue,

@@ -2,7 +2,7 @@
 //! `x+5` takes 5 % longer, and the words `old`, `broken`, `crashing`, `flaky` and `unlucky` change its states.
 
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use end_to_end::spin::Spin;
 use gpu_timing::{Bench, Cuda, Host, Outcome, gpu_benchmark};
@@ -18,8 +18,7 @@ fn stretched(ns: u64) -> u64 {
 fn wait(bench: &mut Bench<Host>, ns: u64) -> Outcome {
     let length = Duration::from_nanos(ns);
     bench.run(|| {
-        let began = Instant::now();
-        while began.elapsed() < length {}
+        end_to_end::keep_busy(length);
         Ok(())
     })
 }

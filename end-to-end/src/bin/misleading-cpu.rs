@@ -1,14 +1,13 @@
 //! Host and OpenCL work whose samples alone would give a wrong time, beside honest work of the same cost.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use gpu_timing::opencl3::kernel::{ExecuteKernel, Kernel};
 use gpu_timing::opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
 use gpu_timing::{Bench, Command, Host, OpenCl, Outcome, gpu_benchmark};
 
 fn busy(micros: u64) -> Outcome {
-    let began = Instant::now();
-    while began.elapsed() < Duration::from_micros(micros) {}
+    end_to_end::keep_busy(Duration::from_micros(micros));
     Ok(())
 }
 

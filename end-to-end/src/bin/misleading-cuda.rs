@@ -1,7 +1,7 @@
 //! CUDA work whose samples alone would give a wrong time.
 
 use std::ffi::c_void;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use end_to_end::spin::{ONE_THREAD, SOURCE, Spin, second_context};
 use gpu_timing::cudarc::driver::{DevicePtr, DeviceRepr, PushKernelArg, sys};
@@ -52,8 +52,7 @@ fn slow_host(bench: &mut Bench<Cuda>) -> Outcome {
     let gpu = bench.device();
     let spin = Spin::new(&gpu)?;
     bench.run(|| {
-        let began = Instant::now();
-        while began.elapsed() < Duration::from_micros(500) {}
+        end_to_end::keep_busy(Duration::from_micros(500));
         spin.launch(gpu.stream(), 50 * MICROSECOND)
     })
 }

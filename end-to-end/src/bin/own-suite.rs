@@ -30,7 +30,7 @@ fn main() -> Outcome {
     });
     if std::env::args().any(|it| it == "repeats") {
         let run = suite.repeats(2).run()?;
-        let counts = run.states().filter_map(|state| Some(state.measurement()?.cold.processes.len()));
+        let counts = run.states().filter_map(|state| Some(state.measurement()?.process_count()));
         println!("{:?}", counts.collect::<Vec<_>>());
         return Ok(());
     }

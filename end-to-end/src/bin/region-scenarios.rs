@@ -1,7 +1,7 @@
 //! Benchmarks with regions in their work.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use end_to_end::spin::Spin;
 use gpu_timing::opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
@@ -9,8 +9,7 @@ use gpu_timing::{Bench, Cuda, Host, OpenCl, Outcome, gpu_benchmark, gpu_region, 
 
 #[gpu_region(label = micros)]
 fn busy(micros: u64) {
-    let began = Instant::now();
-    while began.elapsed() < Duration::from_micros(micros) {}
+    end_to_end::keep_busy(Duration::from_micros(micros));
 }
 
 #[gpu_benchmark(axes = (repeats = [1, 3]))]

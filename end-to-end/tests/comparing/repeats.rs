@@ -55,7 +55,7 @@ fn resuming_adds_the_repeats_that_a_file_lacks() {
     run(&mut builds.command("new", "-b steady --repeats 2 --jsonbin run.json"), 0);
     let ended = run(&mut builds.command("new", "-b steady --repeats 3 --jsonbin run.json --resume"), 0);
     let run = gpu_timing::Run::load(builds.path("run.json")).unwrap();
-    assert!(run.states().all(|state| state.measurement().unwrap().cold.processes.len() == 3));
+    assert!(run.states().all(|state| state.measurement().unwrap().process_count() == 3));
     assert!(builds.visits().len() == 6 && ended.stdout.contains("Processes"), "{}", ended.stdout);
 }
 

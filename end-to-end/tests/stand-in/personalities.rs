@@ -1,11 +1,8 @@
 //! Cases for machines other than one H100 with a current driver.
 
+use end_to_end::doubts;
 use end_to_end::spin::{EMPTY_KERNEL_S, Spin};
-use gpu_timing::{Cuda, DoubtKind, Measurement, Outcome, gpu_test, measure};
-
-fn doubts(measurement: &Measurement, kind: DoubtKind) -> bool {
-    measurement.doubts.iter().any(|doubt| doubt.kind == kind)
-}
+use gpu_timing::{Cuda, DoubtKind, Outcome, gpu_test, measure};
 
 /// The lengths fall at different places between two steps of a coarse clock.
 #[gpu_test(axes = (ns = [1_000, 2_300, 5_600, 10_000, 50_900]))]

@@ -51,7 +51,7 @@ impl fmt::Debug for Target {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct QueueId {
     pub backend: &'static str,
-    /// A CUDA context or an OpenCL device: marks that share it can be compared.
+    /// A CUDA context, or an OpenCL or wgpu device: marks that share it can be compared.
     pub context: usize,
     pub queue: usize,
     /// Set for CUDA's per-thread stream, whose one handle is a different stream on each thread.

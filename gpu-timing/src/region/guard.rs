@@ -72,7 +72,7 @@ pub fn keep(name: &dyn Display) -> &'static str {
 /// Borrows a target. As a method, it is found through any number of references and smart pointers.
 #[diagnostic::on_unimplemented(
     message = "a region cannot be timed on `{Self}`",
-    label = "give `on = ...` a CUDA stream, an OpenCL queue, `Host` or a `Target`"
+    label = "give `on = ...` a CUDA stream, an OpenCL queue, a `Wgpu`, `Host` or a `Target`"
 )]
 pub trait BorrowedTarget {
     /// The target.

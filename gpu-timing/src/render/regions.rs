@@ -8,6 +8,7 @@ use super::indent::indented;
 use super::kernels::{Line, Shown};
 use super::table::{Column, TERMINAL_WIDTH, Table};
 use super::{escape, kernels, units};
+use crate::few::first_few;
 use crate::region::record::{ProfileReport, RegionRow, Timing};
 
 /// With the other columns of the kernels' table, this stays within the terminal's width.
@@ -69,11 +70,7 @@ pub(super) fn table(rows: &[RegionRow]) -> Table {
 }
 
 fn listed(names: &[impl AsRef<str>]) -> String {
-    let shown: Vec<_> = names.iter().take(MOST_NAMES).map(AsRef::as_ref).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    first_few(names.iter().map(|name| name.as_ref().to_owned()), MOST_NAMES)
 }
 
 /// What the marks in a table mean, and why calls were not timed.

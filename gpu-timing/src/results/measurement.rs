@@ -121,7 +121,7 @@ pub struct Times {
     /// Each process's part, if there were several. The median is then the median of theirs, and the intervals cover
     /// how they differ.
     #[serde(default)]
-    pub processes: Vec<ProcessTime>,
+    pub(crate) processes: Vec<ProcessTime>,
     /// The mean clock of the multiprocessors during the samples. CUDA only.
     #[serde(default)]
     pub clock_hz: Option<f64>,
@@ -287,7 +287,8 @@ doubts! {
         does that, and so do very rare, costly calls.",
     HotSingleCalls: "Hot is the time of single calls, without the gaps between launches, because each result must be \
         dropped outside the timed span. Return `()` to time the calls back to back.",
-    Timestamps: "The device's timestamps were scaled to agree with the host's clock, or could not be checked against it.",
+    Timestamps: "The device has no timestamps, or they were scaled to agree with the host's clock, or could not be \
+        checked against it.",
     IgnoredSetting: "A setting had no effect",
     Unexplained: "No kernel is explained",
     NoCounters: "There are no hardware counters",

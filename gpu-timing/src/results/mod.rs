@@ -22,7 +22,7 @@ pub use explanation::{ExplainedKernel, KernelFinding, KernelFindingKind};
 pub(crate) use measurement::Rates;
 pub use measurement::{ActivityTime, Doubt, DoubtKind, Interval, Measurement, Spread, Times};
 pub(crate) use meta::{Meta, Narrowed, Pairing, Shard};
-pub use repeats::ProcessTime;
+pub(crate) use repeats::ProcessTime;
 pub(crate) use run::{Benchmark, Device, Headline, Report, State, Status, Workload};
 pub use run::{Figure, Run};
 pub use settings::{Method, Settings, Timing};

@@ -27,21 +27,20 @@ const PASSING_DOUBTS: [DoubtKind; 6] = [
 
 /// What one process contributed to a set of [`Times`]. Each time is in seconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ProcessTime {
+pub(crate) struct ProcessTime {
     /// How many of the samples are its own. They follow those of the process before.
     pub samples: usize,
     /// Their median.
     pub median_s: f64,
     /// Their mean.
     pub mean_s: f64,
-    pub(crate) min_s: f64,
-    pub(crate) iqr_s: f64,
+    pub min_s: f64,
+    pub iqr_s: f64,
     /// The standard errors that the samples alone give.
-    pub(crate) median_error_s: f64,
-    pub(crate) mean_error_s: f64,
+    pub median_error_s: f64,
+    pub mean_error_s: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) reference_s: Option<f64>,
+    pub reference_s: Option<f64>,
 }
 
 impl Times {
@@ -126,8 +125,10 @@ fn across(time_s: f64, times_s: &[f64], errors_s: &[f64]) -> Interval {
 }
 
 impl Measurement {
-    /// How many processes measured it.
-    pub(crate) fn process_count(&self) -> usize {
+    /// How many processes measured it. With several, each median is the median of theirs, and the intervals cover how
+    /// they differ.
+    #[must_use]
+    pub fn process_count(&self) -> usize {
         self.cold.processes.len().max(1)
     }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::device::BACKENDS;
+use crate::few::first_few;
 use crate::render::results::terminal::{FAILURE, paragraph};
 use crate::render::{escape, units};
 use crate::results::{Run, State, Status};
@@ -18,14 +19,11 @@ pub(super) fn missing_devices(selections: &[Selection], inventory: &Inventory) -
         let wants = |selection: &&Selection| {
             selection.devices.is_default() && selection.parts.iter().any(|part| part.backend == backend)
         };
-        let mut names: Vec<_> =
-            selections.iter().filter(wants).map(|selection| escape::terminal(selection.name())).collect();
-        if names.len() > NAMES_SHOWN {
-            let more = names.split_off(NAMES_SHOWN - 1).len();
-            names.push(format!("{more} more"));
-        }
-        let line = match (names.is_empty(), inventory.of(backend).next()) {
-            (false, None) => format!("Skipped on {backend} ({}): {}.", names.join(", "), inventory.absence(backend)),
+        let wanting: Vec<_> = selections.iter().filter(wants).collect();
+        let names =
+            first_few(wanting.iter().map(|selection| escape::terminal(selection.name()).to_string()), NAMES_SHOWN);
+        let line = match (wanting.is_empty(), inventory.of(backend).next()) {
+            (false, None) => format!("Skipped on {backend} ({names}): {}.", inventory.absence(backend)),
             (false, Some(_)) if inventory.problems.iter().any(|(of, _)| *of == backend) => {
                 format!("Some {backend} devices are missing: {}.", inventory.absence(backend))
             }

@@ -2,6 +2,7 @@
 
 use super::Definition;
 use crate::error::{Result, bail};
+use crate::few::first_few;
 use crate::results::Value;
 
 const VALUES_SHOWN: usize = 8;
@@ -30,10 +31,8 @@ impl Definition {
                     bail!("the baseline {name}={value} is in several rows of its zipped axes: name the others too")
                 }
                 (None, _) => {
-                    let values = dimension.rows.iter().take(VALUES_SHOWN).map(|row| axis.kind.show(&row[column]));
-                    let more = if dimension.rows.len() > VALUES_SHOWN { ", ..." } else { "" };
-                    let values = values.collect::<Vec<_>>().join(", ");
-                    bail!("the baseline {name}={value} is not among the states: choose from {values}{more}")
+                    let values = first_few(dimension.rows.iter().map(|row| axis.kind.show(&row[column])), VALUES_SHOWN);
+                    bail!("the baseline {name}={value} is not among the states: choose from {values}")
                 }
             }
         }

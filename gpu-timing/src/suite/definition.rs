@@ -116,6 +116,13 @@ impl Definition {
     }
 }
 
+/// The names of the benchmarks that run only on request. If that is all of them, there are none: they run.
+pub(crate) fn on_request(catalog: &[Vec<Definition>]) -> Vec<&str> {
+    let marked = catalog.iter().filter(|parts| parts.iter().any(|part| part.on_request));
+    let names: Vec<_> = marked.map(|parts| parts[0].name.as_str()).collect();
+    if names.len() == catalog.len() { Vec::new() } else { names }
+}
+
 /// Puts those that share a name together, and otherwise keeps the order.
 pub(super) fn group(definitions: Vec<Definition>) -> Result<Vec<Vec<Definition>>> {
     let (mut groups, mut positions) = (Vec::<Vec<Definition>>::new(), HashMap::new());

@@ -19,8 +19,8 @@ pub(crate) mod repeats;
 pub(crate) mod stepping;
 
 pub use call::Call;
-pub(crate) use definition::Definition;
 pub use definition::Kind;
+pub(crate) use definition::{Definition, on_request};
 pub(crate) use dimension::MAX_STATES;
 pub use dimension::{AxisSpec, Dimension};
 pub(crate) use executor::missing_state;

@@ -8,7 +8,7 @@ use super::executor::{Executor, Here, Supervisor, Worker};
 use super::plan::{self, Selection};
 use super::repeats::MOST_REPEATS;
 use super::stepping::Stepper;
-use super::{BenchmarkBuilder, Call, Definition, Function, Kind, Observer, function};
+use super::{BenchmarkBuilder, Call, Definition, Function, Kind, Observer, function, on_request};
 use crate::device::{Backend, process};
 use crate::error::{Error, ErrorKind, Outcome, Result, bail};
 use crate::measure::{Bench, is_optimised};
@@ -156,16 +156,14 @@ impl<'a> Suite<'a> {
 
     fn select(&self) -> Result<Vec<Selection>> {
         let devices = self.devices.as_deref().map(Choice::parse).transpose()?.unwrap_or_default();
-        let mut catalog = self.catalog(Kind::Benchmark)?;
-        let is_on_request = |parts: &Vec<Definition>| parts.iter().any(|part| part.on_request);
-        if !catalog.iter().all(is_on_request) {
-            catalog.retain(|parts| !is_on_request(parts));
-        }
+        let catalog = self.catalog(Kind::Benchmark)?;
         if catalog.is_empty() {
             bail!(InvalidInput, "the suite has no benchmarks: add one with `Suite::add`");
         }
+        let left_out = on_request(&catalog);
+        let chosen = catalog.iter().filter(|parts| !left_out.contains(&parts[0].name.as_str()));
         let select = |(index, parts)| Selection { index, parts, devices: devices.clone() };
-        Ok(catalog.into_iter().enumerate().map(select).collect())
+        Ok(chosen.cloned().enumerate().map(select).collect())
     }
 
     /// The definitions of one kind, checked, with those that share a name together.

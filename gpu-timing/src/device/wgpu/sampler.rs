@@ -21,8 +21,8 @@ use crate::device::sampler::{Cache, Caveat, Clock, Direction, HostClock, Round, 
 use crate::device::timer_model::{ProcessNoise, TimerModel};
 use crate::error::{Result, bail};
 
-/// The timer's blur and resolution, as shares of what it reads for a dispatch that does nothing. That is about twice
-/// what CUDA's events read on the same card, so the shares are half of theirs.
+/// The timer's blur and resolution, as shares of what it reads for a dispatch that does nothing. On Hopper that is
+/// about twice what CUDA's events read, so the shares are half of theirs.
 const BLUR: f64 = 0.05;
 const RESOLUTION: f64 = 0.01;
 /// The host sees that a submission has ended no more finely than this.

@@ -2,6 +2,7 @@
 
 use super::terminal::{BOLD, paragraph};
 use crate::device::DeviceInfo;
+use crate::few::first_few;
 use crate::render::{escape, units};
 use crate::results::{Axis, Device};
 
@@ -27,9 +28,6 @@ pub(crate) fn device(device: &Device) -> String {
 }
 
 pub(crate) fn axis(axis: &Axis) -> String {
-    let mut values: Vec<_> = axis.values.iter().take(VALUES_SHOWN).map(|value| axis.kind.show(value)).collect();
-    if axis.values.len() > VALUES_SHOWN {
-        values.push(format!("and {} more", axis.values.len() - VALUES_SHOWN));
-    }
-    paragraph("      ", &escape::terminal(&format!("{}: {}", axis.name, values.join(", ")))) + "\n"
+    let values = first_few(axis.values.iter().map(|value| axis.kind.show(value)), VALUES_SHOWN);
+    paragraph("      ", &escape::terminal(&format!("{}: {values}", axis.name))) + "\n"
 }

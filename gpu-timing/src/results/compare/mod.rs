@@ -36,7 +36,7 @@ const SIDES: [&str; 2] = ["old", "new"];
 #[non_exhaustive]
 pub struct Comparison {
     /// The rules by which it was judged.
-    pub gate: Gate,
+    pub(crate) gate: Gate,
     /// In the new side's order, and then the states that only the old side has.
     pub rows: Vec<Row>,
     /// How the two sides differ in other ways than their times. Each is a sentence.

@@ -11,8 +11,8 @@ use crate::error::{Result, bail, error};
 use crate::measure::stopping::Criterion;
 use crate::runner::flags::{Options, Scope};
 use crate::suggest;
-use crate::suite::Definition;
 use crate::suite::plan::Selection;
+use crate::suite::{Definition, on_request};
 
 /// It selects something, unless the program is one of many.
 pub(super) fn select(catalog: &[Vec<Definition>], options: &Options) -> Result<Vec<Selection>> {
@@ -60,12 +60,10 @@ pub(super) fn select(catalog: &[Vec<Definition>], options: &Options) -> Result<V
     picked.into_iter().map(select).collect()
 }
 
-/// The benchmarks that run only on request, when nothing was requested. If that is all of them, they run.
+/// The benchmarks that run only on request, when nothing was requested.
 pub(super) fn left_out<'a>(catalog: &'a [Vec<Definition>], options: &Options) -> Vec<&'a str> {
     let is_plain = !options.chooses_benchmarks() && options.list.is_none();
-    let on_request = catalog.iter().filter(|parts| is_plain && parts.iter().any(|part| part.on_request));
-    let names: Vec<_> = on_request.map(|parts| parts[0].name.as_str()).collect();
-    if names.len() == catalog.len() { Vec::new() } else { names }
+    if is_plain { on_request(catalog) } else { Vec::new() }
 }
 
 fn names(catalog: &[Vec<Definition>]) -> impl Iterator<Item = &str> {

@@ -3,6 +3,7 @@
 mod cases;
 mod deviations;
 mod flags;
+mod judge;
 mod libtest;
 mod matrix;
 mod mimic;
