@@ -68,6 +68,9 @@ pub(crate) trait Submission {
     /// Submits what work has returned outside any sample.
     fn submit(&mut self, commands: Vec<Returned>) -> Result<()>;
 
+    /// Submits the writes that the queue keeps for the next submission.
+    fn submit_writes(&mut self);
+
     /// Whether the latest sample's work neither returned a command nor submitted one.
     fn was_idle(&self) -> bool;
 }

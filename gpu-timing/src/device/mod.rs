@@ -9,6 +9,8 @@
 #[cfg(any(feature = "harness", feature = "regions"))]
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
 pub(crate) mod abilities;
+#[cfg(any(feature = "__wgpu", feature = "regions"))]
+pub(crate) mod callbacks;
 pub(crate) mod command;
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "__wgpu"))]
 mod compile;
@@ -94,6 +96,11 @@ pub(crate) trait Sealed: Sized {
     #[cfg(feature = "harness")]
     fn shift_buffers(&self, _repeat: usize) -> Option<Box<dyn std::any::Any>> {
         None
+    }
+    /// Refuses a reset that returns a value of this type, if that holds commands which would never run.
+    #[cfg(feature = "harness")]
+    fn check_reset_output(_type_name: &str) -> Result<()> {
+        Ok(())
     }
     /// Waits for all of the device's work, and takes any error that it left behind.
     fn settle(&self) -> Result<()>;

@@ -116,6 +116,12 @@ pub(crate) trait Mark: Any + Send + Sync {
         self.is_reached()?.then(|| Ok(self.since(other)?.as_nanos() as i64)).transpose()
     }
 
+    /// Its place on the device's clock, once it has been read. Only for marks that can run in another order than they
+    /// were made in.
+    fn ticks_if_unordered(&self) -> Option<u64> {
+        None
+    }
+
     /// Whether [`Queue::stamp`] can use it again.
     fn is_reusable(&self) -> bool {
         false

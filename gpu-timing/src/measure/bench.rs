@@ -169,7 +169,7 @@ impl<B: Backend> Bench<B> {
     /// Measures work that consumes its input, such as a sort in place.
     ///
     /// Before each call, `reset` restores `data` and the device finishes; neither is timed. The cache
-    /// is flushed after the reset. There is no hot time.
+    /// is flushed after the reset. There is no hot time. On wgpu, the reset submits for itself.
     ///
     /// # Errors
     /// As for [`run`](Bench::run).
@@ -179,7 +179,10 @@ impl<B: Backend> Bench<B> {
         mut reset: impl FnMut(&mut D) -> Outcome<R>,
         work: impl FnMut(&mut D) -> Outcome<W>,
     ) -> Outcome {
-        let reset = Some(move |data: &mut D| reset(data).map(drop));
+        let reset = Some(move |data: &mut D| {
+            B::check_reset_output(std::any::type_name::<R>())?;
+            reset(data).map(drop)
+        });
         self.take(&mut Closures { data, reset, work, backend: PhantomData::<B> })
     }
 

@@ -87,8 +87,7 @@ impl Stopwatch {
             sampler.begin(None)?;
             while lap.loops == 0 || sampler.now() - began < time {
                 work.between_rounds()?;
-                work.reset()?;
-                sampler.finish()?;
+                work::reset_on(sampler, work)?;
                 work.before_sample();
                 let start = sampler.now();
                 work::call_on(sampler, work, calls, &mut |sampler| {

@@ -102,8 +102,7 @@ fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadlin
     if let Subject::Work(work) | Subject::EmptyKernelAfter(work) = subject {
         work.between_rounds()?;
         if work.has_reset() {
-            work.reset()?;
-            sampler.finish()?;
+            work::reset_on(sampler, *work)?;
         }
     }
     if shape.flush_apart {

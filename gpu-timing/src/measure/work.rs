@@ -40,6 +40,15 @@ pub trait Work {
     fn before_sample(&mut self) {}
 }
 
+/// Resets the work, and waits until the device has finished with that.
+pub(super) fn reset_on(sampler: &mut dyn Sampler, work: &mut dyn Work) -> Outcome {
+    work.reset()?;
+    if work.has_reset() {
+        sampler.submission().into_iter().for_each(|submission| submission.submit_writes());
+    }
+    Ok(sampler.finish()?)
+}
+
 /// Makes `calls` calls as a plain loop would, which submits each one's commands before the next, and then calls `then`.
 pub(super) fn call_on(
     sampler: &mut dyn Sampler,

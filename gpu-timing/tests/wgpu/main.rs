@@ -7,8 +7,10 @@
 mod v30 {
     use gpu_timing::wgpu30 as api;
 
+    mod callbacks;
     pub mod faults;
     mod measuring;
+    mod order;
     mod regions;
     mod rig;
     mod timers;
@@ -18,8 +20,10 @@ mod v30 {
 mod v31 {
     use gpu_timing::wgpu31 as api;
 
+    mod callbacks;
     pub mod faults;
     mod measuring;
+    mod order;
     mod regions;
     mod rendering;
     mod rig;

@@ -9,7 +9,7 @@ use gpu_timing::{
 
 use super::api::Wgpu;
 use super::api::wgpu::{self, Features};
-use super::rig::{Churn, both_kinds, brief, measure, name_of, own_device};
+use super::rig::{Churn, both_kinds, brief, buffer, measure, name_of, own_device};
 
 fn has(times: &Measurement, kind: DoubtKind) -> bool {
     times.doubts.iter().any(|doubt| doubt.kind == kind)
@@ -76,6 +76,40 @@ fn work_that_would_not_all_run_in_the_span_is_refused(gpu: &Wgpu) -> Outcome {
     }
     let waiting = measure(gpu, || Ok((churn.submit(churn.recorded(1)), gpu.wait()?)))?;
     assert!(has(&waiting, DoubtKind::IncludesHostTime), "{waiting:?}");
+    Ok(())
+}
+
+#[gpu_test]
+fn a_reset_whose_commands_would_never_run_is_refused(gpu: &Wgpu) -> Outcome {
+    let churn = Churn::new(gpu)?;
+    let work = |(): &mut ()| Ok(churn.recorded(1));
+    let run = states(gpu, &["buffer", "buffers", "encoder"], |bench, case| match case {
+        "buffer" => bench.run_with_reset(&mut (), work, work),
+        "buffers" => bench.run_with_reset(&mut (), |()| Ok(vec![churn.recorded(1)]), work),
+        _ => bench.run_with_reset(&mut (), |()| Ok(churn.encoder()), work),
+    })?;
+    let causes = run.states().filter_map(|state| state.failure());
+    assert_eq!(causes.filter(|cause| cause.contains("submit them in the reset")).count(), 3, "{run:?}");
+    Ok(())
+}
+
+#[gpu_test]
+fn invalid_work_has_no_time_whatever_the_devices_handler_does(gpu: &Wgpu) -> Outcome {
+    let churn = Churn::new(&own_device(gpu, Features::empty())?)?;
+    churn.gpu.device().on_uncaptured_error(std::sync::Arc::new(drop));
+    let small = buffer(&churn.gpu, 4, wgpu::BufferUsages::COPY_DST);
+    let invalid = || {
+        let mut encoder = churn.encoder();
+        encoder.clear_buffer(&small, 0, Some(400));
+        encoder.finish()
+    };
+    let submitting = || Ok(churn.gpu.queue().submit([invalid()]));
+    for refused in [measure(&churn.gpu, || Ok(invalid())), measure(&churn.gpu, submitting)] {
+        assert!(refused.as_ref().is_err_and(|error| error.to_string().contains("400")), "{refused:?}");
+    }
+    let work = |&rounds: &usize| Ok(if rounds == 0 { invalid() } else { churn.recorded(rounds) });
+    let race = Measurer::with_settings(&churn.gpu, brief())?.fastest([0, 1, 40], work)?;
+    assert_eq!((*race.best(), race.failures().count()), (1, 1));
     Ok(())
 }
 

@@ -23,7 +23,7 @@ pub fn row<'a>(report: &'a ProfileReport, path: &str) -> &'a RegionRow {
 }
 
 #[track_caller]
-fn assert_untimed(report: &ProfileReport, path: &str, calls: u64, words: &str) {
+pub fn assert_untimed(report: &ProfileReport, path: &str, calls: u64, words: &str) {
     let row = row(report, path);
     assert!(row.untimed.iter().any(|(reason, &count)| count == calls && reason.contains(words)), "{row:?}");
     assert_eq!(row.calls - row.timed_calls, calls);
@@ -59,6 +59,7 @@ fn encoders_passes_and_queues_nest_in_one_table_and_trace(gpu: &Wgpu) -> Outcome
         }
         let (frame, whole) = (row(&report, "frame"), row(&report, "frame/outer[4]"));
         assert!(frame.span_total_ns > whole.span_total_ns && whole.span_self_ns < whole.span_total_ns, "{report}");
+        assert!(frame.span_self_ns.is_some() && whole.span_self_ns.is_some(), "{report}");
         assert_eq!(row(&report, "frame/outer[4]/on the host").device, "host");
         // Once on the host's track, and once on the device's.
         assert_eq!(std::fs::read_to_string(trace)?.matches("\"inner\"").count(), 2 * 20);
@@ -120,11 +121,7 @@ fn timestamps_that_are_never_submitted_have_a_limit(gpu: &Wgpu) -> Outcome {
 #[gpu_test]
 fn a_device_that_is_unknown_or_has_no_timestamps_leaves_the_encoder_alone(gpu: &Wgpu) -> Outcome {
     let churn = Churn::new(&own_device(gpu, Features::all())?)?;
-    let frame = |name| {
-        let mut encoder = churn.encoder();
-        churn.pass(&mut EncoderRegion::new(name, &mut encoder), 1, None);
-        churn.submit(encoder.finish());
-    };
+    let frame = |name| churn.submit(churn.recorded_in(name, 1));
     let report = profiled(&churn.gpu, Profile::builder(), |_| {
         frame("without");
         std::thread::scope(|scope| drop(scope.spawn(|| frame("ambiguous"))));

@@ -3,7 +3,7 @@
 use gpu_timing::{DeviceKind, Measurement, Measurer, Outcome, Settings};
 
 use super::api::wgpu::{self, CommandBuffer, CommandEncoder, Features};
-use super::api::{Wgpu, features};
+use super::api::{EncoderRegion, Wgpu, features};
 
 /// A round takes 0.1 to 0.3 ms, on a GPU or a CPU.
 const SHADER: &str = "
@@ -58,6 +58,12 @@ impl Churn {
     pub fn recorded(&self, rounds: usize) -> CommandBuffer {
         let mut encoder = self.encoder();
         self.pass(&mut encoder, rounds, None);
+        encoder.finish()
+    }
+
+    pub fn recorded_in(&self, region: &str, rounds: usize) -> CommandBuffer {
+        let mut encoder = self.encoder();
+        self.pass(&mut EncoderRegion::new(region, &mut encoder), rounds, None);
         encoder.finish()
     }
 

@@ -45,3 +45,19 @@ fn a_timer_that_cannot_time_says_why(gpu: &Wgpu) -> Outcome {
     assert!(error.to_string().contains("`Timer::new(&gpu)`"), "{error}");
     Ok(())
 }
+
+#[gpu_test(requires = [TimestampQuery])]
+fn a_timer_that_is_seldom_read_does_not_use_up_the_timestamps(gpu: &Wgpu) -> Outcome {
+    let churn = Churn::new(&own_device(gpu, Features::empty())?)?;
+    let mut timer = Timer::new(&churn.gpu)?;
+    for _ in 0..250 {
+        let mut encoder = churn.encoder();
+        (0..100).try_for_each(|_| timer.start_in(&mut encoder))?;
+        churn.pass(&mut encoder, 1, None);
+        timer.stop_in(&mut encoder)?;
+        churn.submit(encoder.finish());
+        churn.gpu.wait()?;
+    }
+    assert!(!timer.elapsed()?.is_zero());
+    Ok(())
+}

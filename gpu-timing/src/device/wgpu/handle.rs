@@ -64,7 +64,8 @@ impl Wgpu {
     }
 
     /// Times work on a device of your own. Request [`features`] for it, adopt it once, and keep the result for as long
-    /// as its encoders have regions. Its errors still go to your own handler.
+    /// as its encoders have regions. Its errors still go to your own handler, except that one during a measurement
+    /// fails that measurement.
     #[must_use = "regions find the device only while this is kept"]
     pub fn adopt(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
         Self::new(Link::new(device.clone(), queue.clone()), None)
@@ -222,6 +223,16 @@ impl Sealed for Wgpu {
         self.0.is_for_states.store(true, std::sync::atomic::Ordering::Relaxed);
         self.link().keep_errors();
         lock(&self.0.others).iter().for_each(|(.., other)| other.link().keep_errors());
+    }
+
+    #[cfg(feature = "harness")]
+    fn check_reset_output(type_name: &str) -> Result<()> {
+        use std::any::type_name as name_of;
+        if [name_of::<wgpu::CommandBuffer>(), name_of::<wgpu::CommandEncoder>()].iter().any(|it| type_name.contains(it))
+        {
+            bail!(InvalidInput, "the reset returns commands, which would never run: submit them in the reset");
+        }
+        Ok(())
     }
 
     fn settle(&self) -> Result<()> {

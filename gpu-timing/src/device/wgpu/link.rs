@@ -1,6 +1,6 @@
 //! A device and its queue: our submissions and waits, and the errors that wgpu reports for them.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -55,11 +55,17 @@ impl Link {
 
     /// Keeps the errors of `calls` from the user's handler, and returns the first.
     pub fn scoped<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> Result<T> {
-        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
-        let scopes = [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
+        let scopes = Scopes::push(&self.device);
         let made = calls(&self.device);
-        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
-        errors.first().map_or(Ok(made), |error| Err(adopt(error)))
+        scopes.pop().map(|()| made)
+    }
+
+    /// Keeps the first error of `scopes` for [`Link::check`].
+    #[cfg(feature = "harness")]
+    pub fn keep_error_of(&self, scopes: Scopes) {
+        if let Err(error) = scopes.pop() {
+            lock(&self.faults).first.get_or_insert(error);
+        }
     }
 
     pub fn encoder(&self) -> wgpu::CommandEncoder {
@@ -67,8 +73,8 @@ impl Link {
     }
 
     /// Submits a command buffer that has one callback or mapping, at any time.
-    pub fn submit_aside(&self, encoder: wgpu::CommandEncoder) {
-        self.queue.submit([encoder.finish()]);
+    pub fn submit_aside(&self, buffer: wgpu::CommandBuffer) {
+        self.queue.submit([buffer]);
         self.indices_aside.fetch_add(2, Ordering::Relaxed);
     }
 
@@ -92,14 +98,34 @@ impl Link {
     }
 
     fn poll_as(&self, how: wgpu::PollType) -> Result<()> {
-        // wgpu panics if it is here that the driver reports the device's loss.
-        let polled = catch_unwind(AssertUnwindSafe(|| self.device.poll(how)));
+        // wgpu panics if it is here that the driver reports the device's loss. Any other panic is a callback's.
+        let polled = catch_unwind(AssertUnwindSafe(|| self.device.poll(how))).map_err(|panic| {
+            if !panic.downcast_ref::<String>().is_some_and(|message| message.starts_with("Error in Device::poll")) {
+                resume_unwind(panic);
+            }
+        });
         let loss = &mut lock(&self.faults).loss;
         match polled {
             Ok(Ok(_)) => loss.clone().map_or(Ok(()), Err),
             Ok(Err(cause)) => Err(error!(Driver, "the wait for the device failed: {cause}")),
-            Err(_) => Err(loss.get_or_insert_with(|| error!(Driver, "the device was lost")).clone()),
+            Err(()) => Err(loss.get_or_insert_with(|| error!(Driver, "the device was lost")).clone()),
         }
+    }
+}
+
+/// Catches each kind of error that this thread's calls cause. The innermost comes first, since it must be dropped first.
+pub(super) struct Scopes([wgpu::ErrorScopeGuard; 3]);
+
+impl Scopes {
+    pub fn push(device: &wgpu::Device) -> Self {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let mut scopes = [Validation, Internal, OutOfMemory].map(|filter| device.push_error_scope(filter));
+        scopes.reverse();
+        Self(scopes)
+    }
+
+    fn pop(self) -> Result<()> {
+        self.0.map(|scope| pollster::block_on(scope.pop())).iter().flatten().next().map_or(Ok(()), |it| Err(adopt(it)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::pool::{Places, Reading};
-use super::stamps::{Stamps, not_submitted};
+use super::stamps::Stamps;
 use super::wgpu;
 use crate::device::Mark;
 use crate::error::{Result, error};
@@ -75,12 +75,14 @@ impl Mark for Stamp {
     fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
         let Some(own) = self.ticks_now(false)? else {
             // It must not keep the spans behind it from being read.
-            let is_missing =
-                self.reading.was_missed.load(Ordering::Relaxed) && !self.reading.is_submitted.load(Ordering::Relaxed);
-            return if is_missing { Err(not_submitted()) } else { Ok(None) };
+            return self.stamps.missing(&self.reading).map_or(Ok(None), Err);
         };
         let ns = |other: u64| (own.wrapping_sub(other) as i64 as f64 * self.stamps.period_ns).round() as i64;
         Ok(other.downcast::<Self>()?.ticks_now(false)?.map(ns))
+    }
+
+    fn ticks_if_unordered(&self) -> Option<u64> {
+        Some(self.reading.ticks.get()?.as_ref().ok()?[self.offset])
     }
 }
 

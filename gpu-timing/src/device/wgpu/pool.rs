@@ -21,6 +21,8 @@ pub(super) struct Set {
 /// What has become of one timestamp, or of a pair.
 #[derive(Default)]
 pub(super) struct Reading {
+    /// How many of the device's were handed out up to it.
+    pub number: u64,
     pub ticks: OnceLock<Result<[u64; 2]>>,
     pub is_submitted: AtomicBool,
     /// Whether a wait for it has found it not submitted.
@@ -84,9 +86,14 @@ pub(super) struct Pool {
     /// The last is the one in use.
     sets: Vec<Arc<Set>>,
     next: u32,
+    taken: u64,
 }
 
 impl Pool {
+    pub fn is_low(&self) -> bool {
+        self.sets.iter().filter(|set| Arc::strong_count(set) > 1).count() > MOST_SETS / 2
+    }
+
     pub fn take(&mut self, link: &Link, count: u32) -> Result<Places> {
         if self.sets.is_empty() || self.next + count > SET_SIZE {
             let set = match self.sets.iter().position(|set| Arc::strong_count(set) == 1) {
@@ -97,9 +104,10 @@ impl Pool {
             self.sets.push(set);
             self.next = 0;
         }
-        self.next += count;
+        (self.next, self.taken) = (self.next + count, self.taken + 1);
         let set = self.sets.last().expect("one has been pushed").clone();
-        Ok(Places { set, first: self.next - count, count, reading: Arc::default() })
+        let reading = Arc::new(Reading { number: self.taken, ..Reading::default() });
+        Ok(Places { set, first: self.next - count, count, reading })
     }
 }
 

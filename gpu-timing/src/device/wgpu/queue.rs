@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::gpu::Gpu;
 use super::marks::Stamp;
-use crate::device::{Mark, Queue, QueueId};
+use crate::device::{Mark, Queue, QueueId, callbacks};
 use crate::error::Result;
 
 pub(super) struct OnQueue(pub Arc<Gpu>);
@@ -29,7 +29,8 @@ impl Queue for OnQueue {
         let Ok(stamps) = self.0.stamps() else { return link.wait().map(|()| Box::new(Instant::now()) as _) };
         let mut encoder = link.encoder();
         let stamp = Stamp::write(stamps, &mut encoder)?.of_own_encoder();
-        link.submit_aside(encoder);
+        let kept = link.clone();
+        callbacks::when_free(move || kept.submit_aside(encoder.finish()));
         link.check().map(|()| Box::new(stamp) as _)
     }
 

@@ -42,9 +42,10 @@ impl Span {
 
     /// Gives `open` the target of this thread's encoders. There is a span if the region that it opens is to be timed.
     pub fn opening<T>(open: impl FnOnce(Target) -> T) -> (T, Option<Self>) {
-        HANDOVER.set(Some(Handover::Opening(None)));
+        // A callback of the user's can open a region while another is opening or closing.
+        let outer = HANDOVER.replace(Some(Handover::Opening(None)));
         let opened = open(Target::new(InEncoder(Gpu::current().map(OnQueue))));
-        match HANDOVER.take() {
+        match HANDOVER.replace(outer) {
             Some(Handover::Opening(span)) => (opened, span),
             _ => (opened, None),
         }
@@ -52,9 +53,9 @@ impl Span {
 
     /// `close` must close the region that this is the span of.
     pub fn closing(stop: Stamp, close: impl FnOnce()) {
-        let _ = HANDOVER.try_with(|handover| handover.set(Some(Handover::Closing(stop))));
+        let outer = HANDOVER.try_with(|handover| handover.replace(Some(Handover::Closing(stop))));
         close();
-        let _ = HANDOVER.try_with(Cell::take);
+        let _ = outer.map(|outer| HANDOVER.set(outer));
     }
 
     /// The start's mark and the stop's.

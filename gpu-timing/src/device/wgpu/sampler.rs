@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::calibration::{self, Calibration};
 use super::flush::Flusher;
 use super::gpu::{Gpu, get_or_make};
-use super::link::Link;
+use super::link::{Link, Scopes};
 use super::marks::Stamp;
 use super::tools::Tools;
 use super::wgpu;
@@ -43,6 +43,8 @@ pub(super) struct WgpuSampler<'a> {
     /// `None` on a device with no timestamps.
     calibration: Option<Calibration>,
     was_current: Weak<Gpu>,
+    /// The handler of a device that is the user's own might let invalid work be timed.
+    scopes: Option<Scopes>,
     /// What is to be submitted next, and then the encoder that our commands are going to.
     recorded: Vec<wgpu::CommandBuffer>,
     encoder: Option<wgpu::CommandEncoder>,
@@ -66,6 +68,7 @@ impl<'a> WgpuSampler<'a> {
             tools: gpu.tools()?,
             calibration: None,
             was_current: Gpu::make_current(Arc::downgrade(gpu)),
+            scopes: Some(Scopes::push(&gpu.link.device)),
             recorded: Vec::new(),
             encoder: None,
             is_whole: false,
@@ -96,6 +99,13 @@ impl<'a> WgpuSampler<'a> {
         self.undisturbed.take() == Some(self.link.submit(self.recorded.drain(..)))
     }
 
+    /// Takes the first error since the last time.
+    fn check(&mut self) -> Result<()> {
+        self.scopes.take().into_iter().for_each(|scopes| self.link.keep_error_of(scopes));
+        self.scopes = Some(Scopes::push(&self.link.device));
+        self.link.check()
+    }
+
     fn watch(&mut self) {
         self.undisturbed = Some(self.link.submit([]).wrapping_add(1));
     }
@@ -112,6 +122,7 @@ impl<'a> WgpuSampler<'a> {
 
 impl Drop for WgpuSampler<'_> {
     fn drop(&mut self) {
+        self.scopes.take().into_iter().for_each(|scopes| self.link.keep_error_of(scopes));
         Gpu::make_current(std::mem::take(&mut self.was_current));
     }
 }
@@ -226,6 +237,8 @@ impl Sampler for WgpuSampler<'_> {
 
     fn abandon(&mut self) {
         (self.recorded, self.encoder, self.edges, self.is_whole, self.undisturbed) = Default::default();
+        // The round has an error already, and must leave none for other work.
+        let _ = self.check();
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -233,7 +246,7 @@ impl Sampler for WgpuSampler<'_> {
             self.send();
         }
         let waited = self.link.wait();
-        self.link.check().and(waited)
+        self.check().and(waited)
     }
 
     fn launch_empty(&mut self) -> Result<()> {
@@ -284,6 +297,10 @@ impl Submission for WgpuSampler<'_> {
             self.send();
         }
         Ok(())
+    }
+
+    fn submit_writes(&mut self) {
+        self.send();
     }
 
     fn was_idle(&self) -> bool {

@@ -3,7 +3,7 @@
 //! Timestamps that are resolved in the submission that writes them can read as zero. So they are resolved later, in a
 //! submission of our own, once wgpu has called back that theirs is complete.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use super::link::Link;
 use super::pool::{Places, Pool, Reading};
 use super::wgpu;
+use crate::device::callbacks;
 use crate::error::{Error, Result, error, lock};
 
 const BATCH_BYTES: u64 = 64 << 10;
@@ -19,6 +20,10 @@ const BETWEEN_BATCHES: Duration = Duration::from_millis(25);
 const FULL_BATCH: usize = 2048;
 /// Another thread's poll may have taken a submission's callbacks, and not yet have run them.
 const CALLBACK_DELAY: Duration = Duration::from_millis(100);
+/// A wait gives up after this many rounds, each of a millisecond once the first few hundred have not been enough.
+const WAITS: [usize; 2] = [256, 4096];
+/// A span is given up once this many that were recorded after it have run, since those are read only after it.
+const MOST_OVERTAKING: u64 = 4096;
 
 pub(super) struct Stamps {
     link: Arc<Link>,
@@ -27,6 +32,8 @@ pub(super) struct Stamps {
     filler: Option<wgpu::ComputePipeline>,
     pool: Mutex<Pool>,
     complete: Sender<Places>,
+    /// The highest [`Reading::number`] that is known to have run.
+    latest_complete: AtomicU64,
     reader: Mutex<Reader>,
     /// When a wait last found a timestamp that had not been submitted.
     last_miss: Mutex<Option<Instant>>,
@@ -68,12 +75,17 @@ impl Stamps {
             filler,
             pool: Mutex::default(),
             complete: sender,
+            latest_complete: AtomicU64::new(0),
             reader: Mutex::new(reader),
             last_miss: Mutex::default(),
         })
     }
 
-    pub fn take(&self, count: u32) -> Result<Places> {
+    pub fn take(self: &Arc<Self>, count: u32) -> Result<Places> {
+        // Places are free only once they are read, and a timer may be started again and again with no reading.
+        if lock(&self.pool).is_low() {
+            self.advance(false);
+        }
         lock(&self.pool).take(&self.link, count)
     }
 
@@ -95,34 +107,60 @@ impl Stamps {
     }
 
     /// Moves timestamps a step nearer to the host. It never waits, and unless it `is_urgent` it seldom does anything.
-    pub fn advance(&self, is_urgent: bool) {
-        // Another thread is at it, or a callback of the user's has been run by this one's poll.
+    pub fn advance(self: &Arc<Self>, is_urgent: bool) {
+        // Another thread is at it.
         let Ok(mut reader) = self.reader.try_lock() else { return };
-        let is_due = is_urgent || reader.last_poll.elapsed() >= BETWEEN_BATCHES;
-        let polled = is_due.then(|| {
+        reader.receive(&self.latest_complete);
+        let is_full = reader.batch.is_none() && reader.waiting.len() >= FULL_BATCH;
+        // A callback that panicked during a panic would abort the process.
+        if (is_urgent || is_full || reader.last_poll.elapsed() >= BETWEEN_BATCHES) && !std::thread::panicking() {
             reader.last_poll = Instant::now();
-            self.link.poll()
-        });
-        reader.receive();
-        if let Some(Err(cause)) = polled {
+            drop(reader);
+            let this = self.clone();
+            callbacks::when_free(move || this.fetch());
+        }
+    }
+
+    /// Polls, and sends the next batch on its way. Both run the user's callbacks, so no lock is held for them.
+    fn fetch(&self) {
+        let polled = self.link.poll();
+        let mut reader = lock(&self.reader);
+        reader.receive(&self.latest_complete);
+        if let Err(cause) = polled {
             return reader.fail(&cause);
         }
-        if reader.batch.is_none() && !reader.waiting.is_empty() && (is_due || reader.waiting.len() >= FULL_BATCH) {
+        if reader.batch.is_none() && !reader.waiting.is_empty() {
             // A failure leaves the buffer unmapped, which fails the batch.
-            let _ = self.link.scoped(|_| reader.resolve(&self.link));
+            let _ = self.link.scoped(|_| {
+                let resolve = reader.resolve(&self.link);
+                drop(reader);
+                self.link.submit_aside(resolve);
+            });
+        }
+    }
+
+    /// Whether `reading` has not run, and should no longer be expected to.
+    pub fn missing(&self, reading: &Reading) -> Option<Error> {
+        if reading.is_submitted.load(Ordering::Relaxed) {
+            None
+        } else if self.latest_complete.load(Ordering::Relaxed) > reading.number + MOST_OVERTAKING {
+            Some(error!("{} when {MOST_OVERTAKING} later spans had run", not_submitted()))
+        } else {
+            reading.was_missed.load(Ordering::Relaxed).then(not_submitted)
         }
     }
 
     /// Waits for all that has been submitted, and then for `reading`, unless it is not among that.
     pub fn wait_for(&self, reading: &Reading) -> Result<[u64; 2]> {
         let mut first_waited = None;
-        loop {
+        for round in 0..WAITS[1] {
             if let Some(ticks) = reading.ticks.get() {
                 return ticks.clone();
             }
             self.link.wait()?;
-            self.advance(true);
-            if !reading.is_submitted.load(Ordering::Relaxed) && reading.ticks.get().is_none() {
+            self.fetch();
+            let is_unheard_of = !reading.is_submitted.load(Ordering::Relaxed) && reading.ticks.get().is_none();
+            if is_unheard_of {
                 let last_miss = &mut *lock(&self.last_miss);
                 let is_usual = last_miss.is_some_and(|last| last.elapsed() < CALLBACK_DELAY);
                 if is_usual || first_waited.get_or_insert_with(Instant::now).elapsed() > CALLBACK_DELAY {
@@ -130,20 +168,27 @@ impl Stamps {
                     reading.was_missed.store(true, Ordering::Relaxed);
                     return Err(not_submitted());
                 }
+            }
+            if is_unheard_of || round >= WAITS[0] {
                 std::thread::sleep(Duration::from_millis(1));
             }
         }
+        let cause = error!("the timestamps were not handed over: a wgpu callback is waiting for them, or has panicked");
+        reading.ticks.get_or_init(|| Err(cause)).clone()
     }
 }
 
-pub(super) fn not_submitted() -> Error {
+fn not_submitted() -> Error {
     error!("the encoder had not been submitted")
 }
 
 impl Reader {
     /// Takes the places whose submissions are complete, and the batch if it has arrived.
-    fn receive(&mut self) {
-        self.waiting.extend(self.complete.try_iter());
+    fn receive(&mut self, latest_complete: &AtomicU64) {
+        for places in self.complete.try_iter() {
+            latest_complete.fetch_max(places.reading.number, Ordering::Relaxed);
+            self.waiting.push(places);
+        }
         let Some(Batch { places, mapped }) = self.batch.take_if(|batch| batch.mapped.get().is_some()) else { return };
         let host = &self.buffers[1];
         let Some(bytes) =
@@ -166,7 +211,7 @@ impl Reader {
     }
 
     /// Each run of neighbouring places is resolved by one command.
-    fn resolve(&mut self, link: &Link) {
+    fn resolve(&mut self, link: &Link) -> wgpu::CommandBuffer {
         tiny_sort::stable::sort_by_key(&mut self.waiting, |places| (Arc::as_ptr(&places.set), places.first));
         let (mut encoder, [resolved, host]) = (link.encoder(), &self.buffers);
         let (mut offsets, mut end) = (Vec::new(), 0u64);
@@ -186,6 +231,6 @@ impl Reader {
             Batch { places: self.waiting.drain(..offsets.len()).zip(offsets).collect(), mapped: Arc::default() };
         let mapped = self.batch.insert(batch).mapped.clone();
         encoder.map_buffer_on_submit(host, wgpu::MapMode::Read, .., move |outcome| drop(mapped.set(outcome)));
-        link.submit_aside(encoder);
+        encoder.finish()
     }
 }

@@ -48,3 +48,10 @@ pub(super) struct Span {
     /// The nearest call around this one that has a slice on the same track, or 0.
     pub traced_around: u64,
 }
+
+impl Span {
+    /// Where it lay on the device's clock, if that need not follow from when its region opened and closed.
+    pub fn ticks_if_unordered(&self) -> Option<[u64; 2]> {
+        Some([self.start.ticks_if_unordered()?, self.stop.ticks_if_unordered()?])
+    }
+}

@@ -271,6 +271,7 @@ impl Ledger {
                         let counts = call.epoch >= *epoch;
                         if counts {
                             book(totals_of(rows, call.row), &call, closed, &ns, split);
+                            check_nesting(rows, &call, &span);
                         }
                         let marks = match (ns, *stream) {
                             (Ok(ns), Some(stream)) if session.trace.is_some() || (has_others && is_watched) => {
@@ -331,6 +332,12 @@ impl Ledger {
     }
 }
 
+fn check_nesting(rows: &mut Vec<Option<Box<Totals>>>, call: &Call, span: &Span) {
+    let Some(ticks) = span.ticks_if_unordered() else { return };
+    totals_of(rows, call.row).check_inner_ticks(call.number, ticks);
+    call.outer.inspect(|outer| totals_of(rows, outer.row).add_inner_ticks(outer.call, ticks));
+}
+
 /// Returns the marks that the timeline has no more use for.
 fn put_on_timeline(
     context: &Context,
@@ -341,6 +348,7 @@ fn put_on_timeline(
     span: Span,
     ns: u64,
 ) -> [Option<Box<dyn Mark>>; 2] {
+    let is_unordered = span.ticks_if_unordered().is_some();
     let Span { start, stop, queued_ns, traced_around } = span;
     let mut timeline = lock(&context.timeline);
     let (placed, marks) = timeline.place(start, stop, ns);
@@ -350,7 +358,7 @@ fn put_on_timeline(
     }
     if let Some(trace) = &session.trace {
         let (key, times_ns) = ((context.device, stream, ledger), timeline.on_host_clock(placed, queued_ns));
-        trace.device_slice(&session.tree, &session.places, key, call, traced_around, times_ns);
+        trace.device_slice(&session.tree, &session.places, key, call, (traced_around, is_unordered), times_ns);
     }
     marks
 }

@@ -14,8 +14,8 @@ use super::session::Session;
 use super::ticker::Ticker;
 use super::trace::{Trace, TraceSink};
 use super::{report, thread};
-use crate::device::timebase;
 use crate::device::tracer::{Flush, TracerKind};
+use crate::device::{callbacks, timebase};
 use crate::error::{Result, lock};
 use crate::region::record::ProfileReport;
 
@@ -128,11 +128,11 @@ impl Recording {
     /// Books all that has finished.
     fn collect(&self) {
         let collect = || self.ledgers.all().iter().for_each(|ledger| ledger.lock().collect(&self.session, usize::MAX));
-        collect();
+        let ((), has_polled) = callbacks::held_back(collect);
         self.attribution().iter_mut().for_each(|traced| traced.collect(&self.session, Flush::Complete));
         // With no ledger locked, so that no region waits with us.
-        if timebase::wait_for_needed_checks() {
-            collect();
+        if timebase::wait_for_needed_checks() || has_polled {
+            callbacks::held_back(collect);
         }
     }
 

@@ -140,7 +140,8 @@ impl Sum {
 
     fn subtract_inner(&self, rows: &mut [RegionRow]) {
         // The polls of a call that is under way are in the inner rows' shares, and not yet in its own total.
-        let mut inner_ns: Vec<_> = self.rows.iter().map(|row| (row.open_splits == 0).then_some(0.0)).collect();
+        let mut inner_ns: Vec<_> =
+            self.rows.iter().map(|row| (row.open_splits == 0 && !row.has_strays).then_some(0.0)).collect();
         for &(inner, outer, inside) in &self.shares {
             let part_ns = self.rows[inner].spans.as_ref().zip(rows[inner].span_total_ns).map(|(spans, total_ns)| {
                 let (overhead_ns, all) = (rows[inner].overhead_ns.unwrap_or(0.0), spans.sum);
@@ -193,6 +194,13 @@ impl Sum {
             }
             if let Some(cause) = &totals.busy_failure {
                 note(format!("`{}` has no busy time: {cause}.", node.key.name));
+            }
+            if totals.has_strays {
+                note(format!(
+                    "`{}` has no self time: a region that opened inside it ran outside its span. Drop a `PassRegion` \
+                     before you make the next, and submit an encoder inside the regions that it was recorded in.",
+                    node.key.name
+                ));
             }
             if is_final && !totals.has_closed && id != MAX_ROWS {
                 note(format!("`{}` was still open when the profile finished: drop its guard first.", node.title()));

@@ -7,7 +7,7 @@ use super::launches::ThreadId;
 use super::local::{LAST_CALL, Local, Parent, Suspended};
 use super::running::{self, OFF, Running};
 use super::session::Session;
-use crate::device::Target;
+use crate::device::{Target, callbacks};
 
 thread_local! {
     static LOCAL: RefCell<Option<Local>> = const { RefCell::new(None) };
@@ -17,19 +17,31 @@ thread_local! {
 
 /// Does nothing on a thread that is being torn down.
 #[inline]
-fn with_local<T>(change: impl FnOnce(&mut Option<Local>) -> Option<T>) -> Option<T> {
+fn borrowing<T>(change: impl FnOnce(&mut Option<Local>) -> Option<T>) -> Option<T> {
     LOCAL.try_with(|local| change(&mut *local.try_borrow_mut().ok()?)).ok()?
+}
+
+#[inline]
+fn with_local<T>(change: impl FnOnce(&mut Option<Local>) -> Option<T>) -> Option<T> {
+    callbacks::held_back(|| borrowing(change)).0
 }
 
 /// Joins the running session first, if this thread has not.
 #[inline]
 fn with_joined<T>(change: impl FnOnce(&mut Local) -> Option<T>) -> Option<T> {
-    with_local(|local| {
-        if local.as_ref().is_none_or(|local| local.session.id != running::id()) {
-            join(local)?;
-        }
-        change(local.as_mut()?)
-    })
+    let (changed, was_delayed) = callbacks::held_back(|| {
+        borrowing(|local| {
+            if local.as_ref().is_none_or(|local| local.session.id != running::id()) {
+                join(local)?;
+            }
+            change(local.as_mut()?)
+        })
+    });
+    // What was put off is the first mark of a call that has just opened, and is no part of its time on the host.
+    if was_delayed {
+        borrowing(|local| local.as_mut()?.start_clock());
+    }
+    changed
 }
 
 #[cold]

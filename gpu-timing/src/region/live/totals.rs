@@ -78,6 +78,10 @@ pub(super) struct Totals {
     /// The latest call that is no longer waiting for its span.
     pub settled_call: u64,
     pub shares: Vec<Share>,
+    /// The latest call with spans inside it, and their earliest start and latest end, where those may lie outside its own.
+    pub inner_ticks: Option<(u64, [u64; 2])>,
+    /// Whether any did.
+    pub has_strays: bool,
     /// How many async calls have polls in `shares` and no span yet. One thread may add what another takes away.
     pub open_splits: i64,
     /// Whether a span is the sum of several polls'.
@@ -124,6 +128,16 @@ impl Totals {
         share
     }
 
+    /// Notes a span that opened inside `call`, and is booked before it.
+    pub fn add_inner_ticks(&mut self, call: u64, [start, end]: [u64; 2]) {
+        let [from, to] = self.inner_ticks.filter(|inner| inner.0 == call).map_or([start, end], |inner| inner.1);
+        self.inner_ticks = Some((call, [from.min(start), to.max(end)]));
+    }
+
+    pub fn check_inner_ticks(&mut self, call: u64, [start, end]: [u64; 2]) {
+        self.has_strays |= self.inner_ticks.is_some_and(|(of, [from, to])| of == call && (from < start || to > end));
+    }
+
     pub fn add_stream(&mut self, stream: u32) {
         if self.streams.len() < MAX_STREAMS && !self.streams.contains(&stream) {
             self.streams.push(stream);
@@ -161,6 +175,7 @@ impl Totals {
         self.busy_caution = self.busy_caution.or(other.busy_caution);
         other.streams.iter().for_each(|&stream| self.add_stream(stream));
         other.untimed.iter().for_each(|(reason, calls)| self.add_untimed(reason, *calls));
+        self.has_strays |= other.has_strays;
         self.has_closed |= other.has_closed;
     }
 }

@@ -27,6 +27,7 @@ pub(crate) trait TraceSink: Send {
 }
 
 /// One line of the timeline. Slices reach it as they end, so inner ones come first.
+#[derive(Clone)]
 pub(super) struct Track {
     id: u32,
     /// Runs of slices that no later slice has enclosed yet, oldest first.
@@ -49,6 +50,11 @@ impl Track {
 
     pub fn id(&self) -> u32 {
         self.id
+    }
+
+    /// Whether [`nest`](Self::nest) would move the slice by no more than its timestamps' error.
+    fn has_room(&self, call: u64, around: u64, times_ns: [i64; 2]) -> bool {
+        self.clone().nest(call, around, times_ns).iter().zip(times_ns).all(|(moved, ns)| (moved - ns).abs() <= 1_000)
     }
 
     /// Moves a slice's ends just enough for it to hold the calls that opened after it, and to follow the others.
@@ -74,7 +80,7 @@ impl Track {
 /// A device, a stream and a ledger. Two threads' regions on one stream can cross, so each has a track.
 pub(super) type StreamKey = (usize, u32, usize);
 
-/// What a set of tracks holds of one device's traced work.
+/// What a set of tracks holds of one device's work, at its own times.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Lanes {
     Work {
@@ -85,6 +91,8 @@ pub(super) enum Lanes {
         thread: u32,
         depth: usize,
     },
+    /// Spans that did not run in the order of their regions.
+    OutOfOrder,
 }
 
 /// The call that queued a piece of work.
@@ -148,6 +156,7 @@ impl Writer {
             Lanes::Regions { thread, depth } => {
                 format!("{device} regions, level {} (another thread, {thread})", depth + 1)
             }
+            Lanes::OutOfOrder => format!("{device} regions that ran out of order"),
         };
         sink.name_track(self.tracks, &more.map_or_else(|| name.clone(), |count| format!("{name} ({count})")));
         Some(self.tracks)
@@ -202,7 +211,7 @@ impl Trace {
         places: &Mutex<Places>,
         key: StreamKey,
         call: &Call,
-        around: u64,
+        (around, is_unordered): (u64, bool),
         times_ns: [i64; 2],
     ) {
         let writer = &mut *lock(&self.0);
@@ -210,8 +219,12 @@ impl Trace {
             writer.tracks += 1;
             (Track::new(writer.tracks), lock(places).device(key.0))
         });
-        let (id, times_ns) = (track.id, track.nest(call.number, around, times_ns));
-        writer.write(tree, id, call.row, "device", times_ns);
+        if !is_unordered || track.has_room(call.number, around, times_ns) {
+            let (id, times_ns) = (track.id, track.nest(call.number, around, times_ns));
+            writer.write(tree, id, call.row, "device", times_ns);
+        } else if let Some(id) = writer.lane(places, (key.0, Lanes::OutOfOrder), times_ns) {
+            writer.write(tree, id, call.row, "device", times_ns);
+        }
     }
 
     /// A region's span over its traced work.

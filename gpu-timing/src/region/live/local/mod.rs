@@ -161,8 +161,14 @@ impl Local {
         if self.session.launches.is_some() {
             self.log_opening(None);
         }
-        let frame = self.open.last_mut()?;
         // Last, so that the span holds as little of this function as it can.
+        self.start_clock()
+    }
+
+    /// Starts the host's time of the innermost call, and returns its number.
+    #[inline(always)]
+    pub fn start_clock(&mut self) -> Option<NonZeroU64> {
+        let frame = self.open.last_mut()?;
         if frame.weight > 0 {
             frame.opened = Instant::now();
         }
