@@ -79,6 +79,29 @@ fn work_that_would_not_all_run_in_the_span_is_refused(gpu: &Wgpu) -> Outcome {
     Ok(())
 }
 
+#[gpu_test(requires = [TimestampQuery])]
+fn each_cold_sample_follows_its_own_writes(gpu: &Wgpu) -> Outcome {
+    use wgpu::BufferUsages as Usage;
+    const MOST_CALLS: u64 = 1 << 16;
+    let (churn, input) = (Churn::new(gpu)?, buffer(gpu, 4, Usage::COPY_DST | Usage::COPY_SRC));
+    let (seen, mut calls) = (buffer(gpu, 4 * MOST_CALLS, Usage::COPY_DST | Usage::MAP_READ), 0u32);
+    let mut settings = brief();
+    settings.no_batch = true;
+    gpu_timing::measure_with(gpu, &settings, || {
+        let mut encoder = churn.encoder();
+        gpu.queue().write_buffer(&input, 0, &calls.to_le_bytes());
+        encoder.copy_buffer_to_buffer(&input, 0, &seen, 4 * u64::from(calls), 4);
+        churn.pass(&mut encoder, 1, None);
+        calls += 1;
+        Ok(encoder.finish())
+    })?;
+    seen.map_async(wgpu::MapMode::Read, .., drop);
+    gpu.wait()?;
+    let bytes = seen.get_mapped_range(..4 * u64::from(calls))?;
+    assert_eq!(Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes)), Vec::from_iter(0..calls));
+    Ok(())
+}
+
 #[gpu_test]
 fn a_reset_whose_commands_would_never_run_is_refused(gpu: &Wgpu) -> Outcome {
     let churn = Churn::new(gpu)?;

@@ -1,7 +1,7 @@
 //! Samples on a wgpu queue: a timestamp in a command buffer before the work's, and another after them.
 //!
-//! Work that returns its command buffers needs no gate, since a whole round is one submission. Work that submits for
-//! itself is held back by a shader that takes a known time.
+//! Work that returns its command buffers needs no gate, since each sample is one submission, after the work's writes.
+//! Work that submits for itself is held back by a shader that takes a known time.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
@@ -48,8 +48,10 @@ pub(super) struct WgpuSampler<'a> {
     /// What is to be submitted next, and then the encoder that our commands are going to.
     recorded: Vec<wgpu::CommandBuffer>,
     encoder: Option<wgpu::CommandEncoder>,
-    /// Whether the round is submitted as a whole, at its end.
+    /// Whether the sample is submitted as a whole, at its end.
     is_whole: bool,
+    /// Whether work that is submitted so has made a submission too, in this round.
+    has_strays: bool,
     /// What our next submission will return if the work makes none before it. A sample behind a gate is not checked.
     undisturbed: Option<u64>,
     was_idle: bool,
@@ -72,6 +74,7 @@ impl<'a> WgpuSampler<'a> {
             recorded: Vec::new(),
             encoder: None,
             is_whole: false,
+            has_strays: false,
             undisturbed: None,
             was_idle: false,
             gate: None,
@@ -158,7 +161,7 @@ impl Sampler for WgpuSampler<'_> {
     }
 
     fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
-        (self.gate, self.delay_has_ended, self.is_whole) = (gate, None, false);
+        (self.gate, self.delay_has_ended, self.has_strays) = (gate, None, false);
         Ok(())
     }
 
@@ -194,7 +197,8 @@ impl Sampler for WgpuSampler<'_> {
             if self.delay_has_ended.is_none() {
                 self.watch();
             }
-        } else if !std::mem::replace(&mut self.is_whole, true) {
+        } else {
+            self.is_whole = true;
             self.watch();
         }
         Ok(())
@@ -205,8 +209,10 @@ impl Sampler for WgpuSampler<'_> {
         self.add(commands)?;
         let stamps = self.calibration.map(|_| self.gpu.stamps()).transpose()?;
         let stamp = stamps.map(|stamps| Stamp::write(stamps, self.encoder())).transpose()?;
-        if !self.is_whole {
-            self.was_idle &= self.send();
+        let is_undisturbed = self.send();
+        match std::mem::take(&mut self.is_whole) {
+            true => self.has_strays |= !is_undisturbed,
+            false => self.was_idle &= is_undisturbed,
         }
         self.edges.push(match stamp {
             Some(stamp) => Edge::Device(stamp.of_own_encoder()),
@@ -216,9 +222,8 @@ impl Sampler for WgpuSampler<'_> {
     }
 
     fn end(&mut self) -> Result<Round> {
-        let has_strays = std::mem::take(&mut self.is_whole) && !self.send();
         self.finish()?;
-        if has_strays {
+        if self.has_strays {
             bail!(
                 "the work returns command buffers and also submits some, or another thread does, and those would not \
                  be in the time: return them all, or submit them all"
