@@ -56,6 +56,11 @@ pub(crate) trait Launches {
         None
     }
 
+    /// Whether the overhead moves by more than the timer's resolution in the time that a series takes.
+    fn has_wandering_overhead(&self) -> bool {
+        false
+    }
+
     /// Launches an empty kernel that has large arguments.
     fn launch_bulky(&mut self) -> Result<()>;
 

@@ -53,6 +53,8 @@ pub(crate) struct State {
     pub handover_luck: Option<fastrand::Rng>,
     /// What becomes of each reading, on a timer that is not exact.
     pub distortion: Option<Box<dyn FnMut(u64) -> u64>>,
+    /// Whether the device owns up to a distortion that moves with time.
+    pub wanders: bool,
     /// How much longer each kernel runs while it is traced.
     pub tracing_ns: u64,
     pub strays: Option<Strays>,
@@ -344,6 +346,10 @@ impl Tracing for Simulated {
 }
 
 impl Launches for Simulated {
+    fn has_wandering_overhead(&self) -> bool {
+        self.state().wanders
+    }
+
     fn launch_bulky(&mut self) -> Result<()> {
         self.launch_large(EMPTY_KERNEL_NS);
         Ok(())

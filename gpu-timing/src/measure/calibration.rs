@@ -8,7 +8,7 @@ use super::work::Plain;
 use crate::device::QueueId;
 use crate::device::sampler::{Clock, Sampler};
 use crate::error::Outcome;
-use crate::results::statistics::{Samples, quantile, sorted};
+use crate::results::statistics::{MIN_ROUNDS, Samples, quantile, sorted};
 use crate::results::{Interval, Times};
 
 const ENOUGH_SAMPLES: usize = 256;
@@ -32,6 +32,12 @@ pub(super) struct Reading {
 }
 
 impl Reading {
+    fn of(samples: &Samples) -> Self {
+        let ((median_s, interval), sorted) = (samples.median(0.0), sorted(samples.values()));
+        let error_s = interval.map_or(0.0, |interval| (interval.high_s - interval.low_s) / 2.0);
+        Self { median_s, error_s, range_s: quantile(&sorted, 0.95) - sorted[0] }
+    }
+
     /// Completes `times`, from whose samples of `calls` calls this overhead was taken. Its error widens their intervals.
     pub fn describe(&self, times: Times, calls: usize) -> Times {
         let error_s = self.error_s / calls as f64;
@@ -68,14 +74,12 @@ pub(super) fn read(
                 Attempt::Lapsed { .. } => return Ok(None),
             }
         }
-        let (median_s, interval) = samples.median(0.0);
-        let error_s = interval.map_or(0.0, |interval| (interval.high_s - interval.low_s) / 2.0);
-        if (error_s <= timer.grain_s().max(tolerance_s) && samples.values().len() >= fewest)
+        let reading = Reading::of(&samples);
+        if (reading.error_s <= timer.grain_s().max(tolerance_s) && samples.values().len() >= fewest)
             || samples.values().len() >= ENOUGH_SAMPLES
             || sampler.now() - began >= ENOUGH_TIME
         {
-            let sorted = sorted(samples.values());
-            return Ok(Some(Reading { median_s, error_s, range_s: quantile(&sorted, 0.95) - sorted[0] }));
+            return Ok(Some(reading));
         }
     }
 }
@@ -112,11 +116,43 @@ pub(super) fn overhead(
             read_nothing(sampler, shape, patience, tolerance_s)
         }
         Clock::Events => {
-            let launches = round::launches(sampler)?;
-            let (kernel_s, most_s) = (launches.empty_kernel_s()?, launches.most_overhead_s().unwrap_or(f64::INFINITY));
+            let less_the_kernel = less_the_kernel(sampler)?;
             let reading = read(sampler, Subject::EmptyKernel, shape, patience, (tolerance_s, FEWEST_SAMPLES))?;
-            Ok(reading.map(|reading| Reading { median_s: (reading.median_s - kernel_s).clamp(0.0, most_s), ..reading }))
+            Ok(reading.map(less_the_kernel))
         }
+    }
+}
+
+/// Gives the overhead in a reading of an empty kernel.
+fn less_the_kernel(sampler: &mut dyn Sampler) -> Outcome<impl Fn(Reading) -> Reading + use<>> {
+    let launches = round::launches(sampler)?;
+    let (kernel_s, most_s) = (launches.empty_kernel_s()?, launches.most_overhead_s().unwrap_or(f64::INFINITY));
+    Ok(move |reading: Reading| Reading { median_s: (reading.median_s - kernel_s).clamp(0.0, most_s), ..reading })
+}
+
+/// Samples of an empty kernel between a series' own rounds. Where the overhead wanders, they have the work's share of that.
+pub(super) struct Alongside(Samples);
+
+impl Alongside {
+    /// `None` if the overhead is steady, or if that does not matter to work of `work_s`.
+    pub fn if_needed(sampler: &mut dyn Sampler, work_s: f64) -> Option<Self> {
+        let timer = sampler.traits().timer;
+        let wanders = sampler.traits().clock == Clock::Events && sampler.launches()?.has_wandering_overhead();
+        (wanders && NEGLIGIBLE * work_s < timer.blur_s).then(|| Self(Samples::blurred(timer.blur_s)))
+    }
+
+    pub fn take_round(&mut self, sampler: &mut dyn Sampler, shape: Shape, mut patience: Patience) -> Outcome {
+        let shape = Shape { calls: 1, ..for_known_work(sampler, shape) };
+        if let Attempt::Taken(taken) = round::take(sampler, &mut Subject::EmptyKernel, shape, &mut patience, &mut 0)? {
+            self.0.push_round(taken.round.times_s);
+        }
+        Ok(())
+    }
+
+    /// `None` if there are too few samples.
+    pub fn overhead(&self, sampler: &mut dyn Sampler) -> Outcome<Option<Reading>> {
+        let is_enough = self.0.values().len() >= FEWEST_SAMPLES && self.0.rounds() >= MIN_ROUNDS;
+        Ok(is_enough.then(|| Reading::of(&self.0)).map(less_the_kernel(sampler)?))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Takes one series of samples, such as the cold or the hot ones, round by round until a stopping rule is met.
 
 use super::activities::Activities;
-use super::calibration::{self, Reading};
+use super::calibration::{self, Alongside, Reading};
 use super::pacer::Pacer;
 use super::round::{self, Attempt, Patience, Route, Shape, Subject};
 use super::route;
@@ -83,11 +83,12 @@ impl Series<'_> {
         let is_corrected = self.settings.method == Method::Corrected;
         let mut samples = Samples::blurred(if is_corrected { timer.blur_s / calls } else { 0.0 });
         let (mut raw, mut clocks, mut overhead) = (Vec::new(), Vec::new(), (!is_corrected).then(Reading::default));
-        let mut reference_s = None;
+        let (mut reference_s, mut alongside) = (None, None);
+        let correct = |raw_s: &f64, by: Reading| picoseconds((raw_s - by.median_s).max(timer.grain_s()) / calls);
         (self.discarded_rounds, self.activities) = Default::default();
         self.throttle.restart();
 
-        let (overhead, converged) = loop {
+        let (mut overhead, converged) = loop {
             self.pacer.before_burst(self.sampler)?;
             let (subject, before) = (&mut Subject::Work(work), self.sampler.now());
             let round =
@@ -125,6 +126,7 @@ impl Series<'_> {
                 if overhead.is_none() {
                     return Ok(Sampled::Blocked { queued: 0 });
                 }
+                alongside = Alongside::if_needed(self.sampler, work_s).filter(|_| self.hurried_on.is_none());
                 // Calibration does not count against the user's time limits.
                 began += self.sampler.now() - paused;
             }
@@ -132,18 +134,24 @@ impl Series<'_> {
 
             let mut verdict = None;
             for round in kept {
-                let corrected =
-                    round.times_s.iter().map(|raw| picoseconds((raw - overhead.median_s).max(timer.grain_s()) / calls));
+                let corrected = round.times_s.iter().map(|raw_s| correct(raw_s, overhead));
                 verdict = verdict.or_else(|| rule.add_round(&mut samples, corrected, elapsed_s, grain_s, resolution_s));
                 round.activities.iter().for_each(|sample| self.activities.add(sample));
                 raw.extend(&round.times_s);
                 reference_s = round.reference_s.into_iter().chain(reference_s).reduce(f64::min);
                 clocks.resize(samples.values().len(), round.clock_hz);
             }
+            if let Some(alongside) = &mut alongside {
+                alongside.take_round(self.sampler, *shape, self.patience)?;
+            }
             if let Some(converged) = verdict.or((timed_out && samples.rounds() > 0).then_some(false)) {
                 break (overhead, converged);
             }
         };
+        if let Some(better) = alongside.map(|it| it.overhead(self.sampler)).transpose()?.flatten() {
+            overhead = better;
+            samples.revalue(raw.iter().map(|raw_s| correct(raw_s, better)));
+        }
         self.throttle.drop_streak();
         (self.raw_median_s, self.timer_range_s) = (median(&raw), overhead.range_s);
 

@@ -39,6 +39,11 @@ impl Samples {
         self
     }
 
+    /// Replaces each value, in order.
+    pub fn revalue(&mut self, values: impl Iterator<Item = f64>) {
+        self.values.iter_mut().zip(values).for_each(|(old, new)| *old = new);
+    }
+
     pub fn values(&self) -> &[f64] {
         &self.values
     }

@@ -286,6 +286,10 @@ impl Launches for WgpuSampler<'_> {
         (self.gpu.info().kind == DeviceKind::Cpu).then(|| self.traits().timer.overhead_s)
     }
 
+    fn has_wandering_overhead(&self) -> bool {
+        self.gpu.info().kind != DeviceKind::Cpu
+    }
+
     fn launch_bulky(&mut self) -> Result<()> {
         bail!("wgpu has no launches with large arguments")
     }

@@ -19,6 +19,23 @@ fn a_coarse_timer_gives_true_times_and_honest_intervals() {
 }
 
 #[test]
+fn an_overhead_that_wanders_is_read_between_the_works_rounds() {
+    let error_ns = |wanders: bool| {
+        let (gpu, mut readings) = (Simulated::default(), 0);
+        gpu.state().wanders = wanders;
+        // Each reading is a nanosecond higher than the last.
+        gpu.state().distortion = Some(Box::new(move |ns| {
+            readings += 1;
+            ns + readings
+        }));
+        let settings = Settings { no_batch: true, min_samples: Some(512), ..Settings::default() };
+        ns(measure_with(&gpu, &settings, || gpu.launch(3_200)).cold.median_s).abs_diff(3_200)
+    };
+    let errors_ns = [true, false].map(error_ns);
+    assert!(errors_ns[0] < 32 && errors_ns[1] > 200, "{errors_ns:?}");
+}
+
+#[test]
 fn large_arguments_are_not_in_the_time() {
     for kernel_ns in [2_240, 64_000] {
         let gpu = Simulated::default();
