@@ -135,7 +135,7 @@ impl Writer {
         }
     }
 
-    /// The first track of a set that is free for these times. Traced times are never moved to make them fit.
+    /// The first track of a set that is free for these times. They are never moved to make them fit.
     fn lane(&mut self, places: &Mutex<Places>, key: (usize, Lanes), [start_ns, end_ns]: [i64; 2]) -> Option<u32> {
         let (sink, lanes) = (self.sink.as_mut().filter(|_| start_ns >= 0)?, self.lanes.entry(key).or_default());
         if let Some((track, free_ns)) = lanes.iter_mut().find(|(_, free_ns)| *free_ns < start_ns) {

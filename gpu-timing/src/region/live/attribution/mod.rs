@@ -30,6 +30,8 @@ use crate::region::record::RegionRow;
 const MOST_PENDING: usize = 1 << 17;
 /// How long finishing polls before it waits for the whole device, which would break another thread's graph capture.
 const POLLING: Duration = Duration::from_secs(2);
+/// Work that seems to start longer than this before its launch shows a step of the clock, which the tracer follows.
+const MOST_LEAD_NS: i64 = 50_000_000;
 const UNSEEN: &str = "(launch not seen)";
 
 /// A launch whose records may not all have arrived.
@@ -56,6 +58,9 @@ pub(super) struct Attribution {
     /// Copies of what the session knows: a tracer's device and stream as the profile numbers them, and rows of ours.
     places: FxHashMap<(usize, u32), (usize, Option<u32>)>,
     own_rows: FxHashMap<Key, RowId>,
+    /// A tracer's times can be some microseconds early on the host's clock. The timeline has them this much later, so that
+    /// no work comes before its launch.
+    lead_ns: i64,
     pub figures: Figures,
 }
 
@@ -71,6 +76,7 @@ impl Attribution {
             spare_log: Vec::new(),
             places: FxHashMap::default(),
             own_rows: FxHashMap::default(),
+            lead_ns: 0,
             figures: Figures::default(),
         }
     }
@@ -88,6 +94,11 @@ impl Attribution {
         self.read_log(session, launches);
         if !batch.work.is_sorted_by_key(|work| work.times_ns) {
             tiny_sort::stable::sort_by_key(&mut batch.work, |work| work.times_ns);
+        }
+        if session.trace.is_some() {
+            let lead_ns = |work: &Executed| Some(self.pending.get(&work.launch)?.origin.at_ns - work.times_ns?[0]);
+            let leads_ns = batch.work.iter().filter_map(lead_ns).filter(|&ns| ns < MOST_LEAD_NS);
+            self.lead_ns = leads_ns.fold(self.lead_ns, i64::max);
         }
         batch.work.iter().for_each(|work| self.attribute(session, launches, work));
         self.settle(session, &|launch| {
@@ -197,7 +208,8 @@ impl Attribution {
                     let times_ns = [at_ns, launch.returned.map_or(at_ns + 1, |(_, at_ns)| at_ns)];
                     let (lanes, name) = (Lanes::Work { stream }, &self.figures.names.of(&work.name).0);
                     let launch = LaunchSlice { track, times_ns, is_new: is_first };
-                    trace.work_slice(&session.places, (device, lanes), name, [start_ns, end_ns], launch);
+                    let ran_ns = [start_ns, end_ns].map(|ns| ns + self.lead_ns);
+                    trace.work_slice(&session.places, (device, lanes), name, ran_ns, launch);
                 }
             }
             (Some(link), None) if !launch.origin.is_late => self.lose(link),
@@ -278,7 +290,7 @@ impl Attribution {
         }
         if let (Some(trace), Some((thread, depth)), Some(times_ns)) = (&session.trace, place, seen.work.extent()) {
             let lanes = (seen.device, Lanes::Regions { thread, depth });
-            trace.traced_slice(&session.tree, &session.places, lanes, row, times_ns);
+            trace.traced_slice(&session.tree, &session.places, lanes, row, times_ns.map(|ns| ns + self.lead_ns));
         }
         if epoch >= self.epoch {
             self.figures.add_complete(session, &mut visit);

@@ -9,7 +9,8 @@ use crate::error::lock;
 use crate::region::guard::open;
 use crate::region::live::simulated::Stream;
 use crate::region::live::tests::TURN;
-use crate::region::live::{Method, Recording};
+use crate::region::live::trace::TraceSink;
+use crate::region::live::{Method, OpenTrace, Recording};
 use crate::region::record::RegionRow;
 
 static LISTENER: Mutex<Option<Arc<dyn LaunchListener>>> = Mutex::new(None);
@@ -33,13 +34,17 @@ impl Tracer for Scripted {
 }
 
 fn start() -> (MutexGuard<'static, ()>, Recording, Stream) {
+    start_with(None)
+}
+
+fn start_with(trace: Option<OpenTrace>) -> (MutexGuard<'static, ()>, Recording, Stream) {
     let start = |_, listener| {
         (*lock(&LISTENER), *lock(&NEXT)) = (Some(listener), Batch::default());
         Ok(Box::new(Scripted) as _)
     };
     let tracer = Some(TracerKind { backend: "simulated", start, describe: |_| Ok(DeviceInfo::default()) });
     let (turn, method) = (lock(&TURN), Method { budget: None, tracer, keeps_outside: true });
-    (turn, Recording::start(method, None).unwrap(), Stream::new(&Arc::default()))
+    (turn, Recording::start(method, trace).unwrap(), Stream::new(&Arc::default()))
 }
 
 /// Its records are all there once `delivered` is 1.
@@ -51,6 +56,39 @@ fn launch(id: u32, is_single: bool) {
 
 fn ran(launch: u32, name: &str, stream: u32, times_ns: impl Into<Option<[i64; 2]>>) {
     lock(&NEXT).work.push(Executed { name: name.into(), launch, device: 0, stream, times_ns: times_ns.into() });
+}
+
+#[test]
+fn the_timeline_has_no_work_before_its_launch() {
+    static SLICES: Mutex<Vec<(&str, [u64; 2])>> = Mutex::new(Vec::new());
+    struct Kept;
+    impl TraceSink for Kept {
+        fn name_track(&mut self, _: u32, _: &str) {}
+
+        fn slice(&mut self, _: u32, _: &str, category: &'static str, start_ns: u64, end_ns: u64) {
+            lock(&SLICES).push((category, [start_ns, end_ns]));
+        }
+
+        fn finish(&mut self) -> crate::error::Result<()> {
+            Ok(())
+        }
+    }
+    let of = |wanted| Vec::from_iter(lock(&SLICES).iter().filter(|slice| slice.0 == wanted).map(|slice| slice.1));
+
+    let (_turn, recording, stream) = start_with(Some(Box::new(|| Ok(Box::new(Kept)))));
+    let region = open("step", stream.target(), None);
+    [1, 2].into_iter().for_each(|id| launch(id, true));
+    drop(region);
+    // The tracer's clock has the second kernel start just before the region opened.
+    let early_ns = of("host")[0][0] as i64 - 1;
+    ran(1, "a", 7, [early_ns - 500, early_ns - 200]);
+    ran(2, "a", 7, [early_ns, early_ns + 500]);
+    assert_eq!(recording.finish().0.regions[0].span_total_ns, Some(1000));
+    let (kernels, launches) = (of("kernel"), of("launch"));
+    assert!(kernels.iter().zip(&launches).all(|(kernel, launch)| kernel[0] >= launch[0]), "{kernels:?} {launches:?}");
+    let first_ns = kernels[0][0];
+    assert_eq!(kernels, [[first_ns, first_ns + 300], [first_ns + 500, first_ns + 1000]]);
+    assert_eq!((of("device"), launches.len()), (vec![[first_ns, first_ns + 1000]], 2));
 }
 
 #[test]
