@@ -3,7 +3,7 @@
 use gpu_timing::{Outcome, Profile, gpu_test, region};
 
 use super::api::{EncoderRegion, PassRegion, Wgpu};
-use super::regions::{assert_untimed, profiled, row};
+use super::regions::{assert_untimed, frames_of_many, profiled, row};
 use super::rig::Churn;
 
 #[gpu_test(requires = [TimestampQuery], axes = (inner = ["pass", "encoder", "late"]))]
@@ -64,12 +64,7 @@ fn an_encoder_that_is_kept_does_not_cost_later_regions_their_times(gpu: &Wgpu) -
     let (churn, mut kept) = (Churn::new(gpu)?, None);
     let report = profiled(gpu, Profile::builder(), |profile| {
         kept = Some(churn.recorded_in("kept", 1));
-        for _ in 0..120 {
-            let mut encoder = churn.encoder();
-            (0..100).for_each(|_| drop(EncoderRegion::new("many", &mut encoder)));
-            churn.submit(encoder.finish());
-            gpu.wait()?;
-        }
+        frames_of_many(&churn, 120)?;
         assert!(profile.last("many").is_some());
         Ok(())
     })?;

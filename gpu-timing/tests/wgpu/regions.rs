@@ -29,6 +29,17 @@ pub fn assert_untimed(report: &ProfileReport, path: &str, calls: u64, words: &st
     assert_eq!(row.calls - row.timed_calls, calls);
 }
 
+/// Each frame has a hundred empty regions named `many`, and is waited for.
+pub fn frames_of_many(churn: &Churn, frames: usize) -> Outcome {
+    for _ in 0..frames {
+        let mut encoder = churn.encoder();
+        (0..100).for_each(|_| drop(EncoderRegion::new("many", &mut encoder)));
+        churn.submit(encoder.finish());
+        churn.gpu.wait()?;
+    }
+    Ok(())
+}
+
 #[gpu_region(label = rounds)]
 fn outer(encoder: &mut CommandEncoder, queue: &wgpu::Queue, churn: &Churn, rounds: usize) -> Option<()> {
     let _ = queue;
@@ -94,12 +105,7 @@ fn what_never_ran_is_counted_with_its_reason_and_holds_nothing_up(gpu: &Wgpu) ->
 fn far_more_spans_than_there_are_queries_are_read_as_frames_go_by(gpu: &Wgpu) -> Outcome {
     let churn = Churn::new(gpu)?;
     let report = profiled(gpu, Profile::builder(), |profile| {
-        for _ in 0..300 {
-            let mut encoder = churn.encoder();
-            (0..100).for_each(|_| drop(EncoderRegion::new("many", &mut encoder)));
-            churn.submit(encoder.finish());
-            gpu.wait()?;
-        }
+        frames_of_many(&churn, 300)?;
         assert!(profile.last("many").is_some());
         Ok(())
     })?;
