@@ -1,13 +1,10 @@
-//! The modules in a folder of the published crates do not import each other in a circle.
+//! The published crates' modules import each other in no circle, and only a backend's folder knows that backend.
 //!
-//! It follows paths that start with `super` or `crate`, outside comments and tests. An item that a module takes from
+//! The search for circles follows paths that start with `super` or `crate`, outside comments and tests. An item that a module takes from
 //! its parent is not followed to the sibling that defines it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-
-/// Folders that have circles. Add none.
-const EXEMPT: &[&str] = &["gpu-timing/device", "gpu-timing/device/cuda", "gpu-timing/device/opencl"];
 
 type Module = Vec<String>;
 /// For each module, the siblings that it, or a module inside it, imports.
@@ -57,13 +54,27 @@ fn is_in_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
+/// Without comments and tests.
+fn code(source: &str) -> String {
+    let lines = source.lines().take_while(|line| *line != "mod tests {");
+    lines.flat_map(|line| [line.split("//").next().unwrap(), "\n"]).collect()
+}
+
+/// Every module of the published crates, each of which is named after its folder.
+fn published() -> BTreeMap<Module, String> {
+    let (root, mut sources) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), BTreeMap::new());
+    let parts = root.join("gpu-timing/crates").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    for package in parts.chain([root.join("gpu-timing"), root.join("gpu-timing-macros")]) {
+        read(&package.join("src"), &vec![package.file_name().unwrap().to_str().unwrap().into()], &mut sources);
+    }
+    sources
+}
+
 fn imports(sources: &BTreeMap<Module, String>) -> Imports {
     let mut imports = Imports::new();
     for (module, source) in sources {
-        let lines = source.lines().take_while(|line| *line != "mod tests {");
-        let code: String = lines.flat_map(|line| [line.split("//").next().unwrap(), "\n"]).collect();
         // A macro's `$crate` paths are imports of the code that calls it.
-        let (code, mut paths) = (code.replace("$crate", ""), Vec::new());
+        let (code, mut paths) = (code(source).replace("$crate", ""), Vec::new());
         let mut text = code.as_str();
         while let Some(start) = ["super::", "crate::"].iter().filter_map(|word| text.find(word)).min() {
             text = &text[start..];
@@ -99,18 +110,41 @@ fn circles(imports: &Imports) -> BTreeMap<String, Vec<&str>> {
 
 #[test]
 fn no_folder_has_an_import_circle() {
-    let mut sources = BTreeMap::new();
-    for package in ["gpu-timing", "gpu-timing-macros"] {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(package).join("src");
-        read(&folder, &vec![package.into()], &mut sources);
-    }
-    let imports = imports(&sources);
-    for folder in ["gpu-timing/region/live/", "gpu-timing-macros/case/"] {
+    let imports = imports(&published());
+    for folder in ["regions/live/", "device/cuda/", "gpu-timing-macros/case/"] {
         assert!(imports.keys().any(|module| module.join("/").starts_with(folder)), "no import was found in {folder}");
     }
-    let mut circles = circles(&imports);
-    circles.retain(|folder, _| !EXEMPT.contains(&folder.as_str()));
+    let circles = circles(&imports);
     assert!(circles.is_empty(), "move what these modules share into one that imports none of them: {circles:#?}");
+}
+
+/// The words by which code could tell one backend from another. In a message, a backend's name is only text.
+fn backends_named(source: &str) -> Vec<&'static str> {
+    let code = code(source);
+    let outside_text: String = code.replace("\\\"", "").replace("'\"'", "").split('"').step_by(2).collect();
+    let words: BTreeSet<_> = outside_text.split(|c| !is_in_word(c)).collect();
+    let in_code = ["cuda", "cudarc", "Cuda", "opencl", "opencl3", "OpenCl", "wgpu", "wgpu30", "wgpu31", "Wgpu"];
+    let tests = [r#"= "cuda""#, r#"= "opencl""#, r#"= "wgpu"#, r#"== "host""#, r#"!= "host""#];
+    in_code
+        .into_iter()
+        .filter(|word| words.contains(word))
+        .chain(tests.into_iter().filter(|it| code.contains(it)))
+        .collect()
+}
+
+#[test]
+fn only_a_backends_folder_the_table_and_the_re_exports_name_it() {
+    let (sources, mut naming) = (published(), Vec::new());
+    for (module, source) in &sources {
+        if !backends_named(source).is_empty() {
+            naming.push(module[..module.len().min(2)].join("/"));
+        }
+    }
+    naming.dedup();
+    let device = ["device", "device/backends", "device/cuda", "device/opencl", "device/wgpu"];
+    // Each has users' names for one backend, and no logic that the others share.
+    let doors = ["gpu-timing", "gpu-timing/embed", "gpu-timing/opencl", "gpu-timing/wgpu"];
+    assert_eq!(naming, [&device[..], &doors].concat());
 }
 
 #[test]

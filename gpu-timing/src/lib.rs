@@ -25,131 +25,139 @@
 //! Four are on by default. `cuda` and `opencl` are backends, whose drivers load at run time. `harness` is benchmarks and
 //! tests. `regions` is timing inside an application.
 //!
-//! `wgpu-31` and `wgpu-30` add the modules `wgpu31` and `wgpu30`, for those versions of wgpu. `tracing` adds
-//! `RegionLayer`, which makes regions of that crate's spans.
+//! `measure` is the part of `harness` that gives [`Measurer`], with no runner and no reports. It is for libraries that
+//! tune themselves. `wgpu-31` and `wgpu-30` add the modules `wgpu31` and `wgpu30`, for those versions of wgpu. `tracing`
+//! adds `RegionLayer`, which makes regions of that crate's spans. `embed` adds the module `embed`, for a binding to
+//! another language.
 
-// The docs link to items of every feature, and shared code has parts that only one feature uses.
+// The docs link to items of every feature.
 #![cfg_attr(
     not(all(feature = "cuda", feature = "opencl", feature = "harness", feature = "regions")),
-    allow(rustdoc::broken_intra_doc_links, dead_code)
+    allow(rustdoc::broken_intra_doc_links)
 )]
 
 #[cfg(feature = "harness")]
 mod attributes;
-#[cfg(feature = "harness")]
-mod cli;
-mod device;
-mod error;
-#[cfg(any(feature = "harness", feature = "regions"))]
-mod few;
-#[cfg(any(feature = "harness", feature = "regions"))]
-mod kernel_name;
-#[cfg(feature = "harness")]
-mod measure;
-mod profile;
-#[cfg(feature = "__python")]
-#[doc(hidden)]
-pub mod python;
-mod region;
+#[cfg(feature = "embed")]
+pub mod embed;
+mod encoder;
+#[cfg(feature = "opencl")]
+mod opencl;
+mod region_macros;
 #[cfg(feature = "harness")]
 mod registry;
-#[cfg(any(feature = "harness", feature = "regions"))]
-mod render;
 #[cfg(feature = "harness")]
-mod results;
-#[cfg(feature = "harness")]
+#[allow(missing_docs)]
 mod runner;
-mod sorted;
 #[cfg(feature = "harness")]
-mod suggest;
-#[cfg(feature = "harness")]
+#[allow(missing_docs)]
 mod suite;
-mod timer;
 
-/// The wgpu backend, for wgpu 30. It is the same as `wgpu31`.
-#[cfg(feature = "wgpu-30")]
-#[path = "wgpu"]
-#[allow(clippy::duplicate_mod)]
-pub mod wgpu30 {
-    #[path = "api.rs"]
-    mod api;
+/// The module for one version of wgpu.
+macro_rules! wgpu {
+    ($feature:literal, $name:ident, $version:ident, $doc:literal) => {
+        #[doc = $doc]
+        #[cfg(feature = $feature)]
+        #[path = "."]
+        #[allow(clippy::duplicate_mod)]
+        pub mod $name {
+            #[path = "wgpu.rs"]
+            mod encoders;
 
-    pub use self::api::*;
-    use crate::device::wgpu::v30::backend;
+            pub use backend::wgpu;
+            #[doc(inline)]
+            pub use backend::{PassTimestamps, TimerExt, Wgpu, features};
+            use device::wgpu::$version::backend;
+
+            pub use self::encoders::{EncoderRegion, PassRegion};
+        }
+    };
 }
 
-/// The wgpu backend, for wgpu 31: its devices, and regions and timers in encoders and passes.
-#[cfg(feature = "wgpu-31")]
-#[path = "wgpu"]
-#[allow(clippy::duplicate_mod)]
-pub mod wgpu31 {
-    #[path = "api.rs"]
-    mod api;
-
-    pub use self::api::*;
-    use crate::device::wgpu::v31::backend;
-}
+wgpu!("wgpu-30", wgpu30, v30, "The wgpu backend, for wgpu 30. It is the same as `wgpu31`.");
+wgpu!(
+    "wgpu-31",
+    wgpu31,
+    v31,
+    "The wgpu backend, for wgpu 31: its devices, and regions and timers in encoders and passes."
+);
 
 #[cfg(feature = "cuda")]
 pub use cudarc;
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+#[doc(inline)]
+pub use device::api::CompilerOptions;
+#[cfg(feature = "cuda")]
+#[doc(inline)]
+pub use device::cuda::Cuda;
 #[cfg(feature = "opencl")]
 pub use opencl3;
-
-#[cfg(any(feature = "cuda", feature = "opencl"))]
-pub use self::device::CompilerOptions;
-#[cfg(feature = "cuda")]
-pub use self::device::Cuda;
-pub use self::device::{Backend, Capability, DeviceInfo, DeviceKind, Host, Target};
-#[cfg(feature = "opencl")]
-pub use self::device::{Command, OpenCl, Trackable};
-pub use self::error::{Error, ErrorKind, Outcome};
-pub use self::profile::{Profile, ProfileBuilder};
 #[cfg(feature = "tracing")]
-pub use self::region::RegionLayer;
-pub use self::region::record::{Breakdown, KernelRow, ProfileReport, RegionRow, Timing, TracedDevice};
-pub use self::region::{InRegion, Region, gpu_region};
-#[cfg(feature = "opencl")]
-pub use self::region::{queue_properties, track};
-pub use self::timer::{Timer, TimerGroup};
+#[doc(inline)]
+pub use regions::RegionLayer;
 #[cfg(feature = "harness")]
+#[doc(inline)]
 pub use {
     self::attributes::{gpu_benchmark, gpu_test},
-    self::device::{WorkOutput, inspection::OccupancyLimit, sampler::Cache},
-    self::measure::stopping::{Parameter, Parameters, StoppingCriterion},
-    self::measure::{Bench, Measurer, Race, measure, measure_with},
-    self::results::compare::{
-        Change, Comparison, FailOn, Finding, Gate, Row as ComparedState, TimeKind, Verdict, compare, ranking::Rank,
-    },
-    self::results::{
-        ActivityTime, AxisValue, Doubt, DoubtKind, ExplainedKernel, Figure, Interval, KernelFinding, KernelFindingKind,
-        Measurement, Method, Run, Settings, Spread, StateId, StateResult, Times, Value,
-    },
     self::suite::{BenchmarkBuilder, Observer, Suite, devices::devices},
+    device::api::command::WorkOutput,
     gpu_timing_macros::AxisValue,
+    measure::Bench,
+    report::compare::{Change, Comparison, FailOn, Finding, Gate, Row as ComparedState, TimeKind, Verdict, compare},
+    report::{Run, StateResult},
+    results::{AxisValue, Figure, Rank, StateId, Value},
+};
+#[cfg(feature = "opencl")]
+#[doc(inline)]
+pub use {
+    self::opencl::{queue_properties, track},
+    device::opencl::{Command, OpenCl, Trackable},
+};
+#[doc(inline)]
+pub use {
+    self::region_macros::gpu_region,
+    base::record::{Breakdown, KernelRow, ProfileReport, RegionRow, Timing, TracedDevice},
+    base::{Capability, DeviceInfo, DeviceKind, Error, ErrorKind, Outcome},
+    device::{Backend, Host, Target, Timer, TimerGroup},
+    regions::{InRegion, Profile, ProfileBuilder, Region},
+};
+#[cfg(feature = "measure")]
+#[doc(inline)]
+pub use {
+    base::{Cache, OccupancyLimit},
+    measure::stopping::{Parameter, Parameters, StoppingCriterion},
+    measure::{Measurer, Race, measure, measure_with},
+    results::{
+        ActivityTime, Doubt, DoubtKind, ExplainedKernel, Interval, KernelFinding, KernelFindingKind, Measurement,
+        Method, Settings, Spread, Times,
+    },
 };
 
-/// What generated code calls. It is not part of the API.
+/// What generated code and the `gpu-timing` command call. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use inventory;
+    #[cfg(feature = "measure")]
+    pub use measure::stopping::Criterion;
 
     /// What `region!` expands to.
     pub mod region {
         pub use gpu_timing_macros::if_constant_name;
+        pub use regions::future::Task;
+        pub use regions::guard::{BorrowedTarget, ClonedTarget, Site, is_on, keep, off, open};
 
-        pub use crate::region::encoder::{Hold, Lent, Opening};
-        pub use crate::region::future::Task;
-        pub use crate::region::guard::{BorrowedTarget, ClonedTarget, Site, is_on, keep, off, open};
+        pub use crate::encoder::{Hold, Lent, Opening};
     }
 
     #[cfg(feature = "harness")]
-    pub use crate::{
-        cli::main as cli,
-        measure::{is_optimised, stopping::Criterion},
-        registry::{Deviation, Entry, Subject, Typed, returned},
+    pub use {
+        crate::registry::{Deviation, Entry, Subject, Typed, returned},
+        crate::runner::{INTERRUPTED, Program, REFUSED, RUST, console, interrupt, listing, verdict},
+        crate::runner::{main, run_benchmarks_in_libtest, run_in_libtest},
+        crate::suite::executor::{Outline, Supervisor, Worker},
+        crate::suite::{Dimension, Kind, devices::Inventory},
+        measure::is_optimised,
         results::settings::{Assign, sustained},
-        runner::{Program, RUST, main, run_benchmarks_in_libtest, run_in_libtest},
-        suite::{Dimension, Kind},
     };
 
     /// The names that an attribute's settings may use without an import.

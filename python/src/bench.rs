@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use gpu_timing::python::{self, Work};
+use gpu_timing::embed::{self, Work};
 use gpu_timing::{Backend, DeviceInfo, Measurement, Outcome, Value};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -62,7 +62,7 @@ impl<B: Backend> AnyBench for gpu_timing::Bench<B> {
     }
 
     fn run(&mut self, on: &gpu_timing::Target, work: &mut dyn Work) -> Outcome {
-        python::run(self.on(on), work)
+        embed::run(self.on(on), work)
     }
 
     fn measurement(&self) -> Option<&Measurement> {
@@ -139,7 +139,7 @@ impl Bench {
 
     fn measurement<'py>(&mut self, py: Python<'py>, name: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
         let bench = self.lent()?;
-        let data = |times| measurement_data(py, times, python::measurement_table(&bench.info(), name, times));
+        let data = |times| measurement_data(py, times, embed::measurement_table(&bench.info(), name, times));
         bench.measurement().map(data).transpose()
     }
 }

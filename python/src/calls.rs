@@ -1,6 +1,6 @@
 //! `measure` and `fastest`, and their results as plain data.
 
-use gpu_timing::{Measurement, Measurer, Times, python};
+use gpu_timing::{Measurement, Measurer, Times, embed};
 use pyo3::prelude::*;
 use pythonize::pythonize;
 
@@ -17,7 +17,7 @@ impl Settings {
     #[new]
     fn new(py: Python, pairs: Vec<(String, String)>) -> PyResult<Self> {
         let mut settings = gpu_timing::Settings::default();
-        pairs.iter().try_for_each(|(name, text)| python::set(&mut settings, name, text)).or_raise(py)?;
+        pairs.iter().try_for_each(|(name, text)| embed::set(&mut settings, name, text)).or_raise(py)?;
         Ok(Self(settings))
     }
 }
@@ -58,9 +58,9 @@ pub fn measure<'py>(
     let measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
     let callables = Callables { work: work.unbind(), reset, candidates: Vec::new(), is_on_host: target.is_host };
     let measured =
-        callables.lend(py, |work, _| python::measure(&measurer, work, for_autotuner.is_some()))?.or_raise(py)?;
-    let quantiles_s = for_autotuner.iter().flatten().map(|&share| python::quantile_s(&measured.cold, share)).collect();
-    Ok((measurement_data(py, &measured, python::measurement_table(measurer.device(), name, &measured))?, quantiles_s))
+        callables.lend(py, |work, _| embed::measure(&measurer, work, for_autotuner.is_some()))?.or_raise(py)?;
+    let quantiles_s = for_autotuner.iter().flatten().map(|&share| embed::quantile_s(&measured.cold, share)).collect();
+    Ok((measurement_data(py, &measured, embed::measurement_table(measurer.device(), name, &measured))?, quantiles_s))
 }
 
 /// A race, with each candidate by its position.
@@ -88,14 +88,14 @@ pub fn fastest<'py>(
     let measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
     let callables = Callables { work: work.unbind(), reset, candidates, is_on_host: target.is_host };
     let race =
-        callables.lend(py, |work, current| python::fastest(&measurer, labels.len(), current, work))?.or_raise(py)?;
-    let best_table = python::measurement_table(measurer.device(), &labels[*race.best()], race.measurement());
+        callables.lend(py, |work, current| embed::fastest(&measurer, labels.len(), current, work))?.or_raise(py)?;
+    let best_table = embed::measurement_table(measurer.device(), &labels[*race.best()], race.measurement());
     Ok(Race {
         best: *race.best(),
         ties: race.ties().copied().collect(),
         times: race.times().map(|(&index, times)| Ok((index, times_data(py, times)?))).collect::<PyResult<_>>()?,
         failures: race.failures().map(|(&index, cause)| (index, exception(py, cause))).collect(),
         measurement: measurement_data(py, race.measurement(), best_table)?,
-        table: python::race_table(measurer.device(), name, &labels, &race),
+        table: embed::race_table(measurer.device(), name, &labels, &race),
     })
 }

@@ -22,9 +22,9 @@ mod _native {
     };
 
     #[pymodule_export]
-    const MAX_STATES: usize = gpu_timing::python::MAX_STATES;
+    const MAX_STATES: usize = gpu_timing::embed::MAX_STATES;
     #[pymodule_export]
-    const MOST_CANDIDATES: usize = gpu_timing::python::MOST_CANDIDATES;
+    const MOST_CANDIDATES: usize = gpu_timing::embed::MOST_CANDIDATES;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

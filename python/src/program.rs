@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use gpu_timing::python::{self, AxisType, Declaration, DeclaredAxes, Language, Program};
+use gpu_timing::embed::{self, AxisType, Declaration, DeclaredAxes, Language, Program};
 use gpu_timing::{Backend, Cuda, Host, Outcome, StateId, Suite, Value};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -141,7 +141,7 @@ static PYTHON: Language = Language {
     own_worker: || worker(&running().0.source),
     other_worker: |program: &Path| match program.extension().is_some_and(|it| it == "py") {
         true => worker(&[program.into()]),
-        false => (python::RUST.other_worker)(program),
+        false => (embed::RUST.other_worker)(program),
     },
     // PyTorch keeps its default device, its stream and its modes for each thread, so the benchmarks get the main one.
     spawn: |serve| running().1.send(ForMainThread::Run(serve)).map_err(|_| std::io::ErrorKind::BrokenPipe.into()),
@@ -164,7 +164,7 @@ pub fn main(py: Python, script: Script, arguments: Vec<OsString>) -> PyResult<u8
     };
     std::thread::Builder::new().name("gpu-timing runner".into()).stack_size(8 << 20).spawn(move || {
         const PANICKED: u8 = 101;
-        match std::panic::catch_unwind(|| python::main(arguments, program)).unwrap_or(PANICKED) {
+        match std::panic::catch_unwind(|| embed::main(arguments, program)).unwrap_or(PANICKED) {
             // Under `--no-isolate`, the main thread may be in a benchmark that never returns.
             INTERRUPTED if HAS_RUN_HERE.load(Ordering::Relaxed) => std::process::exit(INTERRUPTED.into()),
             status => sender.send(ForMainThread::Exit(status)).is_ok(),
@@ -194,5 +194,5 @@ pub fn serve(py: Python) {
 /// The `gpu-timing` command. Returns the exit status.
 #[pyfunction]
 pub fn command(py: Python, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| python::command(arguments))
+    py.detach(|| gpu_timing_cli::run(arguments))
 }

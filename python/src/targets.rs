@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use gpu_timing::python::borrowed::{self, TorchProfiler};
+use gpu_timing::embed::cuda::{self, TorchProfiler};
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
@@ -24,20 +24,20 @@ impl Target {
     #[staticmethod]
     fn cuda(py: Python, handle: usize, device: Option<usize>, owner: Py<PyAny>) -> PyResult<Self> {
         // SAFETY: the handle is its owner's word. One that is given bare is the user's promise, as in any CUDA library.
-        let inner = unsafe { borrowed::stream(handle, device, Arc::new(owner)) }.or_raise(py)?;
+        let inner = unsafe { cuda::stream(handle, device, Arc::new(owner)) }.or_raise(py)?;
         Ok(Self { inner, is_host: false })
     }
 }
 
 #[pyfunction]
 pub fn set_environment(prefix: PathBuf) {
-    borrowed::set_environment(prefix);
+    cuda::set_environment(prefix);
 }
 
 /// `None` if PyTorch is not imported.
 #[pyfunction]
 pub fn set_torch_profiler(is_running: Option<bool>) {
-    borrowed::set_torch_profiler(match is_running {
+    cuda::set_torch_profiler(match is_running {
         None => TorchProfiler::Absent,
         Some(false) => TorchProfiler::Idle,
         Some(true) => TorchProfiler::Running,

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use gpu_timing::Outcome;
-use gpu_timing::python::{Stop, Work};
+use gpu_timing::embed::{Advice, Stop, Work};
 use pyo3::exceptions::PyException;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -157,5 +157,13 @@ impl Work for Lent<'_> {
 
     fn before_sample(&mut self) {
         self.gil.get_or_insert_with(Gil::take);
+    }
+
+    fn advice(&self) -> Advice {
+        Advice {
+            name_the_stream: "launch it on the current stream, or name its stream with `on=`. For the CPU, that is `Host`",
+            join_the_streams: "make that stream wait for the timed one first, and the timed one wait for it last. \
+                If all of the work runs there, name that stream with `on=`",
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Makes axes from what an attribute declares.
 
-use crate::error::{Result, error};
-use crate::results::{AxisKind, AxisValue, Value};
+use base::{Result, error};
+use results::{AxisKind, AxisValue, Value};
+
 use crate::suite::{AxisSpec, Call, Dimension, MAX_STATES};
 
 impl Dimension {

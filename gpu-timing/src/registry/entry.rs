@@ -2,9 +2,9 @@
 
 use std::cell::LazyCell;
 
-use crate::device::Capability;
-use crate::error::Result;
-use crate::results::Settings;
+use base::{Capability, Result};
+use results::Settings;
+
 use crate::suite::{Call, Definition, Dimension, Function, Kind, Suite, missing_state};
 
 pub struct Entry {

@@ -2,8 +2,9 @@
 
 use std::fmt::Display;
 
-use crate::device::status::kind_of;
-use crate::error::{Error, ErrorKind, Outcome, error};
+use base::{ErrorKind, Outcome, error};
+use device::api::HasKind;
+use device::backends::kind_of;
 
 /// What an annotated function may return.
 #[diagnostic::on_unimplemented(
@@ -51,22 +52,11 @@ pub trait KindOfKnown {
     fn error_kind(self) -> ErrorKind;
 }
 
-macro_rules! known {
-    ($type:ty, |$error:ident| $as_error:expr) => {
-        impl KindOfKnown for &&Probe<'_, Result<(), $type>> {
-            fn error_kind(self) -> ErrorKind {
-                self.0.as_ref().err().map_or(ErrorKind::Other, |$error| kind_of($as_error))
-            }
-        }
-    };
+impl<E: HasKind> KindOfKnown for &&Probe<'_, Result<(), E>> {
+    fn error_kind(self) -> ErrorKind {
+        self.0.as_ref().err().map_or(ErrorKind::Other, E::error_kind)
+    }
 }
-
-known!(Error, |error| error);
-known!(Box<dyn std::error::Error>, |error| &**error);
-#[cfg(feature = "cuda")]
-known!(cudarc::driver::DriverError, |error| error);
-#[cfg(feature = "opencl")]
-known!(opencl3::error_codes::ClError, |error| error);
 
 pub trait KindOfOther {
     fn error_kind(self) -> ErrorKind;

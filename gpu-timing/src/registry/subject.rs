@@ -2,9 +2,11 @@
 
 use std::hint::black_box;
 
-use crate::device::{Backend, Host, Sealed, WorkOutput};
-use crate::error::{Outcome, Result};
-use crate::measure::Bench;
+use base::{Outcome, Result};
+use device::Backend;
+use device::api::command::WorkOutput;
+use measure::Bench;
+
 use crate::suite::Call;
 
 /// The first parameter of an annotated function.
@@ -26,7 +28,7 @@ pub trait Subject {
 
 #[diagnostic::do_not_recommend]
 impl<B: Backend> Subject for &mut Bench<B> {
-    const BACKEND: &'static str = B::NAME;
+    const BACKEND: &'static str = device::api::entry_of::<B>().name;
     type Lent<'a> = &'a mut Bench<B>;
 
     fn drive<A: Clone>(
@@ -43,13 +45,13 @@ impl<B: Backend> Subject for &B
 where
     (): WorkOutput<B>,
 {
-    const BACKEND: &'static str = B::NAME;
+    const BACKEND: &'static str = device::api::entry_of::<B>().name;
     type Lent<'a> = &'a B;
 
     fn drive<A: Clone>(call: &mut Call, arguments: A, mut function: impl FnMut(&B, A) -> Outcome) -> Result<()> {
         call.with_bench::<B>(|bench| {
             let device = bench.device();
-            if B::NAME == Host::NAME && std::mem::needs_drop::<A>() {
+            if device::api::opened(&device).target().is_host() && std::mem::needs_drop::<A>() {
                 // Copying a `String` argument is not the user's work, so it happens in the reset.
                 let copy = |next: &mut Option<A>| Ok(next.replace(arguments.clone()));
                 bench.run_with_reset(&mut None, copy, |next| next.take().map_or(Ok(()), |next| function(&device, next)))

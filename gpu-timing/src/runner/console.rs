@@ -3,23 +3,23 @@
 use std::io::{self, Write};
 
 use anstream::{AutoStream, ColorChoice};
+use base::text::escape;
+use base::{Error, Result, error};
 use indicatif::{ProgressBar, ProgressStyle};
+use report::render::terminal::{FAILURE, WARNING, paragraph};
 
 use super::stdio;
-use crate::error::{Error, Result, error};
-use crate::render::escape;
-use crate::render::results::terminal::{FAILURE, WARNING, paragraph};
 
-pub(crate) fn error(error: &Error) {
+pub fn error(error: &Error) {
     note(&format!("{FAILURE}error:{FAILURE:#} {}\n", escape::terminal_lines(&error.to_string(), "       ")));
 }
 
-pub(crate) fn warn(warning: &str) {
+pub fn warn(warning: &str) {
     note(&format!("{WARNING}{}{WARNING:#}\n", paragraph("warning: ", warning)));
 }
 
 /// Writes to stderr. If that is closed, there is nobody to tell.
-pub(crate) fn note(text: &str) {
+pub fn note(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 

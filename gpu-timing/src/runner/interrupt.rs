@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::{Result, error};
+use base::{Result, error};
 
 static HAS_COME: AtomicBool = AtomicBool::new(false);
 
-pub(crate) fn listen() -> Result<()> {
+pub fn listen() -> Result<()> {
     // ctrlc takes SIGHUP too, even where `nohup` has said to ignore it.
     #[cfg(unix)]
     // SAFETY: ignoring a signal installs no handler.
@@ -22,6 +22,6 @@ pub(crate) fn listen() -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn has_come() -> bool {
+pub fn has_come() -> bool {
     HAS_COME.load(Ordering::Relaxed)
 }

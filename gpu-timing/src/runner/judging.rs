@@ -2,19 +2,20 @@
 
 use std::path::Path;
 
+use base::files::sink::Sink;
+use base::text::escape;
+use base::{Result, bail, error};
+use report::compare::{Comparison, compare_runs};
+use report::render::comparison;
+use report::render::terminal::paragraph;
+use report::{Run, file};
+
 use super::console::Console;
 use super::flags::Options;
 use super::language::Language;
 use super::outputs::Outputs;
 use super::saved::Baseline;
 use super::verdict::Files;
-use crate::error::{Result, bail, error};
-use crate::render::escape;
-use crate::render::results::comparison;
-use crate::render::results::terminal::paragraph;
-use crate::render::sink::Sink;
-use crate::results::compare::{Comparison, compare_runs};
-use crate::results::{Run, file};
 use crate::suite::Definition;
 use crate::suite::against::{Coverage, PairedRun};
 use crate::suite::plan::{self, Selection, Sweep};

@@ -1,12 +1,13 @@
 //! `--list` and its JSON forms.
 
+use base::Result;
+use base::text::{escape, units};
+use report::render::list;
+use report::render::terminal::{BOLD, paragraph};
+use report::{Run, file};
+
 use super::console::Console;
 use super::flags::List;
-use crate::error::Result;
-use crate::render::results::list;
-use crate::render::results::terminal::{BOLD, paragraph};
-use crate::render::{escape, units};
-use crate::results::{Run, file};
 use crate::suite::devices::Inventory;
 use crate::suite::plan::{self, Selection};
 
@@ -26,7 +27,7 @@ pub(super) fn print(
     console.write(|stdout| file::write(&run, None, stdout))
 }
 
-pub(crate) fn devices(inventory: &Inventory) -> String {
+pub fn devices(inventory: &Inventory) -> String {
     let mut text = String::from("Devices:\n");
     text.extend(inventory.devices.iter().map(list::device));
     text.extend(

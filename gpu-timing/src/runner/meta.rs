@@ -2,9 +2,10 @@
 
 use std::process::{Command, Stdio};
 
+use base::Result;
+use report::{Meta, Pairing};
+
 use super::flags::Options;
-use crate::error::Result;
-use crate::results::{Meta, Pairing};
 
 /// The commit is looked up only if there is a `package_folder`.
 pub(super) fn complete(meta: &mut Meta, options: &Options, package_folder: Option<&str>) -> Result<()> {

@@ -1,11 +1,11 @@
 //! What `main!()` does: flags, the console, signals, outputs and test mode, around a [`Suite`](crate::Suite).
 
-pub(crate) mod console;
+pub mod console;
 mod flags;
-pub(crate) mod interrupt;
+pub mod interrupt;
 mod judging;
 mod language;
-pub(crate) mod listing;
+pub mod listing;
 mod meta;
 mod outputs;
 mod resume;
@@ -16,7 +16,7 @@ mod stdio;
 mod summary;
 mod sweep;
 mod testing;
-pub(crate) mod verdict;
+pub mod verdict;
 mod watch;
 
 use std::ffi::OsString;
@@ -28,9 +28,9 @@ pub use testing::{run_benchmarks_in_libtest, run_in_libtest};
 /// A state or a test failed.
 const FAILED: u8 = 1;
 /// The command line or the registry was refused, or an output could not be written.
-pub(crate) const REFUSED: u8 = 2;
+pub const REFUSED: u8 = 2;
 /// Ctrl-C or SIGTERM.
-pub(crate) const INTERRUPTED: u8 = 130;
+pub const INTERRUPTED: u8 = 130;
 
 /// What is known of the program. A Rust program has it from Cargo.
 #[derive(Debug, Clone, Copy)]
@@ -63,7 +63,7 @@ pub fn main(tests_by_default: bool, matrix_by_default: bool, program: Program) -
 
 /// Measures or tests, as the command line says. Returns the exit status.
 pub(crate) fn run(arguments: Vec<OsString>, tests_by_default: bool, matrix_by_default: bool, program: Program) -> u8 {
-    crate::device::process::claim();
+    device::api::process::claim();
     // `cargo bench -- --test` passes both.
     let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
     let ended = if has("--test") || (tests_by_default && !has("--bench")) {

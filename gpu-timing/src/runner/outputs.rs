@@ -4,14 +4,16 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use base::files::claim::Claim;
+use base::files::sink::Sink;
+use base::{Result, bail};
+use report::Run;
+use report::compare::Comparison;
+use report::file::{self, SampleFiles};
+use report::render::{Document, csv, html, markdown};
+use results::Measurement;
+
 use super::console::Console;
-use crate::error::{Result, bail};
-use crate::render::claim::Claim;
-use crate::render::results::{Document, csv, html, markdown};
-use crate::render::sink::Sink;
-use crate::results::compare::Comparison;
-use crate::results::file::{self, SampleFiles};
-use crate::results::{Measurement, Run};
 
 const SHORTEST_SAVE_INTERVAL: Duration = Duration::from_secs(1);
 /// The run goes on for this many times as long as the next save is expected to take.

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use base::{Result, bail};
+use report::{Run, file};
+
 use super::console;
-use crate::error::{Result, bail};
-use crate::results::{Run, file};
 
 /// Moves the states in the file at `path` into `run`, whose benchmarks have none yet. Benchmarks that
 /// only the file has go after the run's own. A missing file is a run that has not begun.

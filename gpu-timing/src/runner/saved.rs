@@ -4,12 +4,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, bail, error};
-use crate::render::sink::Sink;
-use crate::render::units;
-use crate::results::{Run, file, merge};
-use crate::sorted;
-use crate::suggest;
+use base::files::sink::Sink;
+use base::text::units;
+use base::{Result, bail, error, sorted, suggest};
+use report::{Run, file, merge};
+
 use crate::suite::Definition;
 use crate::suite::plan::Selection;
 

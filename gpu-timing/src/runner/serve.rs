@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use base::{Outcome, error, lock};
+use device::api::process;
+
 use super::{REFUSED, console, stdio};
-use crate::device::process;
-use crate::error::{Outcome, error, lock};
 use crate::suite::Suite;
 use crate::suite::executor::Here;
 use crate::suite::executor::protocol::{self, Reply};

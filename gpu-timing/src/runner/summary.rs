@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use crate::device::BACKENDS;
-use crate::few::first_few;
-use crate::render::results::terminal::{FAILURE, paragraph};
-use crate::render::{escape, units};
-use crate::results::{Run, State, Status};
+use base::few::first_few;
+use base::text::{escape, units};
+use device::backends;
+use report::render::terminal::{FAILURE, paragraph};
+use report::{Run, State};
+use results::Status;
+
 use crate::suite::devices::Inventory;
 use crate::suite::plan::Selection;
 
@@ -15,7 +17,7 @@ const NAMES_SHOWN: usize = 6;
 /// What could not run for want of a device, and how to get one. It also names broken platforms.
 pub(super) fn missing_devices(selections: &[Selection], inventory: &Inventory) -> String {
     let mut text = String::new();
-    for backend in BACKENDS {
+    for backend in backends::names() {
         let wants = |selection: &&Selection| {
             selection.devices.is_default() && selection.parts.iter().any(|part| part.backend == backend)
         };

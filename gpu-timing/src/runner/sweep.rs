@@ -4,15 +4,15 @@ use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::time::Instant;
 
+use base::{Result, bail};
+use report::Run;
+use report::render::headlines;
+
 use super::console::{self, Console};
-use super::flags;
 use super::judging::Judging;
 use super::outputs::Outputs;
 use super::watch::Watch;
-use super::{FAILED, INTERRUPTED, Program, interrupt, listing, meta, resume, select, summary, verdict};
-use crate::error::{Result, bail};
-use crate::render::results::headlines;
-use crate::results::Run;
+use super::{FAILED, INTERRUPTED, Program, flags, interrupt, listing, meta, resume, select, summary, verdict};
 use crate::suite::Kind;
 use crate::suite::executor::Supervisor;
 use crate::suite::plan::{self, Selection};

@@ -2,20 +2,20 @@
 
 use std::path::Path;
 
+use base::files::sink::Sink;
+use base::{Result, error, make};
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches};
+use report::compare::{Comparison, FailOn, Gate, TimeKind, parse_threshold};
+use report::render::comparison;
 
 use super::{FAILED, REFUSED};
-use crate::error::{Result, error};
-use crate::render::results::comparison;
-use crate::render::sink::Sink;
-use crate::results::compare::{Comparison, FailOn, Gate, TimeKind, parse_threshold};
 
-pub(crate) const EXIT_STATUS: &str = "\
+pub const EXIT_STATUS: &str = "\
 0 if there is no regression, 1 if a time is slower or a state has begun to fail, 2 on an error,
 which includes missing evidence and having nothing to compare.";
 
-pub(crate) fn gate_flags() -> [Arg; 4] {
+pub fn gate_flags() -> [Arg; 4] {
     let flag = |long: &'static str| Arg::new(long).long(long);
     let list = |long, names: &[&'static str]| {
         let choices = PossibleValuesParser::new(names.iter().copied());
@@ -35,17 +35,17 @@ pub(crate) fn gate_flags() -> [Arg; 4] {
     ]
 }
 
-pub(crate) fn gate(matches: &ArgMatches) -> Gate {
+pub fn gate(matches: &ArgMatches) -> Gate {
     let has = |id: &str, name: &str| matches.get_many::<String>(id).into_iter().flatten().any(|it| it == name);
-    Gate {
+    make!(Gate {
         threshold: matches.get_one("threshold").copied().unwrap_or(Gate::default().threshold),
         times: TimeKind::ALL.into_iter().filter(|kind| has("gate-times", kind.name())).collect(),
         fail_on: FailOn::ALL.into_iter().filter(|what| has("fail-on", what.name())).collect(),
         allow_missing: matches.get_flag("allow-missing"),
-    }
+    })
 }
 
-pub(crate) fn exit_status(comparison: &Comparison) -> u8 {
+pub fn exit_status(comparison: &Comparison) -> u8 {
     match (comparison.lacks_evidence(), comparison.is_regression()) {
         (true, _) => REFUSED,
         (false, true) => FAILED,
@@ -54,7 +54,7 @@ pub(crate) fn exit_status(comparison: &Comparison) -> u8 {
 }
 
 /// Where a comparison is written, as Markdown and as JSON.
-pub(crate) struct Files([Option<Sink>; 2]);
+pub struct Files([Option<Sink>; 2]);
 
 impl Files {
     /// Refuses a file that one of the program's `other` outputs has.

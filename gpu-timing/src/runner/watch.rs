@@ -2,13 +2,15 @@
 
 use std::ops::ControlFlow;
 
+use base::Result;
+use base::text::escape;
+use report::render::terminal::{self, paragraph};
+use report::{Run, State};
+use results::StateId;
+
 use super::console::{self, Console};
 use super::interrupt;
 use super::outputs::Outputs;
-use crate::error::Result;
-use crate::render::escape;
-use crate::render::results::terminal::{self, paragraph};
-use crate::results::{Run, State, StateId};
 use crate::suite::plan::Sweep;
 use crate::suite::stepping::Stepper;
 use crate::suite::{Observer, contest};

@@ -1,9 +1,10 @@
 //! The variant that a benchmark's other variants are held against.
 
+use base::few::first_few;
+use base::{Result, bail};
+use results::Value;
+
 use super::Definition;
-use crate::error::{Result, bail};
-use crate::few::first_few;
-use crate::results::Value;
 
 const VALUES_SHOWN: usize = 8;
 

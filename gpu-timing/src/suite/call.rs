@@ -2,11 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use base::{DeviceInfo, Error, ErrorKind, Outcome, Result, error};
+use device::Backend;
+use device::api::{open, opened};
+use device::ranges::Scoped;
+use measure::{Bench, Finished};
+
 use super::executor::Job;
-use crate::device::ranges::Scoped;
-use crate::device::{Backend, DeviceInfo};
-use crate::error::{Error, ErrorKind, Outcome, Result, error};
-use crate::measure::{Bench, Finished};
 
 /// One state, on its way through a benchmark's function.
 pub struct Call {
@@ -31,15 +33,15 @@ impl Call {
 
     pub(crate) fn with_bench<B: Backend>(&mut self, body: impl FnOnce(&mut Bench<B>) -> Outcome) -> Result<()> {
         let Job { state, mode, settings, siblings, repeat, .. } = &self.job;
-        let device = B::open_at(state.device_index)?;
+        let device = open::<B>(state.device_index)?;
         let settings = if *repeat == 0 { settings.clone() } else { settings.without_explaining() };
         let mut bench = Bench::new(device.clone(), *mode, settings, *siblings)?;
-        let held = (device.save_settings(), device.shift_buffers(*repeat));
+        let held = (opened(&device).save_settings(), opened(&device).shift_buffers(*repeat));
         let point = || state.point.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
         let _benchmark_range = Scoped::begin(|| state.benchmark.clone());
         let _state_range = Scoped::begin(point);
         let returned = match catch_unwind(AssertUnwindSafe(|| body(&mut bench))) {
-            Ok(returned) => returned.map_err(Error::adopt),
+            Ok(returned) => returned.map_err(device::backends::adopt),
             Err(panic) => {
                 let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
                 Err(error!("panicked: {}", text.unwrap_or("with a value that is not text")))
@@ -47,8 +49,8 @@ impl Call {
         };
         // A kernel's fault shows only at the next wait. It belongs to this state, not the next. An error
         // that a second wait gives too is one that the context never recovers from.
-        let settled = device.settle();
-        self.poisoned = settled.is_err() && device.settle().is_err();
+        let settled = opened(&device).settle();
+        self.poisoned = settled.is_err() && opened(&device).settle().is_err();
         drop(held);
         let failure = match (returned, settled) {
             (Err(error), Err(later)) => Err(error.of_kind(later.kind())),

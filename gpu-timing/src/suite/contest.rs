@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
+use base::Result;
+use measure::Mode;
+use report::State;
+use report::compare::ranking::{Ranking, Variant};
+use report::compare::{Comparer, Gate};
+use results::{Coordinate, Report, Status};
+
 use super::executor::{Executor, Job, Waiting};
 use super::plan::Sweep;
-use crate::error::Result;
-use crate::measure::Mode;
-use crate::results::compare::ranking::{Ranking, Variant};
-use crate::results::compare::{Comparer, Gate};
-use crate::results::{Coordinate, Report, State, Status};
 
 /// A final has at least the first of these rounds, and goes on to the second while it is open. Both are
 /// even, so that each finalist goes early as often as late.

@@ -2,13 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use base::{Capability, Result, bail, error};
+use measure::stopping::Criterion;
+use results::{AxisKind, Coordinate, Settings, Value};
 use serde::{Deserialize, Serialize};
 
 use super::Dimension;
-use crate::device::Capability;
-use crate::error::{Result, bail, error};
-use crate::measure::stopping::Criterion;
-use crate::results::{AxisKind, Coordinate, Settings, Value};
 
 /// Whether a function is measured or only run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,7 +19,7 @@ pub enum Kind {
 
 /// One function on one backend: all of it but its code.
 #[derive(Clone)]
-pub(crate) struct Definition {
+pub struct Definition {
     pub kind: Kind,
     /// A benchmark's name, or a test's path within its crate.
     pub name: String,

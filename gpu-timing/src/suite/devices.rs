@@ -1,13 +1,13 @@
 //! The devices that a run can see, and those that `--devices` picks.
 
-use crate::device::{BACKENDS, Capability, DeviceInfo, DeviceKind, Discovery, discover};
-use crate::error::{Result, bail};
-use crate::results::Device;
-use crate::suggest;
+use base::{Capability, DeviceInfo, DeviceKind, Result, bail, suggest};
+use device::api::Discovery;
+use device::backends::{self, discover};
+use report::Device;
 
 /// What `--devices` was given. With no terms, each backend uses its GPUs, or else what it has, and each card once.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Choice(Vec<String>);
+pub struct Choice(Vec<String>);
 
 impl Choice {
     pub fn parse(text: &str) -> Result<Self> {
@@ -35,13 +35,13 @@ impl Choice {
     /// those before, and a driver that is not loaded costs no time.
     pub fn backends_needed<'a>(&'a self, backends: impl Iterator<Item = &'a str>) -> usize {
         let needs =
-            |name: &str| BACKENDS.iter().position(|backend| *backend == name).map_or(BACKENDS.len(), |at| at + 1);
+            |name: &str| backends::names().position(|backend| backend == name).map_or(backends::ALL.len(), |at| at + 1);
         self.0.iter().map(|term| needs(term)).max().or_else(|| backends.map(needs).max()).unwrap_or(0)
     }
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Inventory {
+pub struct Inventory {
     pub devices: Vec<Device>,
     /// Each with its backend.
     pub problems: Vec<(&'static str, String)>,
@@ -50,7 +50,7 @@ pub(crate) struct Inventory {
 impl Inventory {
     pub fn discover(backends: usize, mut discover: impl FnMut(&'static str) -> Result<Discovery>) -> Result<Self> {
         let mut inventory = Self::default();
-        for backend in BACKENDS.into_iter().take(backends) {
+        for backend in backends::names().take(backends) {
             let found = discover(backend)?;
             for info in found.devices {
                 inventory.devices.push(Device { id: inventory.devices.len(), info });
@@ -81,15 +81,18 @@ impl Inventory {
         let matches = |term: &str, device: &Device| match term.parse::<usize>() {
             // A number that is no id may be a model's: `4090`.
             Ok(id) if id < 100 => device.id == id,
-            _ if BACKENDS.contains(&term) => device.info.backend == term && is_default(device),
+            _ if backends::named(term).is_some() => device.info.backend == term && is_default(device),
             _ => term == "all" || device.info.name.to_lowercase().contains(term),
         };
         if let Some(term) = choice.0.iter().find(|term| !self.devices.iter().any(|device| matches(term, device))) {
-            if BACKENDS.contains(&term.as_str()) {
+            if backends::named(term).is_some() {
                 bail!(NoDevice, "there is no {term} device: {}", self.absence(term));
             }
-            let names =
-                BACKENDS.into_iter().chain(["all"]).chain(self.devices.iter().map(|device| device.info.name.as_str()));
+            let names = backends::ALL
+                .iter()
+                .map(|entry| entry.name)
+                .chain(["all"])
+                .chain(self.devices.iter().map(|device| device.info.name.as_str()));
             let devices: Vec<_> = self.devices.iter().map(ToString::to_string).collect();
             bail!(
                 NoDevice,
@@ -117,20 +120,18 @@ pub(crate) fn lacking(device: &Device, required: &[Capability]) -> Option<(Vec<C
 /// A device's [`index`](DeviceInfo::index) opens it: `Cuda::open(device.index)`.
 #[must_use]
 pub fn devices() -> Vec<DeviceInfo> {
-    BACKENDS.into_iter().flat_map(|backend| discover(backend).devices).collect()
+    backends::names().flat_map(|backend| discover(backend).devices).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use base::make;
+
     use super::*;
 
     fn picked(text: Option<&str>) -> Result<Vec<usize>> {
-        let device = |backend: &str, name: &str, kind| DeviceInfo {
-            backend: backend.into(),
-            name: name.into(),
-            kind,
-            ..DeviceInfo::default()
-        };
+        let device =
+            |backend: &str, name: &str, kind| make!(DeviceInfo { backend: backend.into(), name: name.into(), kind });
         let inventory = Inventory::discover(3, |backend| {
             let devices = match backend {
                 "cuda" => vec![device(backend, "RTX 4090", DeviceKind::Gpu), device(backend, "H100", DeviceKind::Gpu)],

@@ -3,7 +3,7 @@
 // Its `pub` items are for generated code, and hidden from users.
 #![allow(missing_docs)]
 
-use crate::results::{AxisKind, AxisValue, Coordinate, Value};
+use results::{AxisKind, AxisValue, Coordinate, Value};
 
 /// The most states that a plan may have.
 pub(crate) const MAX_STATES: usize = 1_000_000;

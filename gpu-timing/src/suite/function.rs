@@ -1,14 +1,15 @@
 //! A benchmark's definition with its code, and the public way to make one.
 
+use base::Result;
+use results::{AxisValue, Settings};
+
 use super::definition::group;
 use super::{AxisSpec, Call, Definition, Dimension, Kind, MAX_STATES};
-use crate::error::Result;
-use crate::results::{AxisValue, Settings};
 
 type Declare<'a> = Box<dyn Fn(&mut Definition) + 'a>;
 type Body<'a> = Box<dyn FnMut(&mut Call) -> Result<()> + 'a>;
 
-pub(crate) struct Function<'a> {
+pub struct Function<'a> {
     pub definition: Definition,
     /// Completes the definition. An attribute's axes are the user's expressions, which only a plan needs evaluated.
     pub declare: Option<Declare<'a>>,

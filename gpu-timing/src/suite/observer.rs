@@ -2,7 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use crate::results::{Run, StateId};
+use report::Run;
+use results::StateId;
 
 /// Follows a suite's run, and may cancel it. See [`Suite::run_observed`](crate::Suite::run_observed).
 #[allow(unused_variables)]

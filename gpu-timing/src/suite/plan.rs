@@ -4,11 +4,12 @@ use super::devices::{Choice, Inventory};
 use super::executor::Executor;
 use super::points::axes;
 pub(crate) use super::points::{count, points};
+use base::{Result, bail, sorted};
+use device::backends;
+use report::{Benchmark, Device, Meta, Narrowed, Run};
+use results::{Coordinate, Settings, StateId};
+
 use super::{Definition, MAX_STATES};
-use crate::device::BACKENDS;
-use crate::error::{Result, bail};
-use crate::results::{Benchmark, Coordinate, Device, Meta, Narrowed, Run, Settings, StateId};
-use crate::sorted;
 
 /// One benchmark as this run will measure it.
 pub(crate) struct Selection {
@@ -42,7 +43,7 @@ impl Sweep<'_> {
 /// Finds the devices of the backends that `selections` need, or with `None`, of all.
 pub(crate) fn discover(selections: Option<&[Selection]>, executor: &mut dyn Executor) -> Result<Inventory> {
     let needed = |it: &Selection| it.devices.backends_needed(it.parts.iter().map(|part| part.backend));
-    let backends = selections.and_then(|selections| selections.iter().map(needed).max()).unwrap_or(BACKENDS.len());
+    let backends = selections.and_then(|selections| selections.iter().map(needed).max()).unwrap_or(backends::ALL.len());
     Inventory::discover(backends, &mut |backend| executor.discover(backend, Settings::default().hang_timeout))
 }
 

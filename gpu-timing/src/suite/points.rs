@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use results::{Axis, AxisKind, Coordinate};
+
 use super::{Definition, Dimension};
-use crate::results::{Axis, AxisKind, Coordinate};
 
 pub(crate) fn count(dimensions: &[Dimension]) -> usize {
     dimensions.iter().map(|dimension| dimension.rows.len()).fold(1, usize::saturating_mul)

@@ -3,17 +3,20 @@
 use std::process::Command;
 use std::sync::Arc;
 
+use base::{Error, ErrorKind, Outcome, Result, bail};
+use device::Backend;
+use device::api::process;
+use measure::{Bench, is_optimised};
+use report::Run;
+use report::compare::Gate;
+use results::StateId;
+
 use super::devices::Choice;
 use super::executor::{Executor, Here, Supervisor, Worker};
 use super::plan::{self, Selection};
 use super::repeats::MOST_REPEATS;
 use super::stepping::Stepper;
 use super::{BenchmarkBuilder, Call, Definition, Function, Kind, Observer, function, on_request};
-use crate::device::{Backend, process};
-use crate::error::{Error, ErrorKind, Outcome, Result, bail};
-use crate::measure::{Bench, is_optimised};
-use crate::results::compare::Gate;
-use crate::results::{Run, StateId};
 
 /// Set in the environment of a suite's workers.
 const WORKER_MARK: &str = "GPU_TIMING_SUITE_WORKER";
@@ -65,7 +68,7 @@ impl<'a> Suite<'a> {
             call.is_optimised = is_optimised;
             call.with_bench(|bench| body(bench, &state))
         });
-        let definition = Definition::new(name.into(), B::NAME, place.file(), place.line());
+        let definition = Definition::new(name.into(), device::api::entry_of::<B>().name, place.file(), place.line());
         BenchmarkBuilder(&mut self.functions.push_mut(Function { definition, declare: None, body }).definition)
     }
 

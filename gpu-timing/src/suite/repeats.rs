@@ -3,15 +3,15 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use base::{DeviceKind, Result};
+use measure::Mode;
+use report::compare::{Change, Comparer, Design, FailOn, Position, Verdict, compare_runs};
+use results::Measurement;
+
 use super::Observer;
 use super::executor::Job;
 use super::plan::Sweep;
 use super::stepping::{Repeats, Stepper};
-use crate::device::DeviceKind;
-use crate::error::Result;
-use crate::measure::Mode;
-use crate::results::Measurement;
-use crate::results::compare::{Change, Comparer, Design, FailOn, Position, Verdict, compare_runs};
 
 /// The most processes that a run may ask for.
 pub(crate) const MOST_REPEATS: usize = 100;

@@ -3,15 +3,17 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
+use base::Result;
+use measure::Mode;
+use report::compare::Gate;
+use report::{Run, Shard, State};
+use results::{Coordinate, Status};
+
 use super::against::PairedRun;
 use super::contest::{self, Remeasurer};
 use super::executor::{Executor, Job};
 use super::plan::{self, Sweep};
 use super::{Observer, devices};
-use crate::error::Result;
-use crate::measure::Mode;
-use crate::results::compare::Gate;
-use crate::results::{Coordinate, Run, Shard, State, Status};
 
 /// How many processes measure each state.
 #[derive(Clone, Copy)]

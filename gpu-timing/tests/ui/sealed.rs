@@ -1,7 +1,7 @@
 use gpu_timing::Backend;
 
 fn reaches_inside<B: Backend>(device: &B) {
-    let _ = device.settle();
+    let _ = device.opened();
 }
 
 fn main() {}

@@ -1,4 +1,4 @@
-//! A program with several threads and streams, a graph and cuBLAS, for `yardstick/regions.sh` to trace in two ways.
+//! A program with several threads and streams, a graph and cuBLAS, for the yardstick's `regions.sh` to trace in two ways.
 
 use gpu_timing::cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N;
 use gpu_timing::cudarc::cublas::{CudaBlas, Gemm, GemmConfig};

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
+use base::{Result, bail};
 use clap::{Arg, ArgAction, Command, value_parser};
-
-use crate::error::{Result, bail};
-use crate::measure::stopping::Criterion;
-use crate::results::settings::{FLAGS, OPTIONAL_SECONDS};
+use measure::stopping::Criterion;
+use results::settings::{FLAGS, OPTIONAL_SECONDS};
 
 const AXIS_SYNTAX: &str = "\
 Axis values (-a):

@@ -6,12 +6,13 @@ mod comparing;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use base::{Result, bail, error};
 use clap::ArgMatches;
+use report::Shard;
+use results::Settings;
+use results::settings::{FLAGS, not_negative};
 
 use super::outputs::{Format, Request};
-use crate::error::{Result, bail, error};
-use crate::results::settings::{FLAGS, not_negative};
-use crate::results::{Settings, Shard};
 use crate::suite::devices::Choice;
 
 pub(super) struct Options {

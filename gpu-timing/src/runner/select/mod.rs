@@ -4,13 +4,12 @@ mod numbers;
 mod overrides;
 mod relative;
 
+use base::{Result, bail, error, suggest};
+use measure::stopping::Criterion;
 use regex_lite::Regex;
 
 use self::overrides::Override;
-use crate::error::{Result, bail, error};
-use crate::measure::stopping::Criterion;
 use crate::runner::flags::{Options, Scope};
-use crate::suggest;
 use crate::suite::plan::Selection;
 use crate::suite::{Definition, on_request};
 

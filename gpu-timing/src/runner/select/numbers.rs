@@ -1,6 +1,7 @@
 //! Numbers as people type them: `1e6`, `2^20`, `1_000`, `64Ki`, `0x40`.
 
-use crate::error::{Result, bail, error};
+use base::{Result, bail, error};
+
 use crate::suite::MAX_STATES;
 
 const SUFFIXES: [(&str, i128); 9] = [

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
+use base::{Result, bail, error, suggest};
+use results::{AxisKind, Value};
+
 use super::numbers;
-use crate::error::{Result, bail, error};
-use crate::results::{AxisKind, Value};
-use crate::suggest;
 use crate::suite::{AxisSpec, Dimension, MAX_STATES};
 
 pub(super) struct Override {
@@ -35,7 +35,7 @@ impl Override {
             }
             Ok(Self { names, is_pow2, items: split(inside(values, '[', ']').unwrap_or(values))? })
         };
-        parse().map_err(|cause: crate::Error| error!("-a `{text}`: {cause}"))
+        parse().map_err(|cause: base::Error| error!("-a `{text}`: {cause}"))
     }
 
     pub fn is_for(&self, axis: &AxisSpec) -> bool {

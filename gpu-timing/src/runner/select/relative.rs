@@ -1,7 +1,8 @@
 //! `--relative-to AXIS=VALUE`.
 
+use base::{Result, bail, error};
+
 use super::overrides::{self, Override};
-use crate::error::{Result, bail, error};
 use crate::suite::Definition;
 
 pub(super) fn parse(texts: &[String]) -> Result<Vec<Override>> {

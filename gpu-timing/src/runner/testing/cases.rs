@@ -2,17 +2,17 @@
 
 use std::collections::HashSet;
 
+use base::text::escape;
+use base::{Capability, Result, bail, error, suggest};
+use device::api::Discovery;
+use device::backends;
+use report::Device;
+
 use super::deviations;
 use super::verdict::Verdict;
-use crate::device::{BACKENDS, Capability, Discovery};
-use crate::error::{Result, bail, error};
 use crate::registry::Deviation;
-use crate::render::escape;
-use crate::results::Device;
-use crate::suggest;
 use crate::suite::devices::{self, Choice, Inventory};
-use crate::suite::plan;
-use crate::suite::{Definition, Kind};
+use crate::suite::{Definition, Kind, plan};
 
 /// One function on one device, or on a backend that has none.
 pub(super) struct Case {
@@ -45,13 +45,13 @@ impl Required {
             // `DeviceEnqueue`, as the attribute has it, is `device-enqueue`.
             let is = |name: &str| name.replace('-', "").eq_ignore_ascii_case(&word.replace(['-', '_'], ""));
             match (
-                BACKENDS.into_iter().find(|backend| is(backend)),
+                backends::names().find(|backend| is(backend)),
                 Capability::ALL.iter().find(|capability| is(capability.name())),
             ) {
                 (Some(backend), _) => required.backends.push(backend),
                 (_, Some(&capability)) => required.capabilities.push(capability),
                 _ => {
-                    let names = BACKENDS.into_iter().chain(Capability::ALL.iter().map(|capability| capability.name()));
+                    let names = backends::names().chain(Capability::ALL.iter().map(|capability| capability.name()));
                     bail!(
                         "GPU_TIMING_REQUIRE: `{word}` is no backend or capability: {}",
                         suggest::nearest(word, names)

@@ -1,9 +1,9 @@
 //! Known deviations: which apply to a case, and whether they still hold.
 
-use crate::error::{Result, bail};
+use base::{Result, bail, suggest};
+use report::Device;
+
 use crate::registry::{Deviation, Entry};
-use crate::results::Device;
-use crate::suggest;
 use crate::suite::Definition;
 
 /// Refuses a deviation that could never apply, or that would excuse anything.

@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 
+use base::{Result, error};
 use clap::builder::Resettable;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
 use libtest_mimic::{Arguments, FormatSetting};
+use results::Settings;
+use results::settings::FLAGS;
 
-use crate::error::{Result, error};
-use crate::results::Settings;
-use crate::results::settings::FLAGS;
 use crate::suite::devices::Choice;
 
 const HANG_TIMEOUT: &str = "hang_timeout";

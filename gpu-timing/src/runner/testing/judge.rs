@@ -1,9 +1,11 @@
 //! Runs a case, and judges it.
 
+use measure::{Finished, Mode};
+use report::State;
+use results::Status;
+
 use super::cases::Case;
 use super::verdict::{Pass, Verdict};
-use crate::measure::{Finished, Mode};
-use crate::results::{State, Status};
 use crate::suite::executor::Job;
 use crate::suite::plan;
 

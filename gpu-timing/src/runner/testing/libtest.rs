@@ -2,11 +2,12 @@
 
 use std::sync::Mutex;
 
+use base::text::escape;
+use base::{Result, lock};
+
 use super::cases::cases;
 use super::verdict::Verdict;
-use crate::error::{Result, lock};
 use crate::registry::Entry;
-use crate::render::escape;
 use crate::runner::console;
 use crate::suite::executor::Here;
 use crate::suite::{Definition, Kind, Suite};
@@ -39,7 +40,7 @@ fn run(functions: Result<Vec<Definition>>) {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = lock(&TURN);
     let cases =
-        functions.and_then(|functions| cases(functions, None, &mut |backend| Ok(crate::device::discover(backend))));
+        functions.and_then(|functions| cases(functions, None, &mut |backend| Ok(device::backends::discover(backend))));
     let (mut suite, mut failures) = (Suite::registered(), Vec::new());
     for case in cases.unwrap_or_else(|error| panic!("{error}")) {
         // libtest hides what a passing test prints with macros, and cannot be told that it was skipped.

@@ -1,12 +1,12 @@
 //! Tests by devices, as Markdown for a driver's bug report.
 
+use base::text::escape;
+use base::text::table::{Column, Table};
 use litemap::LiteMap;
+use report::Device;
 
 use super::cases::Case;
 use super::verdict::Verdict;
-use crate::render::escape;
-use crate::render::table::{Column, Table};
-use crate::results::Device;
 
 /// Distinct texts, in the order of their first use.
 #[derive(Default)]

@@ -5,15 +5,15 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
+use base::text::escape;
+use base::{Result, bail, lock};
 use libtest_mimic::{Completion, Failed, Trial};
+use results::{Settings, Status};
 
 use super::cases::{Case, cases};
 use super::flags::Options;
 use super::matrix;
 use super::verdict::Verdict;
-use crate::error::{Result, bail, lock};
-use crate::render::escape;
-use crate::results::{Settings, Status};
 use crate::runner::{FAILED, Language, console};
 use crate::suite::Kind;
 use crate::suite::executor::{Executor, Supervisor};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::render::units;
+use base::text::units;
 
 #[derive(Debug, Clone)]
 pub(super) enum Verdict {

@@ -2,14 +2,16 @@
 
 mod overlap;
 
+use base::Result;
+use measure::Mode;
+use report::compare::{Comparer, Design, Gate, Verdict};
+use report::{Meta, Pairing, Run, State};
+use results::{Coordinate, Measurement, Report, Status};
+
 use self::overlap::Overlap;
 use super::Definition;
 use super::executor::{Executor, Job, Supervisor, Waiting, Worker};
 use super::plan::{Selection, Sweep};
-use crate::error::Result;
-use crate::measure::Mode;
-use crate::results::compare::{Comparer, Design, Gate, Verdict};
-use crate::results::{Coordinate, Measurement, Meta, Pairing, Report, Run, State, Status};
 
 const OLD: usize = 0;
 const NEW: usize = 1;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use base::{DeviceInfo, make, sorted};
 use litemap::LiteMap;
+use report::{Benchmark, Device, Run, State};
+use results::{Coordinate, Status};
 
-use crate::device::DeviceInfo;
-use crate::results::{Benchmark, Coordinate, Device, Run, State, Status};
-use crate::sorted;
 use crate::suite::Definition;
 use crate::suite::executor::Outline;
 use crate::suite::plan::Selection;
@@ -91,7 +91,7 @@ impl Overlap {
 fn unmeasured(run: &mut Run, backend: &str, point: Vec<Coordinate>) -> State {
     let known = run.used_devices().chain(&run.devices).find(|device| device.info.backend == backend).map(|it| it.id);
     let device = known.unwrap_or_else(|| {
-        let info = DeviceInfo { backend: backend.into(), name: backend.into(), ..DeviceInfo::default() };
+        let info = make!(DeviceInfo { backend: backend.into(), name: backend.into() });
         run.devices.push(Device { id: run.devices.len(), info });
         run.devices.len() - 1
     });

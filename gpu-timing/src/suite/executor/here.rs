@@ -1,11 +1,13 @@
 //! Runs states in this process.
 
+use base::{Error, Result, error};
+use device::api::Discovery;
+use device::backends::discover;
+use measure::Finished;
+use results::Status;
+
 use super::protocol::{Job, Outline, Reply, Request, VERSION};
 use super::{Executor, Waiting};
-use crate::device::{Discovery, discover};
-use crate::error::{Error, Result, error};
-use crate::measure::Finished;
-use crate::results::Status;
 use crate::suite::{Call, Function, Kind, function};
 
 pub(crate) struct Here<'s, 'a>(pub &'s mut [Function<'a>]);

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
+use base::{Result, error};
+
 use super::Here;
 use super::protocol::{self, Reply, Request};
-use crate::error::{Result, error};
 use crate::suite::Function;
 
 /// Has a function run on another thread.
@@ -17,7 +18,7 @@ type MakeFunctions = Arc<dyn Fn() -> Vec<Function<'static>> + Send + Sync>;
 
 /// How a worker is started.
 #[derive(Clone)]
-pub(crate) enum Worker {
+pub enum Worker {
     Process {
         command: Arc<dyn Fn() -> Command + Send + Sync>,
         /// What to do if it cannot be started.

@@ -8,14 +8,14 @@ mod supervisor;
 use std::ops::ControlFlow;
 
 pub(crate) use here::{Here, missing_state};
-pub(crate) use link::{Spawn, Worker};
-pub(crate) use protocol::{Job, Outline};
-pub(crate) use supervisor::Supervisor;
+pub use link::{Spawn, Worker};
+pub use protocol::{Job, Outline};
+pub use supervisor::Supervisor;
 
-use crate::device::Discovery;
-use crate::error::Result;
-use crate::measure::Finished;
-use crate::results::{Report, Status};
+use base::Result;
+use device::api::Discovery;
+use measure::Finished;
+use results::{Report, Status};
 
 /// Called every tick while a worker is busy. `Break` gives up on the request.
 pub(crate) type Waiting<'a> = &'a mut dyn FnMut() -> ControlFlow<()>;

@@ -2,12 +2,13 @@
 
 use std::io::{self, BufRead, Write};
 
+use device::api::Discovery;
+use measure::{Finished, Mode};
+use report::Device;
+use results::{Coordinate, Settings, StateId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::device::Discovery;
-use crate::measure::{Finished, Mode};
-use crate::results::{Coordinate, Device, Settings, StateId};
 use crate::suite::{Definition, Kind};
 
 /// Starts each message. Whatever a library prints before `main` can redirect it is passed over.
@@ -28,7 +29,7 @@ pub(crate) enum Request {
 /// A state to run. It names things, and does not number them, so that any build can run it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(from = "SentJob", into = "SentJob")]
-pub(crate) struct Job {
+pub struct Job {
     pub kind: Kind,
     pub state: StateId,
     pub mode: Mode,
@@ -83,7 +84,7 @@ impl From<SentJob> for Job {
 
 /// One benchmark function of a build.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Outline {
+pub struct Outline {
     pub name: String,
     pub backend: String,
     /// Every declared value of every axis.

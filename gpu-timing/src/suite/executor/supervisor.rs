@@ -3,19 +3,21 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use base::{Result, bail};
+use device::api::Discovery;
+use device::backends;
+use measure::Finished;
+use results::Status;
+
 use super::link::{Heard, Link, Worker};
 use super::protocol::{Job, Outline, Reply, Request, VERSION};
 use super::{Executor, Waiting};
-use crate::device::{Discovery, Host, Sealed, is_open_here};
-use crate::error::{Result, bail};
-use crate::measure::Finished;
-use crate::results::Status;
 
 const TICK: Duration = Duration::from_millis(50);
 /// How long another program has to show that it is a worker.
 const GREETING_TIMEOUT_S: f64 = 10.0;
 
-pub(crate) struct Supervisor {
+pub struct Supervisor {
     worker: Worker,
     link: Option<Link>,
     /// Whether the worker has run anything on a device. It means nothing while there is no link.
@@ -56,7 +58,11 @@ impl Supervisor {
 
     /// That build's benchmarks. An error reads on from the program's name.
     pub fn outline(&mut self) -> Result<Vec<Outline>> {
-        match self.ask(Request::Outline, crate::Settings::default().hang_timeout, &mut || ControlFlow::Continue(()))? {
+        match self.ask(
+            Request::Outline,
+            results::Settings::default().hang_timeout,
+            &mut || ControlFlow::Continue(()),
+        )? {
             Answer::Reply(Reply::Outline(Ok(outlines))) => Ok(outlines),
             Answer::Reply(Reply::Outline(Err(cause))) | Answer::Lost(cause) => {
                 bail!("cannot list its benchmarks: {cause}")
@@ -122,9 +128,11 @@ impl Executor for Supervisor {
 
     fn run(&mut self, mut job: Job, waiting: Waiting) -> Result<Option<Finished>> {
         // A program may have used the device before it came to its benchmarks, as Python's scripts often do.
-        job.siblings += usize::from(self.is_isolated() && is_open_here(&job.state.backend, job.state.device_index));
+        let backend = backends::named(&job.state.backend);
+        let is_open_here = backend.is_some_and(|backend| (backend.is_open_here)(job.state.device_index));
+        job.siblings += usize::from(self.is_isolated() && is_open_here);
         let hang_timeout_s = job.settings.hang_timeout;
-        self.used_device = self.has_context() || job.state.backend != Host::NAME;
+        self.used_device = self.has_context() || backend.is_some_and(|backend| backend.has_contexts);
         Ok(match self.ask(Request::Run(Box::new(job)), hang_timeout_s, waiting)? {
             Answer::Reply(Reply::Ran { finished, poisoned }) => {
                 if poisoned {

@@ -1,0 +1,4 @@
+//! Where outputs go.
+
+pub mod claim;
+pub mod sink;

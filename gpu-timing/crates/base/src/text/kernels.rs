@@ -1,0 +1,106 @@
+//! Traced rows, each with its longest kernels under it.
+
+use super::indent::{indent, indented};
+use super::table::{Column, Table};
+use super::units;
+use crate::kernel_name;
+use crate::record::{KernelRow, RegionRow, TracedDevice};
+
+/// Unless all are asked for, about this many kernels are shown, and a few at least for each row.
+const KERNELS_SHOWN: usize = 20;
+const LEAST_A_ROW: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shown {
+    Longest,
+    All,
+}
+
+/// A row, or one or more of its kernels.
+pub struct Line<'a> {
+    pub row: &'a RegionRow,
+    /// `None` for the row itself.
+    pub kernel: Option<String>,
+    pub launches: u64,
+    pub busy_ns: u64,
+}
+
+impl Line<'_> {
+    pub fn is_row(&self) -> bool {
+        self.kernel.is_none()
+    }
+
+    /// A kernel's name is cut so that its line has at most `chars`, which is more than the deepest indent.
+    pub fn indented(&self, chars: usize) -> String {
+        let Some(name) = &self.kernel else { return indented(self.row) };
+        let indent = indent(self.row);
+        format!("{}  · {}", " ".repeat(indent), kernel_name::within(name, chars - indent - 4))
+    }
+
+    /// A kernel's part of its row's busy time.
+    pub fn share(&self) -> Option<String> {
+        let all_ns = self.row.busy_total_ns.filter(|&ns| ns > 0 && !self.is_row())?;
+        Some(units::percent(self.busy_ns as f64 / all_ns as f64))
+    }
+}
+
+/// The rows that have traced work in them, each before its kernels.
+pub fn lines(rows: &[RegionRow], shown: Shown) -> Vec<Line<'_>> {
+    let mut launches: Vec<_> = rows.iter().map(|row| sum(&row.kernels, |kernel| kernel.launches)).collect();
+    for (index, row) in rows.iter().enumerate().rev() {
+        if let Some(parent) = row.parent.filter(|&parent| parent < index) {
+            launches[parent] = launches[parent].saturating_add(launches[index]);
+        }
+    }
+    let most = (KERNELS_SHOWN / rows.iter().filter(|row| !row.kernels.is_empty()).count().max(1)).max(LEAST_A_ROW);
+    let mut lines = Vec::new();
+    for (row, launches) in rows.iter().zip(launches).filter(|&(_, launches)| launches > 0) {
+        lines.push(Line { row, kernel: None, launches, busy_ns: row.busy_total_ns.unwrap_or(0) });
+        let has_too_many = shown == Shown::Longest && row.kernels.len() > most + 1;
+        let (first, rest) = row.kernels.split_at(if has_too_many { most } else { row.kernels.len() });
+        let named = first.iter().map(|kernel| (kernel.name.clone(), std::slice::from_ref(kernel)));
+        for (name, kernels) in named.chain(has_too_many.then(|| (format!("{} more", rest.len()), rest))) {
+            let (launches, busy_ns) = (sum(kernels, |kernel| kernel.launches), sum(kernels, |kernel| kernel.total_ns));
+            lines.push(Line { row, kernel: Some(name), launches, busy_ns });
+        }
+    }
+    lines
+}
+
+fn sum(kernels: &[KernelRow], part: fn(&KernelRow) -> u64) -> u64 {
+    kernels.iter().map(part).fold(0, u64::saturating_add)
+}
+
+pub fn table(lines: &[Line], name: &dyn Fn(&Line) -> String) -> Table {
+    let time = |ns: u64| units::time(ns as f64 * 1e-9);
+    let column = |heading, cell: &dyn Fn(&Line) -> Option<String>| {
+        Column::numbers(heading, lines.iter().map(|line| cell(line).unwrap_or_default()))
+    };
+    let idle_share = |line: &Line| line.row.idle_share.filter(|_| line.is_row());
+    let mut values = vec![
+        column("Launches", &|line| Some(line.launches.to_string())),
+        column("Span", &|line| idle_share(line).and(line.row.gpu_span_total_ns).map(time)),
+        column("Idle", &|line| idle_share(line).map(units::percent)),
+        column("Busy", &|line| Some(time(line.busy_ns))),
+        column("Share", &|line| line.share()),
+        column("Each", &|line| (!line.is_row()).then(|| time(line.busy_ns / line.launches.max(1)))),
+    ];
+    values.retain(|column| !column.is_blank());
+    Table { keys: vec![Column::text("Region, and its kernels", lines.iter().map(name))], values }
+}
+
+/// One sentence on how busy the device was.
+pub fn summary(device: &TracedDevice) -> String {
+    let share = |ns: u64| units::percent(ns as f64 / device.span_ns.max(1) as f64);
+    let (name, span) = (&device.device, units::time(device.span_ns as f64 * 1e-9));
+    match device.waited_for_host_ns > device.span_ns / 2 {
+        true => format!(
+            "{name} mostly waited for the host, for {} of the {span} from its first work to its last: launch fewer and \
+             larger kernels, use a graph, or synchronise less.",
+            share(device.waited_for_host_ns)
+        ),
+        false => {
+            format!("{name} was idle for {} of the {span} from its first work to its last.", share(device.idle_ns))
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Figures as people read them: units, tables, and the tables of regions.
+
+pub mod escape;
+pub mod indent;
+pub mod kernels;
+pub mod regions;
+pub mod table;
+pub mod units;

@@ -1,0 +1,132 @@
+//! `gpu-timing compare`.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use base::record::ProfileReport;
+use base::{Result, bail, error};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use gpu_timing::__private::verdict::{self, Files};
+use report::Run;
+use report::compare::{compare_profiles, compare_runs};
+use report::file::{self, Contents};
+use report::render::comparison;
+
+pub(super) fn command() -> Command {
+    let path =
+        |id: &'static str, name: &'static str| Arg::new(id).value_name(name).value_parser(value_parser!(PathBuf));
+    let several = |id, help| path(id, "PATH").long(id).num_args(1..).action(ArgAction::Append).help(help);
+    Command::new("compare")
+        .about("Says what got slower, with an exit status for CI")
+        .override_usage(
+            "gpu-timing compare [OPTIONS] OLD NEW\n       gpu-timing compare [OPTIONS] --old PATH... --new PATH...",
+        )
+        .after_help(format!("Exit status: {}", verdict::EXIT_STATUS))
+        .args([
+            path("paths", "OLD NEW")
+                .num_args(1..)
+                .action(ArgAction::Append)
+                .conflicts_with_all(["old", "new"])
+                .help("Each a result file, a region profile, or a folder of them"),
+            several("old", "The old side as several files or folders: repeated runs, shards or ranks").requires("new"),
+            several("new", "The same for the new side").requires("old"),
+        ])
+        .args(verdict::gate_flags())
+        .args([
+            path("markdown", "PATH").long("markdown").visible_alias("md").help("Write Markdown, to a file or `stdout`"),
+            path("json", "PATH").long("json").help("Write JSON, to a file or `stdout`"),
+        ])
+}
+
+pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
+    let paths = |id| matches.get_many::<PathBuf>(id).into_iter().flatten().map(PathBuf::as_path).collect::<Vec<_>>();
+    let (old, new) = match paths("paths")[..] {
+        [old, new] => (vec![old], vec![new]),
+        [] if matches.contains_id("old") => (paths("old"), paths("new")),
+        ref other => bail!(
+            "compare takes two paths, OLD and NEW, and was given {}: for several files a side, give two folders, or \
+             `--old FILE... --new FILE...`",
+            other.len()
+        ),
+    };
+    let (old, new) = (files(&old)?, files(&new)?);
+    let output = |id| matches.get_one::<PathBuf>(id).map(PathBuf::as_path);
+    let outputs = Files::new(output("markdown"), output("json"), &[])?;
+    if let Some(input) = old.iter().chain(&new).find(|input| outputs.would_replace(input)) {
+        bail!("{} is both an input and an output: write the comparison to another file", input.display());
+    }
+
+    let (old, new, gate) = (Side::load(&old)?, Side::load(&new)?, verdict::gate(matches));
+    let compared = match (old.profiles.len() + new.profiles.len(), old.runs.len() + new.runs.len()) {
+        (0, _) => compare_runs(&old.runs, &new.runs, &gate)?,
+        (_, 0) => compare_profiles(&old.profiles, &new.profiles, &gate)?,
+        _ => {
+            let name = |path: Option<PathBuf>| path.unwrap_or_default().display().to_string();
+            bail!(
+                "{} holds benchmarks and {} is a region profile: compare each kind with its own",
+                name(old.first_run.or(new.first_run)),
+                name(old.first_profile.or(new.first_profile))
+            )
+        }
+    };
+    if !outputs.take_stdout() {
+        super::print(&comparison::terminal(&compared))?;
+    }
+    outputs.write(&compared, |bytes| super::print(&String::from_utf8_lossy(bytes)))?;
+    Ok(verdict::exit_status(&compared))
+}
+
+#[derive(Default)]
+struct Side {
+    runs: Vec<Run>,
+    profiles: Vec<ProfileReport>,
+    first_run: Option<PathBuf>,
+    first_profile: Option<PathBuf>,
+}
+
+impl Side {
+    fn load(files: &[PathBuf]) -> Result<Self> {
+        let mut side = Self::default();
+        for path in files {
+            match file::load(path)? {
+                Contents::Run(mut run) => {
+                    run.drop_samples();
+                    side.runs.push(*run);
+                    side.first_run.get_or_insert_with(|| path.clone());
+                }
+                Contents::Profile(profile) => {
+                    side.profiles.push(*profile);
+                    side.first_profile.get_or_insert_with(|| path.clone());
+                }
+            }
+        }
+        Ok(side)
+    }
+}
+
+/// The files that `paths` name or hold. One that is named twice counts once, and not as a repeat that agrees.
+fn files(paths: &[&Path]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        let before = files.len();
+        if !path.is_dir() {
+            files.push(path.to_path_buf());
+            continue;
+        }
+        // macOS and editors leave hidden files beside the real ones.
+        let is_shown =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        for entry in walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_shown) {
+            let found = entry.map_err(|cause| error!("{} cannot be read: {cause}", path.display()))?.into_path();
+            if found.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")) && found.is_file() {
+                files.push(found);
+            }
+        }
+        if files.len() == before {
+            bail!("there is nothing to compare: the folder {} has no .json file", path.display());
+        }
+    }
+    let mut seen = HashSet::new();
+    files.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+    Ok(files)
+}

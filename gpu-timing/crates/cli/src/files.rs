@@ -1,0 +1,118 @@
+//! The inputs and outputs that `report` and `merge` share.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use base::files::sink::Sink;
+use base::record::ProfileReport;
+use base::{Result, bail};
+use clap::{Arg, ArgAction, ArgMatches, value_parser};
+use report::Run;
+use report::file::{self, Contents};
+use report::merge::Named;
+use report::render::{Document, csv, html, markdown, trackers};
+
+pub(super) struct Format {
+    pub flag: &'static str,
+    pub help: &'static str,
+    pub write: fn(&Document, &mut dyn Write) -> io::Result<()>,
+}
+
+pub const FORMATS: [Format; 5] = [
+    Format { flag: "html", help: "Write one page that works offline", write: html::write },
+    Format {
+        flag: "markdown",
+        help: "Write Markdown, as for a pull request",
+        write: |document, to| to.write_all(markdown::document(document).as_bytes()),
+    },
+    Format { flag: "csv", help: "Write CSV", write: csv::write },
+    Format { flag: "bencher", help: "Write Bencher Metric Format", write: trackers::bencher },
+    Format {
+        flag: "github-action-benchmark",
+        help: "Write JSON for that action's `customSmallerIsBetter`",
+        write: trackers::github_action_benchmark,
+    },
+];
+
+pub(super) fn input_argument(help: &'static str) -> Arg {
+    Arg::new("file")
+        .value_name("FILE")
+        .required(true)
+        .action(ArgAction::Append)
+        .value_parser(value_parser!(PathBuf))
+        .help(help)
+}
+
+impl Format {
+    pub fn argument(&self) -> Arg {
+        Arg::new(self.flag)
+            .long(self.flag)
+            .visible_aliases((self.flag == "markdown").then_some("md"))
+            .value_name("PATH")
+            .value_parser(value_parser!(PathBuf))
+            .help(self.help)
+            .help_heading("Output (a PATH may be `stdout` or `stderr`)")
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Inputs {
+    pub runs: Vec<Named<Run>>,
+    pub profiles: Vec<Named<ProfileReport>>,
+}
+
+fn input_paths(matches: &ArgMatches) -> impl Iterator<Item = &PathBuf> {
+    matches.get_many("file").into_iter().flatten()
+}
+
+impl Inputs {
+    pub fn load(matches: &ArgMatches) -> Result<Self> {
+        let mut inputs = Self::default();
+        for path in input_paths(matches) {
+            let name = path.display().to_string();
+            match file::load(path)? {
+                Contents::Run(run) => inputs.runs.push((name, *run)),
+                Contents::Profile(profile) => inputs.profiles.push((name, *profile)),
+            }
+        }
+        Ok(inputs)
+    }
+}
+
+pub(super) struct Outputs<'a>(Vec<(&'a Format, Sink)>);
+
+impl<'a> Outputs<'a> {
+    /// Refuses a path that cannot be written, or that is an input's.
+    pub fn new(matches: &ArgMatches, formats: impl IntoIterator<Item = &'a Format>) -> Result<Self> {
+        let mut outputs = Vec::new();
+        for format in formats {
+            let Some(path) = matches.get_one::<PathBuf>(format.flag) else { continue };
+            let sink = Sink::new(path, outputs.iter().map(|(_, sink)| sink))?;
+            let is_input =
+                |output: &Path| input_paths(matches).any(|input| input.canonicalize().is_ok_and(|it| it == output));
+            if matches!(&sink, Sink::File(output) if is_input(output)) {
+                bail!(
+                    "{} is one of the inputs, which --{} would replace: give another path",
+                    path.display(),
+                    format.flag
+                );
+            }
+            outputs.push((format, sink));
+        }
+        Ok(Self(outputs))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn has(&self, flag: &str) -> bool {
+        self.0.iter().any(|(format, _)| format.flag == flag)
+    }
+
+    /// Writes every output, even after one has failed.
+    pub fn write(&self, document: &Document) -> Result<()> {
+        let written = self.0.iter().map(|(format, sink)| sink.write(|to| (format.write)(document, to)));
+        written.collect::<Vec<_>>().into_iter().collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! `gpu-timing report`.
+
+use std::collections::HashSet;
+
+use base::record::ProfileReport;
+use base::text::units;
+use base::{Result, bail};
+use clap::{ArgMatches, Command};
+use gpu_timing::__private::{console, verdict};
+use report::compare::{Comparison, Gate, compare_profiles, compare_runs};
+use report::render::Document;
+use report::{Run, merge};
+
+use crate::files::{self, FORMATS, Format, Inputs, Outputs};
+
+pub(super) fn command() -> Command {
+    Command::new("report")
+        .about("Show results as a page, Markdown, CSV or a tracker's JSON; with no output, as tables")
+        .arg(files::input_argument(
+            "Result files and region profiles. Shards and ranks are merged first, and two files are compared, old first",
+        ))
+        .args(verdict::gate_flags())
+        .args(FORMATS.iter().map(Format::argument))
+}
+
+pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
+    let outputs = Outputs::new(matches, &FORMATS)?;
+    let Inputs { mut runs, mut profiles } = Inputs::load(matches)?;
+    if outputs.has("csv") && !runs.is_empty() && !profiles.is_empty() {
+        bail!("a CSV file holds states or regions, and not both: report {} by itself", profiles[0].0);
+    }
+    let mut warnings = Vec::new();
+    if are_parts(runs.iter().map(|(_, run)| Some(run.meta.as_ref()?.shard?.index))) {
+        let (name, merged) = (units::count(runs.len(), "shard"), merge::shards(runs)?);
+        warnings.extend(merged.remarks.all().cloned());
+        runs = vec![(name, merged.whole)];
+    } else {
+        let unfinished = runs.iter().filter(|(_, run)| run.is_unfinished());
+        warnings.extend(unfinished.map(|(name, _)| format!("{name} is not complete, so states may be missing.")));
+    }
+    let mut ranks = None;
+    if are_parts(profiles.iter().map(|(_, profile)| profile.rank.map(|rank| rank as usize))) {
+        let merged = merge::ranks(&std::mem::take(&mut profiles))?;
+        warnings.extend(merged.remarks.all().cloned());
+        ranks = Some(merged.whole);
+    }
+    let (run_names, runs): (Vec<String>, Vec<_>) = runs.into_iter().unzip();
+    let (profile_names, profiles): (Vec<_>, Vec<_>) = profiles.into_iter().unzip();
+    let comparison = comparison(&runs, &profiles, &verdict::gate(matches)).and_then(|compared| {
+        compared.map_err(|error| warnings.push(format!("The two files are not compared, because {error}"))).ok()
+    });
+    if outputs.has("bencher") || outputs.has("github-action-benchmark") {
+        check_for_tracker(&runs, profiles.len())?;
+    }
+    let document = Document {
+        runs: short_names(&run_names).zip(&runs).collect(),
+        profiles: short_names(&profile_names).zip(&profiles).collect(),
+        ranks: ranks.as_ref(),
+        comparison: comparison.as_ref(),
+        old_files: usize::from(comparison.is_some()),
+        warnings,
+    };
+    if outputs.is_empty() { super::print(&document.terminal()) } else { outputs.write(&document) }?;
+    document.warnings.iter().for_each(|warning| console::warn(warning));
+    Ok(0)
+}
+
+/// Leaves off the folders that all have in common.
+fn short_names(paths: &[String]) -> impl Iterator<Item = &str> {
+    let first = paths.first().map_or("", String::as_str);
+    let mut folders = first.rmatch_indices(std::path::is_separator).map(|(at, _)| &first[..=at]);
+    let common = folders.find(|folder| paths.iter().all(|path| path.starts_with(folder))).unwrap_or_default();
+    paths.iter().map(|path| &path[common.len()..])
+}
+
+/// Whether the files are different parts of one job, and not runs to set side by side.
+fn are_parts(numbers: impl Iterator<Item = Option<usize>>) -> bool {
+    numbers.collect::<Option<HashSet<_>>>().is_some_and(|numbers| numbers.len() > 1)
+}
+
+/// Of two runs, or else of two profiles.
+fn comparison(runs: &[Run], profiles: &[ProfileReport], gate: &Gate) -> Option<Result<Comparison>> {
+    match (runs.len(), profiles.len()) {
+        (2, _) => Some(compare_runs(&runs[..1], &runs[1..], gate)),
+        (_, 2) => Some(compare_profiles(&profiles[..1], &profiles[1..], gate)),
+        _ => None,
+    }
+}
+
+/// A tracker holds one value for each name in each commit, and has no place for a failure.
+fn check_for_tracker(runs: &[Run], profiles: usize) -> Result<()> {
+    let mut seen = HashSet::new();
+    let names = runs.iter().flat_map(|run| run.benchmarks.iter().map(|it| &it.name).collect::<HashSet<_>>());
+    if profiles > 1 || names.into_iter().any(|name| !seen.insert(name)) {
+        bail!(
+            "a tracker takes one time for each state, and these files overlap: give only the newest, or `merge` them"
+        );
+    }
+    let failed = runs.iter().map(|run| run.count("failed")).sum();
+    if failed > 0 {
+        console::warn(&format!("{} failed, which the tracker will not see.", units::count(failed, "state")));
+    }
+    Ok(())
+}

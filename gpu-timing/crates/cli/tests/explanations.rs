@@ -1,0 +1,78 @@
+//! What the `gpu-timing` command makes of a file with explanations.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+/// Runs the command in a folder with `old.json`, and a `new.json` that has the change. It returns stdout.
+#[track_caller]
+fn run(arguments: &str, change: impl FnOnce(&mut Value), status: i32) -> String {
+    let (folder, text) = (tempfile::tempdir().unwrap(), include_str!("../../../tests/explained/causes.json"));
+    let mut new = serde_json::from_str(text).unwrap();
+    change(&mut new);
+    std::fs::write(folder.path().join("old.json"), text).unwrap();
+    std::fs::write(folder.path().join("new.json"), new.to_string()).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_gpu-timing"));
+    let output = command.args(arguments.split(' ')).env_remove("CLICOLOR_FORCE").current_dir(&folder).output().unwrap();
+    assert_eq!(output.status.code(), Some(status), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// `padded` gets the times and the kernel of `tiled`.
+fn lose_the_padding(run: &mut Value) {
+    let states = &mut run["benchmarks"][1]["states"];
+    for key in ["summaries", "gpu_timing"] {
+        states[2][key] = states[1][key].clone();
+    }
+}
+
+#[test]
+fn the_tables_fit_and_have_each_finding() {
+    let text = run("report old.json", |_| {}, 0);
+    assert_eq!(text.lines().find(|line| line.chars().count() > 120), None);
+    for words in [
+        "- variant=tiled: Shared memory: 32-way bank conflicts",
+        "- eight_way: Shared memory: 8-way",
+        "From variant=naive to variant=tiled: bank conflicts 0 → 16 M",
+        "The declared bytes are not those that moved",
+    ] {
+        assert!(text.contains(words), "{words}\n{text}");
+    }
+}
+
+#[test]
+fn a_regression_says_what_changed_in_every_format() {
+    for flags in ["", " --md stdout", " --json stdout"] {
+        let text = run(&format!("compare old.json new.json{flags}"), lose_the_padding, 1);
+        assert!(text.contains("bank conflicts 0 → 16 M"), "{text}");
+        assert!(!run(&format!("compare old.json new.json{flags}"), |_| {}, 0).contains("What changed"));
+    }
+}
+
+#[test]
+fn rewriting_a_file_keeps_its_kernels_and_gives_nvbenchs_tags() {
+    let [old, new]: [Value; 2] =
+        [include_str!("../../../tests/explained/causes.json"), &run("merge old.json", |_| {}, 0)]
+            .map(|text| serde_json::from_str::<Value>(text).unwrap()["benchmarks"][1]["states"][0].take());
+    let kernels = |state: &Value| -> Vec<gpu_timing::ExplainedKernel> {
+        serde_json::from_value(state["gpu_timing"]["kernels"].clone()).unwrap()
+    };
+    assert_eq!(kernels(&old), kernels(&new));
+    let tag = "nv/cupti/smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct";
+    let efficiency = new["summaries"].as_array().unwrap().iter().find(|summary| summary["tag"] == tag).unwrap();
+    assert_eq!(efficiency["data"][0]["value"], "0.125", "each store uses 4 of a sector's 32 bytes");
+}
+
+#[test]
+fn a_kernels_name_stays_text_and_a_later_releases_finding_opens() {
+    let change = |run: &mut Value| {
+        let kernel = &mut run["benchmarks"][1]["states"][0]["gpu_timing"]["kernels"][0];
+        kernel["name"] = json!("a|\u{1b}[31m<img>");
+        kernel["findings"] = json!([{ "kind": "from-later", "message": "A later cause." }]);
+    };
+    for flags in ["", " --md stdout", " --html stdout"] {
+        let text = run(&format!("report new.json{flags}"), change, 0);
+        assert!(text.contains("A later cause.") && !text.contains('\u{1b}'), "{flags}");
+        assert!(flags.is_empty() || !text.replace("\\<", "").contains("<img>"), "{flags}");
+    }
+}

@@ -1,0 +1,140 @@
+//! What only some backends can do. The method asks for each, and says so when it has to do without.
+
+use std::time::Duration;
+
+use base::{Outcome, Result};
+
+use super::command::Returned;
+use super::inspection::{Compilations, Inspection, Probe};
+
+/// A backend overrides those that it has.
+pub trait Abilities {
+    fn launches(&mut self) -> Option<&mut dyn Launches> {
+        None
+    }
+
+    fn submission(&mut self) -> Option<&mut dyn Submission> {
+        None
+    }
+
+    fn tracing(&mut self) -> Option<&mut dyn Tracing> {
+        None
+    }
+
+    fn graphs(&mut self) -> Option<&mut dyn Graphs> {
+        None
+    }
+
+    fn stray_search(&mut self) -> Option<&mut dyn StraySearch> {
+        None
+    }
+
+    fn sensors(&mut self) -> Option<&mut dyn Sensors> {
+        None
+    }
+
+    fn profiler(&mut self) -> Option<&mut dyn Profiler> {
+        None
+    }
+
+    fn inspection(&mut self) -> Option<&mut dyn Inspection> {
+        None
+    }
+
+    fn compilations(&mut self) -> Option<&mut dyn Compilations> {
+        None
+    }
+}
+
+/// Known work of several kinds, by which the overhead of events is measured.
+pub trait Launches {
+    /// How long the sampler's empty kernel really runs.
+    fn empty_kernel_s(&mut self) -> Result<f64>;
+
+    /// The most that may be subtracted from a sample, where a series' own reading of the overhead can be held up.
+    fn most_overhead_s(&self) -> Option<f64> {
+        None
+    }
+
+    /// Whether the overhead moves by more than the timer's resolution in the time that a series takes.
+    fn has_wandering_overhead(&self) -> bool {
+        false
+    }
+
+    /// Launches an empty kernel that has large arguments.
+    fn launch_bulky(&mut self) -> Result<()>;
+
+    /// Queues a copy that is just large enough to run on a copy engine.
+    fn copy_a_little(&mut self, direction: Direction) -> Result<()>;
+}
+
+/// A backend whose work records commands, which run only once they are submitted.
+pub trait Submission {
+    /// Submits what work has returned outside any sample.
+    fn submit(&mut self, commands: Vec<Returned>) -> Result<()>;
+
+    /// Submits the writes that the queue keeps for the next submission.
+    fn submit_writes(&mut self);
+
+    /// Whether the latest sample's work neither returned a command nor submitted one.
+    fn was_idle(&self) -> bool;
+}
+
+pub trait Tracing {
+    /// Starts or stops taking times from a profiler's records.
+    fn trace(&mut self, on: bool) -> Result<()>;
+}
+
+/// Work recorded once, to be launched again and again.
+pub type Replay = Box<dyn FnMut() -> Result<()>>;
+
+pub trait Graphs {
+    /// Records `work` as a graph without running it.
+    fn capture(&mut self, work: &mut dyn FnMut() -> Outcome) -> Outcome<Replay>;
+}
+
+pub trait StraySearch {
+    /// Looks for parts of `work` that run elsewhere. `gate` is `None` for work that blocks behind one.
+    fn find_strays(&mut self, work: &mut dyn Probe, gate: Option<Duration>) -> Outcome<Strays>;
+}
+
+/// What a search for work on other streams found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Strays {
+    None,
+    /// Some of the work runs on a stream that is not ordered between the timed stream's events.
+    Running,
+    /// The host waits for another stream inside the work.
+    Awaited,
+}
+
+/// Reads the joules that the device has used since some fixed moment. It may be slow, and move in steps.
+pub type EnergyMeter = Box<dyn Fn() -> Option<f64> + Send>;
+
+/// The state of the device. Its rounds have clocks too.
+pub trait Sensors {
+    /// How many other processes have a context on the device.
+    fn other_processes(&mut self) -> usize;
+
+    /// Whether the driver says that it has lowered the clock to save power.
+    fn is_power_capped(&mut self) -> bool;
+
+    /// The clock of the rested device, which the method keeps here from one measurement to the next.
+    fn usual_clock_hz(&mut self) -> f64;
+
+    fn set_usual_clock_hz(&mut self, clock_hz: f64);
+
+    fn energy_meter(&mut self) -> Option<EnergyMeter>;
+}
+
+pub trait Profiler {
+    /// Tells an attached profiler to start or stop collecting.
+    fn set_profiler(&mut self, on: bool) -> Result<()>;
+}
+
+/// Which way a copy between the host and the device goes. Each has an engine of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    ToDevice,
+    ToHost,
+}

@@ -1,0 +1,116 @@
+//! What the measurement needs from a backend.
+
+use std::time::{Duration, Instant};
+
+use base::timer_model::TimerModel;
+use base::{Cache, Result};
+
+use super::abilities::Abilities;
+use super::command::Returned;
+
+/// How a backend's clock relates to the work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Clock {
+    /// The work runs on the calling thread, between two reads of the clock.
+    Host,
+    /// Events around the work read a steady amount too high, which can be measured and subtracted.
+    Events,
+    /// A profiler's records give the work's own times, and the events only hold it in place.
+    Traced,
+    /// Commands carry their own timestamps. Work that hands back none is timed by markers.
+    Commands,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Traits {
+    pub clock: Clock,
+    pub timer: TimerModel,
+    /// What a gate's deadline gets on top of the host time that a round is expected to take.
+    pub gate_slack: Duration,
+}
+
+/// The raw times of one round's samples, in order.
+#[derive(Debug, Clone, Default)]
+pub struct Round {
+    pub times_s: Vec<f64>,
+    /// The mean clock of the compute units over the round.
+    pub clock_hz: Option<f64>,
+    /// On the host, the time of fixed work that depends on the core's clock alone.
+    pub reference_s: Option<f64>,
+    /// What each sample consisted of, if the clock is [`Clock::Traced`].
+    pub activities: Vec<Vec<Activity>>,
+}
+
+/// One kernel, copy or memset.
+#[derive(Debug, Clone)]
+pub struct Activity {
+    pub name: String,
+    pub seconds: f64,
+}
+
+/// Something about the device or its driver that a reader of its times must know.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Caveat {
+    /// The driver refused to hold a round back, for this reason.
+    NoGate(String),
+    /// The timestamps were scaled to the host's clock, could not be checked against it, or are missing, as this explains.
+    Timestamps(String),
+}
+
+/// The host's side of time, which a simulated device replaces.
+pub trait HostClock {
+    /// The time since some fixed moment.
+    fn now(&self) -> Duration {
+        static ORIGIN: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
+        ORIGIN.elapsed()
+    }
+
+    fn pause(&mut self, time: Duration) {
+        std::thread::sleep(time);
+    }
+}
+
+/// Takes samples on one queue. A round is `begin`, then `flush`, `start`, the work and `stop` for
+/// each sample, then `end`.
+pub trait Sampler: HostClock + Abilities {
+    /// Measures the timer, if that is still to do. It comes before the first round, and before `traits`.
+    fn calibrate(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn traits(&self) -> Traits;
+
+    /// What has come to light so far.
+    fn caveat(&self) -> Option<Caveat> {
+        None
+    }
+
+    /// Starts a round. With a `gate`, the device holds the round back until `end`, or for that long.
+    fn begin(&mut self, gate: Option<Duration>) -> Result<()>;
+
+    /// Whether the round was let go before `end`, or the device refused the gate.
+    fn gate_lapsed(&mut self) -> bool {
+        false
+    }
+
+    fn flush(&mut self, cache: Cache) -> Result<()>;
+
+    /// Opens a sample. `has_commands` promises that `stop` will be given some.
+    fn start(&mut self, has_commands: bool) -> Result<()>;
+
+    fn stop(&mut self, commands: Vec<Returned>) -> Result<()>;
+
+    /// Opens the gate and waits for the round.
+    fn end(&mut self) -> Result<Round>;
+
+    /// Opens the gate and forgets the round, after an error or a panic.
+    fn abandon(&mut self);
+
+    /// Waits for all the work that the driver lets it wait for: a CUDA context's, or an OpenCL queue's.
+    fn finish(&mut self) -> Result<()>;
+
+    /// Launches a kernel that does nothing.
+    fn launch_empty(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

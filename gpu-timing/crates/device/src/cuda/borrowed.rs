@@ -1,0 +1,86 @@
+//! What the Python package shares with the libraries beside it: their streams, their toolkit and CUPTI.
+
+use std::ffi::c_int;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use litemap::LiteMap;
+
+use super::cupti::neighbour::NEIGHBOUR;
+pub use super::cupti::neighbour::TorchProfiler;
+use base::{Error, Result, bail, lock};
+
+use super::discover::Device;
+use super::driver::driver;
+use super::library::Handle;
+use super::stream::{Context, Stream};
+use crate::api::Target;
+
+/// The handles up to this are the null, legacy and per-thread streams.
+const LAST_DEFAULT_STREAM: usize = 2;
+/// No system maps the first page, so a smaller number is a mistake, such as a device's index.
+const FIRST_ADDRESS: usize = 4096;
+
+/// Primary contexts by their devices. They are never released, so the tools in them last.
+static RETAINED: Mutex<LiteMap<usize, Handle>> = Mutex::new(LiteMap::new());
+
+fn primary(ordinal: usize) -> Result<Handle> {
+    let mut retained = lock(&RETAINED);
+    if let Some(&context) = retained.get(&ordinal) {
+        return Ok(context);
+    }
+    let (count, mut context) = (Device::all()?.len(), Handle::NULL);
+    if ordinal >= count {
+        bail!(NoDevice, "there is no CUDA device {ordinal}: the driver sees {count}");
+    }
+    // SAFETY: it writes one handle.
+    unsafe { driver()?.cuDevicePrimaryCtxRetain(&mut context, ordinal as c_int) }?;
+    retained.insert(ordinal, context);
+    Ok(context)
+}
+
+pub(super) fn is_retained(context: Handle) -> bool {
+    lock(&RETAINED).values().any(|&retained| retained == context)
+}
+
+/// Borrows a stream, which `owner` keeps alive. A default stream is that of `device`, or else of the thread's context,
+/// or else of device 0.
+///
+/// # Errors
+/// If there is no driver or no such device.
+///
+/// # Safety
+/// `handle` must be a `CUstream` for as long as `owner` lives.
+pub unsafe fn stream(handle: usize, device: Option<usize>, owner: Arc<dyn Send + Sync>) -> Result<Target, Error> {
+    if (LAST_DEFAULT_STREAM + 1..FIRST_ADDRESS).contains(&handle) {
+        bail!(InvalidInput, "{handle} is not the handle of a CUDA stream");
+    }
+    let (raw, mut context) = (Handle(std::ptr::with_exposed_provenance_mut(handle)), Handle::NULL);
+    // SAFETY: the caller promises a stream, and both calls write one handle.
+    unsafe {
+        match device {
+            _ if handle > LAST_DEFAULT_STREAM => driver()?.cuStreamGetCtx(raw, &mut context)?,
+            None => driver()?.cuCtxGetCurrent(&mut context)?,
+            Some(_) => {}
+        }
+    }
+    if context == Handle::NULL {
+        context = primary(device.unwrap_or(0))?;
+    }
+    let context = Context { raw: context, owner: None };
+    if !is_retained(context.raw) {
+        let ordinal = Device::of(&context)?.ordinal();
+        super::driver::has_primary_context(ordinal).then(|| primary(ordinal)).transpose()?;
+    }
+    Ok(Stream { raw, context, _owner: Some(owner) }.into())
+}
+
+/// Has CUPTI looked for in this Python environment first.
+pub fn set_environment(prefix: PathBuf) {
+    let _ = super::toolkit::OWN_PYTHON.set(prefix);
+}
+
+/// Says whether CUPTI may be taken from PyTorch.
+pub fn set_torch_profiler(profiler: TorchProfiler) {
+    lock(&NEIGHBOUR).profiler = profiler;
+}

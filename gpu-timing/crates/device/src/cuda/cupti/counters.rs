@@ -1,0 +1,156 @@
+//! Reads hardware counters with CUPTI's range profiler.
+//!
+//! Each kernel is a range of its own. A range that we opened and closed would include idle time, which makes every
+//! percentage of a peak too low. We replay the work ourselves, so that each pass has its reset and its flush.
+
+use std::ffi::CString;
+
+use base::{Result, bail};
+
+use super::api::{Cupti, Fault, cupti};
+use super::metrics::{Chip, Names, refusal};
+use super::parameters::{
+    Availability, DataInfo, DataInitialize, DataSize, Decode, Enable, Initialize, Object, SetConfig, Stop,
+};
+use super::session::Client;
+use crate::api::inspection::Counts;
+use crate::cuda::discover::Device;
+use crate::cuda::stream::Context;
+
+// Values of `CUpti_ProfilerRange` and `CUpti_ProfilerReplayMode`.
+const AUTO_RANGE: u32 = 1;
+const USER_REPLAY: u32 = 3;
+
+/// How to read a list of metrics on one device. It is slow to make, so it is kept from one state to the next.
+pub(in crate::cuda) struct Plan {
+    pub asked_for: Vec<String>,
+    chip: Chip,
+    names: Names,
+    config: Vec<u8>,
+}
+
+impl Plan {
+    pub fn new(context: &Context, metrics: &[String]) -> Result<Self> {
+        let cupti = cupti()?;
+        // SAFETY: the struct is the call's own.
+        within(context, || unsafe { cupti.cuptiProfilerInitialize(&mut Initialize::new()) })?;
+        let name = Chip::name_of(Device::of(context)?.ordinal())?;
+        let (mut asked, mut image) = (Availability { context: context.raw, ..Availability::new() }, Vec::new());
+        // SAFETY: the first call gives the image's size, and the second fills it.
+        within(context, || unsafe {
+            cupti.cuptiProfilerGetCounterAvailability(&mut asked)?;
+            image.resize(asked.image_bytes, 0);
+            asked.image = image.as_mut_ptr();
+            cupti.cuptiProfilerGetCounterAvailability(&mut asked)
+        })?;
+        let chip = Chip::new(cupti, &name, Some(&image))?;
+        let texts = metrics.iter().filter_map(|name| CString::new(name.as_str()).ok()).filter(|name| chip.has(name));
+        let names = Names { texts: texts.collect() };
+        Ok(Self { asked_for: metrics.to_vec(), config: chip.configure(&names)?, chip, names })
+    }
+}
+
+fn within(context: &Context, calls: impl FnOnce() -> Result<(), Fault>) -> Result<()> {
+    context.with(|_| Ok(calls()))?.map_err(refusal)
+}
+
+/// The device's counters are reserved for as long as this lives.
+pub(in crate::cuda) struct Reading<'a> {
+    cupti: &'static Cupti,
+    context: &'a Context,
+    plan: &'a Plan,
+    profiler: Object,
+    /// CUPTI keeps a pointer to this.
+    data: Vec<u8>,
+    is_in_pass: bool,
+    _session: Client,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(context: &'a Context, plan: &'a Plan, kernels: usize) -> Result<Self> {
+        let session = Client::new(0, |_| false, None)?;
+        if !session.is_alone() {
+            bail!("a profile is tracing this process, and their passes would spoil its times: finish it first");
+        }
+        let (cupti, mut enable) = (session.cupti, Enable { context: context.raw, ..Enable::new() });
+        // SAFETY: the context is valid. CUPTI may have been detached since the plan was made, so it is initialised again.
+        within(context, || unsafe {
+            cupti.cuptiProfilerInitialize(&mut Initialize::new())?;
+            cupti.cuptiRangeProfilerEnable(&mut enable)
+        })?;
+        let profiler = Object { object: enable.profiler, ..Object::new() };
+        let mut reading =
+            Self { cupti, context, plan, profiler, data: Vec::new(), is_in_pass: false, _session: session };
+        // One to spare, so that a kernel too many is seen.
+        within(context, || reading.configure(kernels + 1))?;
+        Ok(reading)
+    }
+
+    fn configure(&mut self, ranges: usize) -> Result<(), Fault> {
+        let (profiler, pointers) = (self.profiler.object, self.plan.names.pointers());
+        let (names, count, nodes) = (pointers.as_ptr(), pointers.len(), ranges as u32);
+        let mut size = DataSize { profiler, names, count, ranges, nodes, ..DataSize::new() };
+        // SAFETY: the data has the size that CUPTI asked for. It and the plan outlive the profiler.
+        unsafe {
+            self.cupti.cuptiRangeProfilerGetCounterDataSize(&mut size)?;
+            self.data = vec![0; size.data_bytes];
+            let (data, data_bytes) = (self.data.as_mut_ptr(), self.data.len());
+            let mut image = DataInitialize { profiler, data, data_bytes, ..DataInitialize::new() };
+            self.cupti.cuptiRangeProfilerCounterDataImageInitialize(&mut image)?;
+            self.cupti.cuptiRangeProfilerSetConfig(&mut SetConfig {
+                profiler,
+                config_bytes: self.plan.config.len(),
+                config: self.plan.config.as_ptr(),
+                data_bytes,
+                data,
+                range_kind: AUTO_RANGE,
+                replay: USER_REPLAY,
+                ranges,
+                levels: 1,
+                least_level: 1,
+                level: 1,
+                ..SetConfig::new()
+            })
+        }
+    }
+
+    pub fn begin_pass(&mut self) -> Result<()> {
+        // SAFETY: the profiler is configured.
+        within(self.context, || unsafe { self.cupti.cuptiRangeProfilerStart(&mut self.profiler) })?;
+        self.is_in_pass = true;
+        Ok(())
+    }
+
+    /// Whether that was the last.
+    pub fn end_pass(&mut self) -> Result<bool> {
+        self.is_in_pass = false;
+        let mut stop = Stop { profiler: self.profiler.object, ..Stop::new() };
+        // SAFETY: a pass has begun.
+        within(self.context, || unsafe { self.cupti.cuptiRangeProfilerStop(&mut stop) })?;
+        Ok(stop.is_done != 0)
+    }
+
+    pub fn finish(self) -> Result<Counts> {
+        let mut decode = Decode { profiler: self.profiler.object, ..Decode::new() };
+        let mut info = DataInfo { data: self.data.as_ptr(), data_bytes: self.data.len(), ..DataInfo::new() };
+        // SAFETY: all passes have ended, and the data is the profiler's.
+        within(self.context, || unsafe {
+            self.cupti.cuptiRangeProfilerDecodeData(&mut decode)?;
+            self.cupti.cuptiRangeProfilerGetCounterDataInfo(&mut info)
+        })?;
+        if decode.dropped > 0 {
+            bail!("the work launched more kernels while they were read than it did before");
+        }
+        (0..info.ranges).map(|range| self.plan.chip.evaluate(&self.plan.names, &self.data, range)).collect()
+    }
+}
+
+impl Drop for Reading<'_> {
+    fn drop(&mut self) {
+        if self.is_in_pass {
+            let _ = self.end_pass();
+        }
+        // SAFETY: the profiler is ours, and in no pass.
+        let _ = within(self.context, || unsafe { self.cupti.cuptiRangeProfilerDisable(&mut self.profiler) });
+    }
+}

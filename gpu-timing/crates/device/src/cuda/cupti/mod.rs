@@ -1,0 +1,17 @@
+//! CUPTI's activity records and counters, which are what NVIDIA's profilers show.
+//!
+//! CUPTI allows a process one subscriber and one pair of buffer callbacks. The [`session`] holds them, and shares them
+//! among its clients: benchmarks' samples, regions' launches, and the facts and counters of kernels.
+
+mod api;
+mod buffers;
+pub(super) mod counters;
+pub(super) mod kernels;
+pub(super) mod launches;
+pub(super) mod metrics;
+pub(super) mod neighbour;
+mod parameters;
+mod records;
+pub(super) mod samples;
+mod session;
+mod version;

@@ -1,0 +1,47 @@
+//! The CUDA backend.
+
+pub mod borrowed;
+mod compile;
+mod cupti;
+mod discover;
+mod driver;
+mod empty_kernel;
+mod flush;
+mod gate;
+mod graph;
+mod handle;
+mod inspect;
+mod library;
+mod link;
+mod nvml;
+mod nvrtc;
+mod nvtx;
+mod occupancy;
+mod persisting;
+mod queue;
+mod sampler;
+mod shelf;
+mod spacer;
+mod strays;
+mod stream;
+mod timebase;
+mod timer;
+mod toolkit;
+mod tools;
+mod watchdog;
+
+pub(crate) use self::discover::{discover, info_by_uuid};
+pub use self::handle::Cuda;
+use crate::api::{Entry, HasKind, command};
+
+const NAME: &str = "cuda";
+
+pub(crate) const ENTRY: Entry = Entry {
+    is_open_here: driver::has_primary_context,
+    kind_of: |error| error.downcast_ref().map(cudarc::driver::DriverError::error_kind),
+    take: command::take::<Cuda, handle::Launched>,
+    annotator: || Some(nvtx::Tool::attached()?),
+    tracer: if cfg!(feature = "regions") { Some(cupti::launches::CUPTI_TRACER) } else { None },
+    list_metrics: if cfg!(feature = "sampling") { Some(cupti::metrics::list) } else { None },
+    ..Entry::new(NAME, discover)
+};

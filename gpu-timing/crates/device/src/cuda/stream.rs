@@ -1,0 +1,179 @@
+//! Streams and events, used without disturbing the application's own use of CUDA.
+//!
+//! These bypass cudarc's safe calls, which switch the thread's context and swallow saved errors.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base::{Result, bail};
+use cudarc::driver::{CudaContext, CudaStream};
+
+use super::driver::{Driver, Fault, NOT_READY, driver};
+use super::library::{Handle, MISSING};
+use crate::api::Mark;
+
+const IMPLICIT_CAPTURE: i32 = 906;
+pub(super) const RELAXED_CAPTURE: i32 = 2;
+
+/// A context that stays valid: `owner` keeps it, or whoever lent the raw handle does.
+#[derive(Clone)]
+pub(super) struct Context {
+    pub raw: Handle,
+    pub owner: Option<Arc<CudaContext>>,
+}
+
+impl Context {
+    /// Makes driver calls with this context current, and puts the thread's own back afterwards.
+    pub fn with<T>(&self, calls: impl FnOnce(&Driver) -> Result<T, Fault>) -> Result<T> {
+        let driver = driver()?;
+        let mut current = Handle::NULL;
+        // SAFETY: the context is valid, and a push is always followed by its pop.
+        unsafe {
+            driver.cuCtxGetCurrent(&mut current)?;
+            let is_foreign = current != self.raw;
+            if is_foreign {
+                driver.cuCtxPushCurrent_v2(self.raw)?;
+            }
+            let result = calls(driver);
+            if is_foreign {
+                driver.cuCtxPopCurrent_v2(&mut current)?;
+            }
+            Ok(result?)
+        }
+    }
+
+    /// Like [`Context::with`], for calls that would otherwise break another thread's graph capture.
+    pub fn beside_captures<T>(&self, calls: impl FnOnce(&Driver) -> Result<T, Fault>) -> Result<T> {
+        // SAFETY: the second exchange restores the thread's mode.
+        self.with(|driver| unsafe {
+            let mut mode = RELAXED_CAPTURE;
+            driver.cuThreadExchangeStreamCaptureMode(&mut mode)?;
+            let result = calls(driver);
+            driver.cuThreadExchangeStreamCaptureMode(&mut mode)?;
+            result
+        })
+    }
+}
+
+/// A stream that stays valid, on the same terms as its [`Context`].
+#[derive(Clone)]
+pub(super) struct Stream {
+    pub raw: Handle,
+    pub context: Context,
+    pub _owner: Option<Arc<dyn Send + Sync>>,
+}
+
+impl Stream {
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the stream is valid.
+        self.context.with(|driver| unsafe { driver.cuStreamSynchronize(self.raw) })
+    }
+
+    /// Records `event`, unless it would become part of a graph.
+    pub fn record_outside_capture(&self, event: &Event) -> Result<()> {
+        let mut status = 0;
+        // SAFETY: both handles are valid.
+        self.context.with(|driver| unsafe {
+            match driver.cuStreamIsCapturing(self.raw, &mut status) {
+                // The legacy stream, while a stream that it would wait for is being captured.
+                Err(fault) if fault.status == IMPLICIT_CAPTURE => status = 1,
+                Ok(()) if status == 0 => driver.cuEventRecord(event.raw, self.raw)?,
+                asked => asked?,
+            }
+            Ok(())
+        })?;
+        if status != 0 {
+            bail!("the stream is being captured into a graph, so nothing runs on it: time the graph's launch");
+        }
+        Ok(())
+    }
+}
+
+/// An event with timing.
+pub(super) struct Event {
+    pub raw: Handle,
+    context: Context,
+}
+
+impl Event {
+    pub fn new(context: &Context) -> Result<Self> {
+        let mut raw = Handle::NULL;
+        // SAFETY: no flags means timing on.
+        context.with(|driver| unsafe { driver.cuEventCreate(&mut raw, 0) })?;
+        Ok(Self { raw, context: context.clone() })
+    }
+
+    pub fn record(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: both handles are valid.
+        self.context.with(|driver| unsafe { driver.cuEventRecord(self.raw, stream.raw) })
+    }
+
+    pub fn seconds_since(&self, earlier: &Self) -> Result<f64> {
+        Ok(self.context.beside_captures(|driver| self.ns_since(driver, earlier))? as f64 / 1e9)
+    }
+
+    fn ns_since(&self, driver: &Driver, other: &Self) -> Result<i64, Fault> {
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are valid.
+        unsafe {
+            match driver.cuEventElapsedTime_v2(&mut milliseconds, other.raw, self.raw) {
+                // Drivers before 12.8 have only the first version, which is far slower to call.
+                Err(fault) if fault.status == MISSING => {
+                    driver.cuEventElapsedTime(&mut milliseconds, other.raw, self.raw)
+                }
+                read => read,
+            }
+        }?;
+        // The timer counts whole nanoseconds, so rounding to them only removes the `f32`'s error.
+        Ok((f64::from(milliseconds) * 1e6).round() as i64)
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours. The driver frees a pending one when it completes.
+        let _ = self.context.with(|driver| unsafe { driver.cuEventDestroy_v2(self.raw) });
+    }
+}
+
+impl Mark for Event {
+    fn is_reached(&self) -> Result<bool> {
+        // SAFETY: the event is valid.
+        self.context.beside_captures(|driver| match unsafe { driver.cuEventQuery(self.raw) } {
+            Err(fault) if fault.status == NOT_READY => Ok(false),
+            result => result.map(|()| true),
+        })
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event is valid.
+        self.context.beside_captures(|driver| unsafe { driver.cuEventSynchronize(self.raw) })
+    }
+
+    fn since(&self, earlier: &dyn Mark) -> Result<Duration> {
+        match Duration::try_from_secs_f64(self.seconds_since(earlier.downcast()?)?) {
+            Ok(time) => Ok(time),
+            Err(_) => bail!("the driver's timestamps run backward"),
+        }
+    }
+
+    fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
+        match self.ns_since(driver()?, other.downcast()?) {
+            Ok(ns) => Ok(Some(ns)),
+            Err(fault) if fault.status == NOT_READY => Ok(None),
+            Err(fault) => Err(fault.into()),
+        }
+    }
+
+    fn is_reusable(&self) -> bool {
+        true
+    }
+}
+
+impl From<&Arc<CudaStream>> for Stream {
+    fn from(stream: &Arc<CudaStream>) -> Self {
+        let context = stream.context();
+        let context = Context { raw: Handle(context.cu_ctx().cast()), owner: Some(context.clone()) };
+        Self { raw: Handle(stream.cu_stream().cast()), context, _owner: Some(stream.clone()) }
+    }
+}

@@ -1,0 +1,190 @@
+//! Samples on an OpenCL queue: the commands' own timestamps, or markers around work that has none.
+
+use std::time::Duration;
+
+use base::timer_model::{ProcessNoise, TimerModel};
+use base::{Cache, DeviceKind, Result, bail, lock};
+use opencl3::event::Event;
+
+use super::calls::failed;
+use super::command::{Command, Retain};
+use super::event::between;
+use super::queue::OpenClQueue;
+use super::tools::Tools;
+use crate::api::Mark;
+use crate::api::abilities::Abilities;
+use crate::api::command::Returned;
+use crate::api::inspection::{Compilations, CompiledKernel};
+use crate::api::sampler::{Caveat, Clock, HostClock, Round, Sampler, Traits};
+
+enum Sample {
+    Commands(Vec<Command>),
+    Markers(Event, Event),
+}
+
+pub(super) struct OpenClSampler<'a> {
+    target: &'a OpenClQueue,
+    shelf: &'a super::shelf::Shelf,
+    tools: Option<Box<Tools>>,
+    kind: DeviceKind,
+    out_of_order: bool,
+    /// The gate. A user event would hold work just as well, but releasing a buffer while one is
+    /// pending is undefined behaviour.
+    delay: Option<Event>,
+    start_marker: Option<Event>,
+    samples: Vec<Sample>,
+    /// The last command of the latest sample. It is kept so that no new command can get its handle.
+    latest: Option<Command>,
+}
+
+impl<'a> OpenClSampler<'a> {
+    pub fn new(target: &'a OpenClQueue, shelf: &'a super::shelf::Shelf) -> Result<Self> {
+        let (out_of_order, kind) = (target.is_out_of_order()?, target.device()?.kind);
+        let shelved = lock(shelf).take();
+        let tools = match shelved {
+            Some(tools) => tools,
+            None => Box::new(Tools::new(target)?),
+        };
+        Ok(Self {
+            target,
+            shelf,
+            tools: Some(tools),
+            kind,
+            out_of_order,
+            delay: None,
+            start_marker: None,
+            samples: Vec::new(),
+            latest: None,
+        })
+    }
+
+    fn tools(&self) -> &Tools {
+        self.tools.as_ref().expect("the tools are only given back on drop")
+    }
+
+    /// On an out-of-order queue, adds a barrier so that later commands wait for earlier ones.
+    fn order(&self) -> Result<()> {
+        if self.out_of_order {
+            // SAFETY: the wait list is empty.
+            unsafe { self.target.queue.enqueue_barrier_with_wait_list(&[]) }
+                .map_err(failed("clEnqueueBarrierWithWaitList"))?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for OpenClSampler<'_> {
+    fn drop(&mut self) {
+        *lock(self.shelf) = self.tools.take();
+    }
+}
+
+impl Sample {
+    fn time(&self) -> Result<Duration> {
+        match self {
+            Self::Markers(start, stop) => stop.since(start),
+            Self::Commands(commands) => {
+                let (mut first, mut last) = (u64::MAX, 0);
+                for command in commands {
+                    let (start, complete) = command.span_ns()?;
+                    (first, last) = (first.min(start), last.max(complete));
+                }
+                between(first, last)
+            }
+        }
+    }
+}
+
+impl HostClock for OpenClSampler<'_> {}
+
+impl Abilities for OpenClSampler<'_> {
+    fn compilations(&mut self) -> Option<&mut dyn Compilations> {
+        Some(self)
+    }
+}
+
+impl Compilations for OpenClSampler<'_> {
+    fn compiled_kernels(&mut self) -> Result<Vec<CompiledKernel>> {
+        super::kernels::compiled_for(
+            self.target.queue.context().map_err(failed("clGetCommandQueueInfo"))?,
+            self.target.raw_device()?.id(),
+        )
+    }
+}
+
+impl Sampler for OpenClSampler<'_> {
+    fn traits(&self) -> Traits {
+        let timer = TimerModel::exact(self.tools().tick_s, ProcessNoise::guess(self.kind));
+        // The delay kernel cannot be ended early, so any slack lengthens every round. Keep it small.
+        Traits { clock: Clock::Commands, timer, gate_slack: Duration::from_micros(500) }
+    }
+
+    fn caveat(&self) -> Option<Caveat> {
+        self.tools().caution.clone().map(Caveat::Timestamps)
+    }
+
+    fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
+        self.delay = gate.map(|time| self.tools().delay(&self.target.queue, time)).transpose()?;
+        self.order()
+    }
+
+    fn gate_lapsed(&mut self) -> bool {
+        self.delay.as_ref().is_some_and(|delay| delay.is_reached() != Ok(false))
+    }
+
+    fn flush(&mut self, cache: Cache) -> Result<()> {
+        if let Some(tools) = &mut self.tools {
+            tools.flush(&self.target.queue, cache)?;
+        }
+        self.order()
+    }
+
+    fn start(&mut self, has_commands: bool) -> Result<()> {
+        self.start_marker = if has_commands { None } else { Some(self.target.marker()?) };
+        self.order()
+    }
+
+    fn stop(&mut self, commands: Vec<Returned>) -> Result<()> {
+        let commands = commands.into_iter().map(Returned::downcast).collect::<Result<Vec<Command>>>()?;
+        for command in &commands {
+            if command.0.command_queue().map_err(failed("clGetEventInfo"))? != self.target.queue.get() {
+                bail!(
+                    "the work went to another queue than the one being timed: enqueue it on the device's \
+                     `queue()`, or call `bench.on(&queue)` first"
+                );
+            }
+            if self.latest.as_ref().is_some_and(|latest| latest.0.get() == command.0.get()) {
+                bail!(
+                    "the work returned the same event from two calls: return the events of the commands that it queues"
+                );
+            }
+        }
+        self.latest = commands.last().map(Retain::retained).transpose()?;
+        self.samples.push(match self.start_marker.take() {
+            _ if !commands.is_empty() => Sample::Commands(commands),
+            Some(start) => Sample::Markers(start, self.target.marker()?),
+            None => bail!("the work returned events from some calls and none from others: return them every time"),
+        });
+        self.order()
+    }
+
+    fn end(&mut self) -> Result<Round> {
+        self.finish()?;
+        let times = self.samples.drain(..).map(|sample| Ok(sample.time()?.as_secs_f64()));
+        Ok(Round { times_s: times.collect::<Result<_>>()?, ..Round::default() })
+    }
+
+    fn abandon(&mut self) {
+        // Commands still queued may use memory that the caller is about to free.
+        let _ = self.finish();
+        self.samples.clear();
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.target.queue.finish().map_err(failed("clFinish"))
+    }
+
+    fn launch_empty(&mut self) -> Result<()> {
+        self.tools().delay(&self.target.queue, Duration::ZERO).map(drop)
+    }
+}

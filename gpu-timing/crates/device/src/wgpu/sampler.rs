@@ -1,0 +1,318 @@
+//! Samples on a wgpu queue: a timestamp in a command buffer before the work's, and another after them.
+//!
+//! Work that returns its command buffers needs no gate, since each sample is one submission, after the work's writes.
+//! Work that submits for itself is held back by a shader that takes a known time.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use base::timer_model::{ProcessNoise, TimerModel};
+use base::{Cache, DeviceKind, Result, bail};
+
+use super::calibration::{self, Calibration};
+use super::flush::Flusher;
+use super::gpu::{Gpu, get_or_make};
+use super::link::{Link, Scopes};
+use super::marks::Stamp;
+use super::tools::Tools;
+use super::wgpu;
+use crate::api::abilities::{Abilities, Direction, Launches, Submission};
+use crate::api::command::Returned;
+use crate::api::sampler::{Caveat, Clock, HostClock, Round, Sampler, Traits};
+
+/// The timer's blur and resolution, as shares of what it reads for a dispatch that does nothing. On Hopper that is
+/// about twice what CUDA's events read, so the shares are half of theirs.
+const BLUR: f64 = 0.05;
+const RESOLUTION: f64 = 0.01;
+/// The host sees that a submission has ended no more finely than this.
+const HOST_TICK_S: f64 = 1e-6;
+
+const NO_TIMESTAMPS: &str = "Timed by the host's clock, since the device has no timestamps. Each time includes recording \
+    the work and the wait for it.";
+
+enum Edge {
+    Device(Stamp),
+    Host(Instant),
+}
+
+pub(super) struct WgpuSampler<'a> {
+    gpu: &'a Arc<Gpu>,
+    link: &'a Link,
+    tools: &'a Tools,
+    /// `None` on a device with no timestamps.
+    calibration: Option<Calibration>,
+    was_current: Weak<Gpu>,
+    /// The handler of a device that is the user's own might let invalid work be timed.
+    scopes: Option<Scopes>,
+    /// What is to be submitted next, and then the encoder that our commands are going to.
+    recorded: Vec<wgpu::CommandBuffer>,
+    encoder: Option<wgpu::CommandEncoder>,
+    /// Whether the sample is submitted as a whole, at its end.
+    is_whole: bool,
+    /// Whether work that is submitted so has made a submission too, in this round.
+    has_strays: bool,
+    /// What our next submission will return if the work makes none before it. A sample behind a gate is not checked.
+    undisturbed: Option<u64>,
+    was_idle: bool,
+    /// How long the round is to be held back, until the delay has been submitted.
+    gate: Option<Duration>,
+    delay_has_ended: Option<Arc<AtomicBool>>,
+    /// Starts and stops in turn.
+    edges: Vec<Edge>,
+}
+
+impl<'a> WgpuSampler<'a> {
+    pub fn new(gpu: &'a Arc<Gpu>) -> Result<Self> {
+        Ok(Self {
+            gpu,
+            link: &gpu.link,
+            tools: gpu.tools()?,
+            calibration: None,
+            was_current: Gpu::make_current(Arc::downgrade(gpu)),
+            scopes: Some(Scopes::push(&gpu.link.device)),
+            recorded: Vec::new(),
+            encoder: None,
+            is_whole: false,
+            has_strays: false,
+            undisturbed: None,
+            was_idle: false,
+            gate: None,
+            delay_has_ended: None,
+            edges: Vec::new(),
+        })
+    }
+
+    fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
+        self.encoder.get_or_insert_with(|| self.link.encoder())
+    }
+
+    fn close_encoder(&mut self) {
+        self.recorded.extend(self.encoder.take().map(wgpu::CommandEncoder::finish));
+    }
+
+    fn add(&mut self, commands: Vec<Returned>) -> Result<()> {
+        self.close_encoder();
+        commands.into_iter().try_for_each(|command| command.downcast().map(|buffer| self.recorded.push(buffer)))
+    }
+
+    /// Returns whether it is known that the work has submitted nothing since [`watch`](Self::watch).
+    fn send(&mut self) -> bool {
+        self.close_encoder();
+        self.undisturbed.take() == Some(self.link.submit(self.recorded.drain(..)))
+    }
+
+    /// Takes the first error since the last time.
+    fn check(&mut self) -> Result<()> {
+        self.scopes.take().into_iter().for_each(|scopes| self.link.keep_error_of(scopes));
+        self.scopes = Some(Scopes::push(&self.link.device));
+        self.link.check()
+    }
+
+    fn watch(&mut self) {
+        self.undisturbed = Some(self.link.submit([]).wrapping_add(1));
+    }
+
+    /// Puts the gate's delay before all that has been recorded.
+    fn hold_back(&mut self, time: Duration, calibration: Calibration) {
+        let (mut encoder, has_ended) = (self.link.encoder(), Arc::new(AtomicBool::new(false)));
+        self.tools.delay(&mut encoder, (time.as_secs_f64() / calibration.delay_s).ceil() as usize);
+        self.delay_has_ended = Some(has_ended.clone());
+        encoder.on_submitted_work_done(move || has_ended.store(true, Ordering::Relaxed));
+        self.link.submit([encoder.finish()]);
+    }
+}
+
+impl Drop for WgpuSampler<'_> {
+    fn drop(&mut self) {
+        self.scopes.take().into_iter().for_each(|scopes| self.link.keep_error_of(scopes));
+        Gpu::make_current(std::mem::take(&mut self.was_current));
+    }
+}
+
+impl HostClock for WgpuSampler<'_> {}
+
+impl Sampler for WgpuSampler<'_> {
+    fn calibrate(&mut self) -> Result<()> {
+        // An error of the set-up's is no fault of the timer's.
+        self.link.check()?;
+        let has_timestamps = self.link.device.features().contains(wgpu::Features::TIMESTAMP_QUERY);
+        self.calibration = has_timestamps.then(|| self.gpu.calibrated()).transpose()?;
+        Ok(())
+    }
+
+    fn traits(&self) -> Traits {
+        let (noise, gate_slack) = (ProcessNoise::guess(self.gpu.info().kind), Duration::from_micros(500));
+        let Some(Calibration { tick_s, kernel_s, sample_s, .. }) = self.calibration else {
+            return Traits { clock: Clock::Host, timer: TimerModel::exact(HOST_TICK_S, noise), gate_slack };
+        };
+        let timer = TimerModel {
+            blur_s: (BLUR * sample_s).max(tick_s),
+            resolution_s: RESOLUTION * sample_s,
+            overhead_s: sample_s - kernel_s,
+            round_depth: 8,
+            ..TimerModel::exact(tick_s, ProcessNoise { floor_s: noise.floor_s.max(tick_s / 2.0), ..noise })
+        };
+        Traits { clock: Clock::Events, timer, gate_slack }
+    }
+
+    fn caveat(&self) -> Option<Caveat> {
+        self.calibration.is_none().then(|| Caveat::Timestamps(NO_TIMESTAMPS.into()))
+    }
+
+    fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
+        (self.gate, self.delay_has_ended, self.has_strays) = (gate, None, false);
+        Ok(())
+    }
+
+    fn gate_lapsed(&mut self) -> bool {
+        self.delay_has_ended.as_ref().is_some_and(|ended| self.link.poll().is_err() || ended.load(Ordering::Relaxed))
+    }
+
+    fn flush(&mut self, cache: Cache) -> Result<()> {
+        if cache != Cache::Warm {
+            let (gpu, tools) = (self.gpu, self.tools);
+            get_or_make(&gpu.flusher, || Flusher::new(&gpu.link, tools, gpu.info()))?.flush(
+                self.encoder(),
+                tools,
+                cache,
+            );
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, has_commands: bool) -> Result<()> {
+        let Some(calibration) = self.calibration else {
+            self.finish()?;
+            self.watch();
+            self.edges.push(Edge::Host(Instant::now()));
+            return Ok(());
+        };
+        let (stamps, tools) = (self.gpu.stamps()?, self.tools);
+        let stamp = calibration::start_sample(stamps, tools, self.encoder())?;
+        self.edges.push(Edge::Device(stamp));
+        if !has_commands {
+            self.gate.take().into_iter().for_each(|time| self.hold_back(time, calibration));
+            self.send();
+            if self.delay_has_ended.is_none() {
+                self.watch();
+            }
+        } else {
+            self.is_whole = true;
+            self.watch();
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self, commands: Vec<Returned>) -> Result<()> {
+        self.was_idle = commands.is_empty();
+        self.add(commands)?;
+        let stamps = self.calibration.map(|_| self.gpu.stamps()).transpose()?;
+        let stamp = stamps.map(|stamps| Stamp::write(stamps, self.encoder())).transpose()?;
+        let is_undisturbed = self.send();
+        match std::mem::take(&mut self.is_whole) {
+            true => self.has_strays |= !is_undisturbed,
+            false => self.was_idle &= is_undisturbed,
+        }
+        self.edges.push(match stamp {
+            Some(stamp) => Edge::Device(stamp.of_own_encoder()),
+            None => self.link.wait().map(|()| Edge::Host(Instant::now()))?,
+        });
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<Round> {
+        self.finish()?;
+        if self.has_strays {
+            bail!(
+                "the work returns command buffers and also submits some, or another thread does, and those would not \
+                 be in the time: return them all, or submit them all"
+            );
+        }
+        let span_s = |pair: &[Edge]| match pair {
+            [Edge::Device(start), Edge::Device(stop)] => stop.seconds_since(start),
+            [Edge::Host(start), Edge::Host(stop)] => Ok((*stop - *start).as_secs_f64()),
+            _ => bail!("a sample was left open"),
+        };
+        Ok(Round {
+            times_s: std::mem::take(&mut self.edges).chunks(2).map(span_s).collect::<Result<_>>()?,
+            ..Round::default()
+        })
+    }
+
+    fn abandon(&mut self) {
+        (self.recorded, self.encoder, self.edges, self.is_whole, self.undisturbed) = Default::default();
+        // The round has an error already, and must leave none for other work.
+        let _ = self.check();
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        if self.encoder.is_some() || !self.recorded.is_empty() {
+            self.send();
+        }
+        let waited = self.link.wait();
+        self.check().and(waited)
+    }
+
+    fn launch_empty(&mut self) -> Result<()> {
+        // In a command buffer of its own, as the work is.
+        self.close_encoder();
+        let tools = self.tools;
+        tools.empty(self.encoder(), None);
+        self.close_encoder();
+        if !self.is_whole {
+            self.send();
+        }
+        Ok(())
+    }
+}
+
+impl Abilities for WgpuSampler<'_> {
+    fn launches(&mut self) -> Option<&mut dyn Launches> {
+        Some(self)
+    }
+
+    fn submission(&mut self) -> Option<&mut dyn Submission> {
+        Some(self)
+    }
+}
+
+impl Launches for WgpuSampler<'_> {
+    fn empty_kernel_s(&mut self) -> Result<f64> {
+        Ok(self.gpu.calibrated()?.kernel_s)
+    }
+
+    fn most_overhead_s(&self) -> Option<f64> {
+        (self.gpu.info().kind == DeviceKind::Cpu).then(|| self.traits().timer.overhead_s)
+    }
+
+    fn has_wandering_overhead(&self) -> bool {
+        self.gpu.info().kind != DeviceKind::Cpu
+    }
+
+    fn launch_bulky(&mut self) -> Result<()> {
+        bail!("wgpu has no launches with large arguments")
+    }
+
+    fn copy_a_little(&mut self, _: Direction) -> Result<()> {
+        bail!("wgpu has no copy engines")
+    }
+}
+
+impl Submission for WgpuSampler<'_> {
+    fn submit(&mut self, commands: Vec<Returned>) -> Result<()> {
+        if !commands.is_empty() {
+            self.add(commands)?;
+            self.send();
+        }
+        Ok(())
+    }
+
+    fn submit_writes(&mut self) {
+        self.send();
+    }
+
+    fn was_idle(&self) -> bool {
+        self.was_idle
+    }
+}

@@ -1,0 +1,237 @@
+//! Writes timestamps, and reads them back.
+//!
+//! Timestamps that are resolved in the submission that writes them can read as zero. So they are resolved later, in a
+//! submission of our own, once wgpu has called back that theirs is complete.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use base::{Error, Result, error, lock};
+
+use super::link::Link;
+use super::pool::{Places, Pool, Reading};
+use super::wgpu;
+use crate::api::callbacks;
+
+const BATCH_BYTES: u64 = 64 << 10;
+/// A resolve is a submission, so regions make one only this often, or once this many spans are complete.
+const BETWEEN_BATCHES: Duration = Duration::from_millis(25);
+const FULL_BATCH: usize = 2048;
+/// Another thread's poll may have taken a submission's callbacks, and not yet have run them.
+const CALLBACK_DELAY: Duration = Duration::from_millis(100);
+/// A wait gives up after this many rounds, each of a millisecond once the first few hundred have not been enough.
+const WAITS: [usize; 2] = [256, 4096];
+/// A span is given up once this many that were recorded after it have run, since those are read only after it.
+const MOST_OVERTAKING: u64 = 4096;
+
+pub(super) struct Stamps {
+    link: Arc<Link>,
+    pub period_ns: f64,
+    /// Where timestamps are only at passes' boundaries, a shader that does nothing. Apple's GPUs give an empty pass none.
+    filler: Option<wgpu::ComputePipeline>,
+    pool: Mutex<Pool>,
+    complete: Sender<Places>,
+    /// The highest [`Reading::number`] that is known to have run.
+    latest_complete: AtomicU64,
+    reader: Mutex<Reader>,
+    /// When a wait last found a timestamp that had not been submitted.
+    last_miss: Mutex<Option<Instant>>,
+}
+
+struct Reader {
+    complete: Receiver<Places>,
+    waiting: Vec<Places>,
+    /// One to resolve into, and one to map.
+    buffers: [wgpu::Buffer; 2],
+    batch: Option<Batch>,
+    last_poll: Instant,
+}
+
+/// Places that are on their way to the host, each with its offset in the buffer.
+struct Batch {
+    places: Vec<(Places, u64)>,
+    mapped: Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>,
+}
+
+impl Stamps {
+    pub fn new(link: Arc<Link>) -> Result<Self> {
+        use wgpu::BufferUsages as Usage;
+        let features = link.device.features();
+        if !features.contains(wgpu::Features::TIMESTAMP_QUERY) {
+            return Err(error!("the device has no timestamps: request `features(&adapter)`, if its adapter has any"));
+        }
+        let (buffers, filler) = link.scoped(|device| {
+            let usages = [Usage::QUERY_RESOLVE | Usage::COPY_SRC, Usage::MAP_READ | Usage::COPY_DST];
+            let needs_filler = !features.contains(wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
+            let filler = needs_filler.then(|| super::tools::pipeline(device, "empty", &[]));
+            (usages.map(|usage| super::tools::buffer(device, BATCH_BYTES, usage)), filler)
+        })?;
+        let (sender, complete) = mpsc::channel();
+        let reader = Reader { complete, waiting: Vec::new(), buffers, batch: None, last_poll: Instant::now() };
+        Ok(Self {
+            period_ns: link.queue.get_timestamp_period().into(),
+            link,
+            filler,
+            pool: Mutex::default(),
+            complete: sender,
+            latest_complete: AtomicU64::new(0),
+            reader: Mutex::new(reader),
+            last_miss: Mutex::default(),
+        })
+    }
+
+    pub fn take(self: &Arc<Self>, count: u32) -> Result<Places> {
+        // Places are free only once they are read, and a timer may be started again and again with no reading.
+        if lock(&self.pool).is_low() {
+            self.advance(false);
+        }
+        lock(&self.pool).take(&self.link, count)
+    }
+
+    /// Writes the timestamp at `offset` among `places`, once the encoder's commands so far have run.
+    pub fn write(&self, encoder: &mut wgpu::CommandEncoder, places: &Places, offset: u32) {
+        match &self.filler {
+            Some(filler) => super::tools::dispatch(encoder, filler, &[], 1, Some(places.at_end_of_pass(offset))),
+            None => encoder.write_timestamp(&places.set.queries, places.first + offset),
+        }
+    }
+
+    /// Has `places` read once `encoder` has been submitted and has run.
+    pub fn read_after(&self, encoder: &wgpu::CommandEncoder, places: Places) {
+        let complete = self.complete.clone();
+        encoder.on_submitted_work_done(move || {
+            places.reading.is_submitted.store(true, Ordering::Relaxed);
+            let _ = complete.send(places);
+        });
+    }
+
+    /// Moves timestamps a step nearer to the host. It never waits, and unless it `is_urgent` it seldom does anything.
+    pub fn advance(self: &Arc<Self>, is_urgent: bool) {
+        // Another thread is at it.
+        let Ok(mut reader) = self.reader.try_lock() else { return };
+        reader.receive(&self.latest_complete);
+        let is_full = reader.batch.is_none() && reader.waiting.len() >= FULL_BATCH;
+        // A callback that panicked during a panic would abort the process.
+        if (is_urgent || is_full || reader.last_poll.elapsed() >= BETWEEN_BATCHES) && !std::thread::panicking() {
+            reader.last_poll = Instant::now();
+            drop(reader);
+            let this = self.clone();
+            callbacks::when_free(move || this.fetch());
+        }
+    }
+
+    /// Polls, and sends the next batch on its way. Both run the user's callbacks, so no lock is held for them.
+    fn fetch(&self) {
+        let polled = self.link.poll();
+        let mut reader = lock(&self.reader);
+        reader.receive(&self.latest_complete);
+        if let Err(cause) = polled {
+            return reader.fail(&cause);
+        }
+        if reader.batch.is_none() && !reader.waiting.is_empty() {
+            // A failure leaves the buffer unmapped, which fails the batch.
+            let _ = self.link.scoped(|_| {
+                let resolve = reader.resolve(&self.link);
+                drop(reader);
+                self.link.submit_aside(resolve);
+            });
+        }
+    }
+
+    /// Whether `reading` has not run, and should no longer be expected to.
+    pub fn missing(&self, reading: &Reading) -> Option<Error> {
+        if reading.is_submitted.load(Ordering::Relaxed) {
+            None
+        } else if self.latest_complete.load(Ordering::Relaxed) > reading.number + MOST_OVERTAKING {
+            Some(error!("{} when {MOST_OVERTAKING} later spans had run", not_submitted()))
+        } else {
+            reading.was_missed.load(Ordering::Relaxed).then(not_submitted)
+        }
+    }
+
+    /// Waits for all that has been submitted, and then for `reading`, unless it is not among that.
+    pub fn wait_for(&self, reading: &Reading) -> Result<[u64; 2]> {
+        let mut first_waited = None;
+        for round in 0..WAITS[1] {
+            if let Some(ticks) = reading.ticks.get() {
+                return ticks.clone();
+            }
+            self.link.wait()?;
+            self.fetch();
+            let is_unheard_of = !reading.is_submitted.load(Ordering::Relaxed) && reading.ticks.get().is_none();
+            if is_unheard_of {
+                let last_miss = &mut *lock(&self.last_miss);
+                let is_usual = last_miss.is_some_and(|last| last.elapsed() < CALLBACK_DELAY);
+                if is_usual || first_waited.get_or_insert_with(Instant::now).elapsed() > CALLBACK_DELAY {
+                    *last_miss = Some(Instant::now());
+                    reading.was_missed.store(true, Ordering::Relaxed);
+                    return Err(not_submitted());
+                }
+            }
+            if is_unheard_of || round >= WAITS[0] {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+        let cause = error!("the timestamps were not handed over: a wgpu callback is waiting for them, or has panicked");
+        reading.ticks.get_or_init(|| Err(cause)).clone()
+    }
+}
+
+fn not_submitted() -> Error {
+    error!("the encoder had not been submitted")
+}
+
+impl Reader {
+    /// Takes the places whose submissions are complete, and the batch if it has arrived.
+    fn receive(&mut self, latest_complete: &AtomicU64) {
+        for places in self.complete.try_iter() {
+            latest_complete.fetch_max(places.reading.number, Ordering::Relaxed);
+            self.waiting.push(places);
+        }
+        let Some(Batch { places, mapped }) = self.batch.take_if(|batch| batch.mapped.get().is_some()) else { return };
+        let host = &self.buffers[1];
+        let Some(bytes) =
+            mapped.get().and_then(|mapped| mapped.as_ref().ok()).and_then(|()| host.get_mapped_range(..).ok())
+        else {
+            let cause = error!(Driver, "the timestamps could not be read back, so the device may be lost");
+            return places.iter().for_each(|(places, _)| places.fail(&cause));
+        };
+        for (places, offset) in places {
+            let words = bytes[offset as usize..].as_chunks().0;
+            places.fill(words[..places.count as usize].iter().copied().map(u64::from_le_bytes));
+        }
+        drop(bytes);
+        host.unmap();
+    }
+
+    fn fail(&mut self, cause: &Error) {
+        let batch = self.batch.take().into_iter().flat_map(|batch| batch.places).map(|(places, _)| places);
+        batch.chain(self.waiting.drain(..)).for_each(|places| places.fail(cause));
+    }
+
+    /// Each run of neighbouring places is resolved by one command.
+    fn resolve(&mut self, link: &Link) -> wgpu::CommandBuffer {
+        tiny_sort::stable::sort_by_key(&mut self.waiting, |places| (Arc::as_ptr(&places.set), places.first));
+        let (mut encoder, [resolved, host]) = (link.encoder(), &self.buffers);
+        let (mut offsets, mut end) = (Vec::new(), 0u64);
+        for run in self.waiting.chunk_by(|a, b| Arc::ptr_eq(&a.set, &b.set) && a.first + a.count == b.first) {
+            let (first, start) = (run[0].first, end.next_multiple_of(wgpu::QUERY_RESOLVE_BUFFER_ALIGNMENT));
+            let offset = |index: u32| start + u64::from((index - first) * wgpu::QUERY_SIZE);
+            let last = first + run.iter().map(|places| places.count).sum::<u32>();
+            if offset(last) > BATCH_BYTES {
+                break;
+            }
+            encoder.resolve_query_set(&run[0].set.queries, first..last, resolved, start);
+            offsets.extend(run.iter().map(|places| offset(places.first)));
+            end = offset(last);
+        }
+        encoder.copy_buffer_to_buffer(resolved, 0, host, 0, end);
+        let batch =
+            Batch { places: self.waiting.drain(..offsets.len()).zip(offsets).collect(), mapped: Arc::default() };
+        let mapped = self.batch.insert(batch).mapped.clone();
+        encoder.map_buffer_on_submit(host, wgpu::MapMode::Read, .., move |outcome| drop(mapped.set(outcome)));
+        encoder.finish()
+    }
+}

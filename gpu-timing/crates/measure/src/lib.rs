@@ -1,0 +1,39 @@
+//! The measurement method, written once against [`Sampler`](device::api::sampler::Sampler).
+//!
+//! This is a part of [gpu-timing](https://docs.rs/gpu-timing), and has no API of its own. Depend on that crate.
+
+// What users see is documented, which `.ci/docs` checks. The rest is `pub` only for the other parts.
+#![allow(missing_docs)]
+
+mod activities;
+mod bench;
+#[cfg(feature = "regions")]
+mod breakdown;
+mod calibration;
+mod call;
+mod contention;
+mod evidence;
+mod explain;
+mod laps;
+mod measurer;
+mod method;
+mod optimised;
+mod pacer;
+pub mod race;
+mod round;
+mod route;
+mod series;
+pub mod stopping;
+mod throttle;
+mod warm_up;
+pub mod work;
+
+pub use bench::Bench;
+pub use bench::{Finished, Mode};
+pub use call::{measure, measure_with};
+pub use measurer::Measurer;
+pub use optimised::is_optimised;
+pub use race::Race;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,166 @@
+//! Measures work on one target, with no attribute and no `main!()`.
+
+use std::any::TypeId;
+use std::cell::Cell;
+
+use base::{DeviceInfo, Error, ErrorKind, Outcome, Result, bail, make};
+use device::Target;
+use device::backends::AnyBackend;
+use results::{Doubt, DoubtKind, Measurement, Settings, Status};
+
+use crate::is_optimised;
+use crate::method::{self, Surroundings};
+use crate::race::{self, Race};
+use crate::stopping::Criterion;
+use crate::work::{Closures, Work};
+
+/// Measures work on one stream or queue, or on the host. It keeps its kernels, its flush buffer and what it has learned
+/// of the device's timer from one measurement to the next.
+///
+/// The work runs in this process, so nothing contains a crash or ends a hang.
+///
+/// ```
+/// use gpu_timing::{Host, Measurer};
+///
+/// let values = vec![1.0f32; 4096];
+/// let sum = |chunk: usize| values.chunks(chunk).map(|part| part.iter().sum::<f32>()).sum::<f32>();
+/// let mut measurer = Measurer::new(Host)?;
+/// let race = measurer.fastest([1, 8, 64], |&chunk| Ok(sum(chunk)))?;
+/// let times = measurer.measure(|| Ok(sum(*race.best())))?;
+/// println!("chunks of {} take {} s", race.best(), times.cold.quoted_s());
+/// # Ok::<(), gpu_timing::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Measurer {
+    target: Target,
+    device: DeviceInfo,
+    settings: Settings,
+}
+
+impl Measurer {
+    /// A measurer with the default settings.
+    ///
+    /// # Errors
+    /// If the target's device cannot be used.
+    pub fn new(target: impl Into<Target>) -> Result<Self, Error> {
+        Self::with_settings(target, Settings::default())
+    }
+
+    /// A measurer with settings of your own.
+    ///
+    /// # Errors
+    /// As for [`new`](Measurer::new), and if a setting is out of range or asks for no time (`profile`).
+    pub fn with_settings(target: impl Into<Target>, settings: Settings) -> Result<Self, Error> {
+        check(&settings).map_err(|error| error.of_kind(ErrorKind::InvalidInput))?;
+        let target = target.into();
+        Ok(Self { device: target.queue().device()?, target, settings })
+    }
+
+    /// The device that it measures on.
+    #[must_use]
+    pub fn device(&self) -> &DeviceInfo {
+        &self.device
+    }
+
+    /// Measures `work` as [`Bench::run`](crate::Bench::run) does.
+    ///
+    /// `work` queues one repetition and does not wait for it. It is called an unspecified number of times. On OpenCL it
+    /// should return its command's `Event`, or a `Vec<Event>`. On wgpu it should return its `CommandBuffer`, or a `Vec`
+    /// of them.
+    ///
+    /// # Errors
+    /// If the work or the driver fails, the work does not reach the target, or it is quicker than a `skip_time`.
+    pub fn measure<W: 'static>(&mut self, work: impl FnMut() -> Outcome<W>) -> Result<Measurement, Error> {
+        let is_optimised = is_optimised(&work);
+        with_work(work, &mut |work| self.measure_by(&self.settings, work, is_optimised))
+    }
+
+    /// Measures `work`, and then says why its kernels take their time, in [`Measurement::kernels`].
+    ///
+    /// What cannot be had, such as counters without permission, is among the [`doubts`](Measurement::doubts). No other
+    /// thread should use the device meanwhile, since its kernels would count as the work's.
+    ///
+    /// # Errors
+    /// As for [`measure`](Measurer::measure), and if a name in [`Settings::counters`] is wrong.
+    pub fn explain<W: 'static>(&mut self, work: impl FnMut() -> Outcome<W>) -> Result<Measurement, Error> {
+        let (is_optimised, settings) =
+            (is_optimised(&work), make!(Settings { explain: true, ..self.settings.clone() }));
+        with_work(work, &mut |work| self.measure_by(&settings, work, is_optimised))
+    }
+
+    /// Finds the candidate whose `work` has the shortest cold time. It is for autotuners, and much quicker than
+    /// measuring each one.
+    ///
+    /// It samples the candidates in turns, drops those that are clearly slower, and spends up to 0.2 s
+    /// on the rest. The winner then gets the checks of a full measurement. A candidate that returns an error, or whose
+    /// work the timer does not see, is among the [`failures`](Race::failures) and cannot win.
+    ///
+    /// # Errors
+    /// If there is no candidate, all of them fail, or one leaves the device unusable.
+    pub fn fastest<C, W: 'static>(
+        &mut self,
+        candidates: impl IntoIterator<Item = C>,
+        mut work: impl FnMut(&C) -> Outcome<W>,
+    ) -> Result<Race<C>, Error> {
+        let candidates: Vec<C> = candidates.into_iter().take(race::MOST_CANDIDATES + 1).collect();
+        let (current, is_optimised) = (Cell::new(0), is_optimised(&work));
+        let decided = with_work(|| work(&candidates[current.get()]), &mut |work| {
+            self.search(race::Entrants { count: candidates.len(), current: &current, work }, is_optimised)
+        })?;
+        Ok(Race::new(candidates, decided))
+    }
+
+    #[doc(hidden)]
+    pub fn search(&self, entrants: race::Entrants, is_optimised: bool) -> Result<race::Decided> {
+        let verify = &|settings: &Settings, work: &mut dyn Work| self.measure_by(settings, work, is_optimised);
+        race::hold(&|| self.target.queue().sampler(), &self.device, &self.settings, entrants, verify)
+    }
+
+    /// For the Python package, whose work is never compiled with its caller.
+    #[doc(hidden)]
+    pub fn measure_work(&self, work: &mut dyn Work, is_hurried: bool) -> Result<Measurement> {
+        let hurried_on = is_hurried.then(|| self.target.queue().id());
+        self.measure_in(Surroundings { hurried_on, ..Surroundings::default() }, &self.settings, work, true)
+    }
+
+    fn measure_by(&self, settings: &Settings, work: &mut dyn Work, is_optimised: bool) -> Result<Measurement> {
+        self.measure_in(Surroundings::default(), settings, work, is_optimised)
+    }
+
+    fn measure_in(
+        &self,
+        around: Surroundings,
+        settings: &Settings,
+        work: &mut dyn Work,
+        is_optimised: bool,
+    ) -> Result<Measurement> {
+        let mut sampler = self.target.queue().sampler()?;
+        match method::measure(&mut *sampler, work, settings, &self.device, around).map_err(device::backends::adopt)? {
+            Status::Measured(mut measurement) => {
+                if self.target.is_host() && !is_optimised {
+                    measurement.doubts.push(Doubt::of(DoubtKind::Unoptimised));
+                }
+                if settings.hang_timeout != Settings::default().hang_timeout {
+                    let cause = "`hang_timeout` needs a benchmark's worker, and this work runs in the caller's process";
+                    measurement.doubts.push(Doubt::because(DoubtKind::IgnoredSetting, cause));
+                }
+                Ok(*measurement)
+            }
+            Status::Skipped(cause) | Status::Failed(cause) => bail!("the work was not measured: {cause}"),
+        }
+    }
+}
+
+fn check(settings: &Settings) -> Result<()> {
+    settings.check().map_err(Error::new)?;
+    Criterion::chosen(settings)?;
+    if settings.profile {
+        bail!("`profile` takes no times: to run the work once under a profiler, call it yourself");
+    }
+    Ok(())
+}
+
+fn with_work<W: 'static, T>(mut work: impl FnMut() -> Outcome<W>, user: &mut dyn FnMut(&mut dyn Work) -> T) -> T {
+    let (reset, backend) = (None::<fn(&mut ()) -> Outcome>, AnyBackend::returning(TypeId::of::<W>()));
+    user(&mut Closures { data: &mut (), reset, work: move |(): &mut ()| work(), backend })
+}

@@ -1,0 +1,164 @@
+//! The user's closures, behind one interface.
+
+use std::hint::black_box;
+
+use base::{Outcome, Result, bail};
+use device::api::command::{Returned, Returns};
+use device::api::inspection::Probe;
+use device::api::sampler::Sampler;
+
+/// Ends a sample, given the commands that the work returned.
+pub type Stop<'a> = &'a mut dyn FnMut(Vec<Returned>) -> Result<()>;
+
+/// The remedies for work in the wrong place, as its own language writes them. Each ends an error's sentence.
+#[derive(Debug, Clone, Copy)]
+pub struct Advice {
+    /// For work that does not reach the timed stream or queue.
+    pub name_the_stream: &'static str,
+    /// For work that is partly on another stream. Work that is all there can get it too, since it may delay our events.
+    pub join_the_streams: &'static str,
+}
+
+/// What is measured.
+pub trait Work {
+    /// Makes `calls` calls in a row, then calls `stop`, and only then drops the last result.
+    fn sample(&mut self, calls: usize, stop: Stop) -> Outcome;
+
+    /// Restores what a call consumes. The device finishes after it.
+    fn reset(&mut self) -> Outcome {
+        Ok(())
+    }
+
+    /// Whether each call needs a reset.
+    fn has_reset(&self) -> bool {
+        false
+    }
+
+    /// Whether a sample may hold several calls. Results between them would be dropped inside it.
+    fn can_batch(&self) -> bool {
+        true
+    }
+
+    /// Called outside any gate or timed span. An interpreter collects its garbage here.
+    fn between_rounds(&mut self) -> Outcome {
+        Ok(())
+    }
+
+    /// Called just before the clock starts for [`sample`](Work::sample). An interpreter takes its lock here.
+    fn before_sample(&mut self) {}
+
+    /// What an error tells its author to do.
+    fn advice(&self) -> Advice {
+        Advice {
+            name_the_stream: "put it on the device's own stream or queue, or call `bench.on(&stream)` first",
+            join_the_streams: "make that stream wait for the timed one first (`fork`), and the timed one wait for it \
+                last (`join`). If all of the work runs there, call `bench.on(&stream)` first",
+        }
+    }
+}
+
+/// Resets the work, and waits until the device has finished with that.
+pub(super) fn reset_on(sampler: &mut dyn Sampler, work: &mut dyn Work) -> Outcome {
+    work.reset()?;
+    if work.has_reset() {
+        sampler.submission().into_iter().for_each(|submission| submission.submit_writes());
+    }
+    Ok(sampler.finish()?)
+}
+
+/// Makes `calls` calls as a plain loop would, which submits each one's commands before the next, and then calls `then`.
+pub(super) fn call_on(
+    sampler: &mut dyn Sampler,
+    work: &mut dyn Work,
+    calls: usize,
+    then: &mut dyn FnMut(&mut dyn Sampler) -> Result<()>,
+) -> Outcome {
+    let together = if sampler.submission().is_some() { 1 } else { calls };
+    (together..calls).try_for_each(|_| work.sample(1, &mut |commands| submit(sampler, commands)))?;
+    work.sample(together, &mut |commands| submit(sampler, commands).and_then(|()| then(sampler)))
+}
+
+pub(super) fn submit(sampler: &mut dyn Sampler, commands: Vec<Returned>) -> Result<()> {
+    check_returned(sampler, &commands)?;
+    sampler.submission().map_or(Ok(()), |submission| submission.submit(commands))
+}
+
+/// Refuses commands that would never run.
+pub(super) fn check_returned(sampler: &mut dyn Sampler, commands: &[Returned]) -> Result<()> {
+    if commands.first().is_some_and(|command| command.is_recorded) && sampler.submission().is_none() {
+        bail!("the work returns command buffers, but is not timed on their device: submit them in the work");
+    }
+    Ok(())
+}
+
+/// Makes `calls` calls outside any sample, on a backend where work queues its own commands.
+pub(super) fn call(work: &mut dyn Work, calls: usize) -> Outcome {
+    work.sample(calls, &mut |_| Ok(()))
+}
+
+/// A number of calls of the work, for a backend to run by itself.
+pub(super) struct Calls<'a>(pub &'a mut dyn Work, pub usize);
+
+impl Probe for Calls<'_> {
+    fn prepare(&mut self) -> Outcome {
+        self.0.between_rounds()?;
+        self.0.reset()
+    }
+
+    fn call(&mut self) -> Outcome {
+        call(self.0, self.1)
+    }
+}
+
+/// Work that consists of nothing but its calls.
+pub(super) struct Plain<F>(pub F);
+
+impl<F: FnMut() -> Result<()>> Work for Plain<F> {
+    fn sample(&mut self, calls: usize, stop: Stop) -> Outcome {
+        (0..calls).try_for_each(|_| self.0())?;
+        Ok(stop(Vec::new())?)
+    }
+}
+
+/// Work as a benchmark gives it. It is generic so that the loop is compiled, and optimised, with the
+/// user's code.
+pub(super) struct Closures<'a, B, D: ?Sized, R, F> {
+    pub data: &'a mut D,
+    pub reset: Option<R>,
+    pub work: F,
+    pub backend: B,
+}
+
+impl<B, D, R, F, W> Work for Closures<'_, B, D, R, F>
+where
+    D: ?Sized,
+    R: FnMut(&mut D) -> Outcome,
+    F: FnMut(&mut D) -> Outcome<W>,
+    B: Returns<W>,
+{
+    fn sample(&mut self, calls: usize, stop: Stop) -> Outcome {
+        let mut commands = Vec::new();
+        // The compiler must assume that each call's inputs changed, and that its result is used.
+        let mut call =
+            || Outcome::Ok(self.backend.split(black_box(black_box(&mut self.work)(self.data)?), &mut commands));
+        for _ in 1..calls {
+            call()?;
+        }
+        let last = call()?;
+        stop(commands)?;
+        drop(last);
+        Ok(())
+    }
+
+    fn reset(&mut self) -> Outcome {
+        self.reset.as_mut().map_or(Ok(()), |reset| reset(self.data))
+    }
+
+    fn has_reset(&self) -> bool {
+        self.reset.is_some()
+    }
+
+    fn can_batch(&self) -> bool {
+        self.reset.is_none() && !self.backend.has_costly_drop()
+    }
+}

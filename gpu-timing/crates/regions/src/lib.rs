@@ -1,0 +1,23 @@
+//! Regions, and the profiles that turn them on and write their report and their timeline.
+//!
+//! This is a part of [gpu-timing](https://docs.rs/gpu-timing), and has no API of its own. Depend on that crate.
+
+// What users see is documented, which `.ci/docs` checks. The rest is `pub` only for the other parts.
+#![allow(missing_docs)]
+
+#[cfg(feature = "live")]
+mod chrome;
+pub mod future;
+pub mod guard;
+#[cfg(feature = "tracing")]
+mod layer;
+#[cfg(feature = "live")]
+pub mod live;
+mod profile;
+mod site;
+
+pub use future::InRegion;
+pub use guard::Region;
+#[cfg(feature = "tracing")]
+pub use layer::RegionLayer;
+pub use profile::{Profile, ProfileBuilder};

@@ -1,0 +1,22 @@
+//! The result file: nvbench's JSON 1.0.0, with what that lacks under `gpu_timing` keys.
+//!
+//! nvbench's records of name, type and value exist only in this module.
+
+mod load;
+mod read;
+mod samples;
+mod schema;
+mod write;
+
+pub use load::{Contents, load, read};
+pub use samples::SampleFiles;
+pub use write::write;
+
+/// The version of what the `gpu_timing` keys hold.
+const FORMAT_VERSION: u64 = 1;
+
+/// The limit on a file, and again on all of its sample files together.
+const MAX_FILE_BYTES: u64 = 4 << 30;
+
+#[cfg(test)]
+mod tests;

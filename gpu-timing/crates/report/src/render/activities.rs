@@ -1,0 +1,34 @@
+//! The kernels, copies and memsets of each state, for `--timer cupti`.
+
+use base::kernel_name;
+use base::text::table::{Column, Table};
+use base::text::units;
+
+use crate::{Benchmark, State};
+
+/// With a state's label beside it, a name this long still has one line.
+const NAME_CHARS: usize = 48;
+
+pub(super) fn table(benchmark: &Benchmark, device: usize) -> Option<Table> {
+    let states = benchmark.states.iter().filter(|state| state.device == device);
+    let rows: Vec<_> = states
+        .filter_map(|state| Some((state, state.report.measurement()?)))
+        .flat_map(|(state, times)| {
+            let all_s: f64 = times.activities.iter().map(|activity| activity.median_s).sum();
+            times.activities.iter().map(move |activity| (state, activity, activity.median_s / all_s))
+        })
+        .collect();
+    let point = rows.iter().map(|(state, ..)| State::label(&state.point));
+    let name = rows.iter().map(|(_, activity, _)| {
+        let name = kernel_name::within(&kernel_name::short(&activity.name), NAME_CHARS);
+        match activity.launches {
+            1 => name,
+            launches => format!("{name} ({launches} more, together)"),
+        }
+    });
+    let share = Column::numbers("Share", rows.iter().map(|&(.., share)| units::percent(share)));
+    let time = Column::numbers("Cold", rows.iter().map(|(_, activity, _)| units::time(activity.median_s)));
+    let mut keys = vec![Column::text("State", point), Column::text("Kernel, copy or memset", name)];
+    keys.retain(|column| !column.is_blank());
+    (!rows.is_empty()).then(|| Table { keys, values: vec![time, share] })
+}

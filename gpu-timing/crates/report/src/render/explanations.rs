@@ -1,0 +1,207 @@
+//! The kernels of each state, for `--explain`.
+
+use base::kernel_name;
+use base::text::table::{Column, Table};
+use base::text::units;
+use results::counters::{Access, Unit};
+use results::explanation::{differences, whole_percent};
+use results::{Coordinate, ExplainedKernel, Standing};
+
+use crate::{Benchmark, State};
+
+/// With a state's label beside it, a name this long leaves room for most columns.
+const NAME_CHARS: usize = 32;
+/// The tables have this many of a state's kernels.
+const MOST_SHOWN: usize = 8;
+
+const COMPILED: &str = "These are all the kernels of the programs that the state compiled, since OpenCL does not tell which \
+    ones the work launched.";
+
+pub(super) struct Sheet {
+    /// Each with its title.
+    pub tables: Vec<(&'static str, Table)>,
+    /// Each after the name of its state and kernel.
+    pub findings: Vec<String>,
+    /// What changed from the baseline to each other variant, and what the tables leave out.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry<'a> {
+    pub state: &'a State,
+    pub kernel: &'a ExplainedKernel,
+}
+
+impl Entry<'_> {
+    /// `n=1024, transpose`.
+    pub fn title(&self) -> String {
+        let (label, name) = (State::label(&self.state.point), short_name(self.kernel, 2 * NAME_CHARS));
+        match (label.is_empty(), self.is_named_by_state()) {
+            (true, _) => name,
+            (false, true) => label,
+            (false, false) => format!("{label}, {name}"),
+        }
+    }
+
+    /// As when an axis chooses the state's one kernel by name.
+    fn is_named_by_state(&self) -> bool {
+        kernels(self.state).len() == 1 && self.state.point.iter().any(|at| at.value.to_string() == self.kernel.name)
+    }
+}
+
+fn short_name(kernel: &ExplainedKernel, chars: usize) -> String {
+    kernel_name::within(&kernel_name::short(&kernel.name), chars)
+}
+
+fn kernels(state: &State) -> &[ExplainedKernel] {
+    state.report.measurement().map_or(&[], |measurement| &measurement.kernels)
+}
+
+/// Up to `most` kernels of each state, the longest first.
+pub(super) fn entries(benchmark: &Benchmark, device: usize, most: usize) -> Vec<Entry<'_>> {
+    let states = benchmark.states.iter().filter(|state| state.device == device);
+    states.flat_map(|state| kernels(state).iter().take(most).map(move |kernel| Entry { state, kernel })).collect()
+}
+
+pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Option<Sheet> {
+    let shown = entries(benchmark, device, MOST_SHOWN);
+    let asked = benchmark.settings_on(&shown.first()?.state.backend).map(|it| it.counter_names()).unwrap_or_default();
+    let counted: Vec<_> = shown.iter().copied().filter(|entry| !entry.kernel.counters.is_empty()).collect();
+    let tables = [
+        ("Kernels", table(&shown, facts)),
+        ("Use of each unit's peak, and stalls", table(&counted, utilisation)),
+        ("Memory", table(&counted, memory)),
+        ("Counters", asked_counters(&counted, &asked)),
+    ];
+    let findings =
+        shown.iter().flat_map(|it| it.kernel.findings.iter().map(|found| format!("{}: {found}", it.title())));
+    let mut remarks = changes(benchmark, device);
+    let left_out = entries(benchmark, device, usize::MAX).len() - shown.len();
+    remarks.extend((left_out > 0).then(|| {
+        format!("The tables leave out {}. The result file has all.", units::count(left_out, "shorter kernel"))
+    }));
+    remarks.extend(shown.iter().any(|entry| entry.kernel.launches.is_none()).then(|| COMPILED.into()));
+    let tables = tables.into_iter().filter(|(_, table)| !table.values.is_empty()).collect();
+    Some(Sheet { tables, findings: findings.collect(), remarks })
+}
+
+/// A kernel's cells, each with its column's heading.
+pub(super) type Cells = Vec<(&'static str, Option<String>)>;
+
+fn table(entries: &[Entry], cells: fn(&ExplainedKernel) -> Cells) -> Table {
+    let rows: Vec<_> = entries.iter().map(|entry| cells(entry.kernel)).collect();
+    let column = |(index, &(heading, _)): (usize, &(&str, _))| {
+        let cells = rows.iter().map(|row| row[index].1.clone().unwrap_or_default());
+        Column { is_numeric: ![LIMIT, STALLS].contains(&heading), ..Column::text(heading, cells) }
+    };
+    let mut values: Vec<_> = rows.first().into_iter().flatten().enumerate().map(column).collect();
+    values.retain(|column| !column.is_blank());
+    Table { keys: keys(entries), values }
+}
+
+fn keys(entries: &[Entry]) -> Vec<Column> {
+    let mut keys = vec![
+        Column::text("State", entries.iter().map(|entry| State::label(&entry.state.point))),
+        Column::text("Kernel", entries.iter().map(|entry| short_name(entry.kernel, NAME_CHARS))),
+    ];
+    keys.truncate(if entries.iter().all(Entry::is_named_by_state) { 1 } else { 2 });
+    keys.retain(|column| !column.is_blank());
+    keys
+}
+
+const LIMIT: &str = "Limited by";
+const STALLS: &str = "Warps wait for";
+
+fn size(bytes: u64) -> String {
+    if bytes < 1024 { format!("{bytes} B") } else { units::bytes(bytes) }
+}
+
+pub(super) fn facts(kernel: &ExplainedKernel) -> Cells {
+    let shape = |sizes: [u32; 3]| {
+        let used = sizes.iter().rposition(|&size| size != 1).unwrap_or(0);
+        sizes[..=used].iter().map(u32::to_string).collect::<Vec<_>>().join("×")
+    };
+    let [shared, local] = if kernel.launches.is_some() { ["Shared", "Local"] } else { ["Local", "Private"] };
+    vec![
+        ("Launches", kernel.launches.filter(|&count| count > 1).map(|count| count.to_string())),
+        ("Time", kernel.time_s.map(units::time)),
+        ("Share", kernel.share.filter(|&share| share < 1.0).map(units::percent)),
+        ("Grid", kernel.grid.map(shape)),
+        ("Block", kernel.block.map(shape)),
+        ("Registers", kernel.registers.map(|count| count.to_string())),
+        (shared, kernel.shared_bytes.map(size)),
+        (local, kernel.local_bytes.map(size)),
+        ("Occupancy", kernel.occupancy.map(whole_percent)),
+        (LIMIT, kernel.occupancy_limit.map(|limit| limit.name().into())),
+        ("Waves", kernel.waves.map(|waves| format!("{waves:.2}"))),
+        ("Largest group", kernel.most_threads.map(|count| count.to_string())),
+        ("Best multiple", kernel.thread_multiple.map(|count| count.to_string())),
+    ]
+}
+
+fn utilisation(kernel: &ExplainedKernel) -> Cells {
+    let counters = kernel.read();
+    let mut cells = Unit::SHOWN.map(|unit| (unit.name(), counters.shown_use_of(unit).map(whole_percent))).to_vec();
+    cells.extend([("Achieved occupancy", counters.achieved_occupancy().map(whole_percent)), (STALLS, stalls(kernel))]);
+    cells
+}
+
+/// The main reason, and the next if it is nearly as large.
+fn stalls(kernel: &ExplainedKernel) -> Option<String> {
+    let stalls = kernel.read().stalls();
+    let longest = stalls.first()?.1;
+    let main = stalls.iter().take(2).filter(|(_, share)| *share >= longest * 0.6);
+    Some(main.map(|(reason, share)| format!("{reason} {}", whole_percent(*share))).collect::<Vec<_>>().join(", "))
+}
+
+fn memory(kernel: &ExplainedKernel) -> Cells {
+    let counters = kernel.read();
+    let bytes =
+        |access| counters.dram_bytes(access).map(|it| if it < 1e3 { size(it as u64) } else { units::decimal(it, "B") });
+    let sectors = |access| counters.sectors_a_request(access).map(|count| format!("{count:.1}"));
+    let ([l1, l2], has_shared) = (counters.hit_rates(), kernel.shared_bytes.is_some_and(|bytes| bytes > 0));
+    vec![
+        ("DRAM read", bytes(Access::Load)),
+        ("Written", bytes(Access::Store)),
+        ("L1 hits", l1.map(whole_percent)),
+        ("L2 hits", l2.map(whole_percent)),
+        ("Sectors/load", sectors(Access::Load).or_else(|| sectors(Access::Copy))),
+        ("Sectors/store", sectors(Access::Store)),
+        ("Conflicts", counters.bank_conflicts().filter(|_| has_shared).map(count)),
+    ]
+}
+
+fn count(value: f64) -> String {
+    if value.abs() < 1000.0 { units::ratio(value) } else { units::decimal(value, "") }
+}
+
+/// A row for each, since their names are long.
+fn asked_counters(entries: &[Entry], names: &[&str]) -> Table {
+    let (rows, names): (Vec<_>, Vec<_>) =
+        entries.iter().flat_map(|&it| names.iter().map(move |&name| (it, name))).unzip();
+    let value =
+        |(entry, name): (&Entry, &&str)| entry.kernel.counters.get(*name).map_or("not read".into(), |&it| count(it));
+    let values = [
+        Column::numbers("Value", rows.iter().zip(&names).map(value)),
+        Column::text("Counter", names.iter().map(ToString::to_string)),
+    ];
+    Table { keys: keys(&rows), values: values.into_iter().filter(|column| !column.is_blank()).collect() }
+}
+
+/// How each variant differs from the baseline at its point of the other axes.
+fn changes(benchmark: &Benchmark, device: usize) -> Vec<String> {
+    let explained = benchmark.states.iter().filter(|state| state.device == device && !kernels(state).is_empty());
+    let ranked: Vec<_> = explained.filter_map(|state| Some((state, state.report.standing.as_ref()?))).collect();
+    let baselines: Vec<_> = ranked.iter().filter(|(_, standing)| standing.is_baseline()).map(|it| it.0).collect();
+    let line = |&(state, standing): &(&State, &Standing)| {
+        // Its baseline differs from it only in values that all baselines have, which are the variant's.
+        let is_variant = |at: &Coordinate| {
+            standing.relative_to.contains(&at.to_string()) && baselines.iter().all(|base| base.point.contains(at))
+        };
+        let is_its = |base: &&&State| base.point.iter().all(|at| state.point.contains(at) || is_variant(at));
+        let base = baselines.iter().find(is_its).filter(|_| !standing.is_baseline())?;
+        let changed = differences::between(kernels(base), kernels(state))?;
+        Some(format!("From {} to {}: {changed}.", standing.relative_to, State::label(&state.point)))
+    };
+    ranked.iter().filter_map(line).collect()
+}

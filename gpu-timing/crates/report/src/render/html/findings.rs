@@ -1,0 +1,94 @@
+//! A comparison's lines, the worst first.
+
+use base::text::table::{Column, Table};
+use base::text::{escape, units};
+
+use super::grid::{Grid, Link};
+use super::sides::{Pair, Sides};
+use crate::State;
+use crate::compare::{Change, Finding, Verdict};
+use crate::render::comparison;
+
+/// A time that was compared, or a state that was not.
+pub(super) struct Line<'a> {
+    pub pair: &'a Pair<'a>,
+    pub change: Option<&'a Change>,
+}
+
+impl Line<'_> {
+    /// `copy n=2^20`.
+    pub fn name(&self) -> String {
+        format!("{} {}", self.pair.row.title(), State::label(&self.pair.row.point)).trim_end().to_owned()
+    }
+
+    pub fn verdict(&self) -> &'static str {
+        self.change.map_or(self.pair.row.finding.name(), |change| change.verdict.name())
+    }
+
+    /// A class of the style sheet.
+    pub fn tone(&self) -> &'static str {
+        match (self.change.map(|change| change.verdict), &self.pair.row.finding) {
+            _ if self.pair.fails_gate && self.verdict() == self.pair.row.finding.name() => "bad",
+            (Some(Verdict::Same | Verdict::UnderFloor), _) => "",
+            (Some(Verdict::Faster), _) => "good",
+            (Some(Verdict::Slower), _) | (None, Finding::NowFails(_)) => "bad",
+            _ => "doubtful",
+        }
+    }
+
+    /// What fails the gate comes first. Within each tone new failures come first, and then the largest change.
+    fn order(&self) -> (Option<usize>, u64) {
+        let size = match self.change {
+            Some(change) => change.share().abs(),
+            None if matches!(self.pair.row.finding, Finding::NowFails(_)) => f64::INFINITY,
+            None => 0.0,
+        };
+        // The bits of positive floats are in the floats' order.
+        (["bad", "good", "doubtful", ""].iter().position(|tone| *tone == self.tone()), !size.to_bits())
+    }
+}
+
+pub(super) fn lines<'a>(sides: &'a Sides<'a>) -> Vec<Line<'a>> {
+    let mut lines = Vec::new();
+    for pair in &sides.pairs {
+        let changes = pair.row.finding.changes();
+        lines.extend(changes.iter().map(|change| Line { pair, change: Some(change) }));
+        lines.extend(changes.is_empty().then_some(Line { pair, change: None }));
+    }
+    tiny_sort::stable::sort_by_key(&mut lines, Line::order);
+    lines
+}
+
+/// The columns that fit a phone say which state it is, which time, and what became of it.
+pub(super) fn grid(lines: &[Line]) -> Grid {
+    let text = |heading, cell: fn(&Line) -> String| Column::text(heading, lines.iter().map(cell));
+    let numbers = |heading, cell: fn(&Change) -> String| {
+        Column::numbers(heading, lines.iter().map(|line| line.change.map(cell).unwrap_or_default()))
+    };
+    let mut values = vec![
+        Column { is_numeric: false, ..numbers("Time", |change| change.kind.name().into()) },
+        text("Verdict", |line| line.verdict().to_owned()),
+        numbers("Change", |change| comparison::signed(change.share())),
+        numbers("Interval", comparison::interval),
+        numbers("Old", |change| units::time(change.old_s)),
+        numbers("New", |change| units::time(change.new_s)),
+        text("Reason", |line| super::prose::first_line(line.pair.row.finding.reason().unwrap_or_default())),
+        text("What changed", |line| line.pair.row.what_changed.clone().unwrap_or_default()),
+    ];
+    values.retain(|column| !column.is_blank());
+    let mut grid = Grid::from(Table { keys: vec![text("Name", |line| line.name())], values });
+    grid.columns.iter_mut().for_each(|column| column.is_prose = column.text == "Reason");
+    let has_one_device = lines.iter().all(|line| line.pair.row.device == lines[0].pair.row.device);
+    if let Some(line) = lines.first().filter(|_| has_one_device) {
+        grid.columns[0].detail = escape::terminal(&line.pair.device());
+    }
+    for (row, line) in grid.rows.iter_mut().zip(lines) {
+        let time = line.change.map(|change| change.kind.name());
+        row.tone = line.tone();
+        row.cells[0].link = line.pair.target.clone().map(|target| Link { target, time });
+        if !has_one_device {
+            row.cells[0].detail = escape::terminal(&line.pair.device());
+        }
+    }
+    grid
+}

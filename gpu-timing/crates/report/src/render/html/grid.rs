@@ -1,0 +1,92 @@
+//! Tables, row by row, as the page lays them out.
+
+use base::text::escape;
+use base::text::table::Table;
+
+pub(super) struct Grid {
+    pub columns: Vec<Heading>,
+    pub rows: Vec<Row>,
+}
+
+pub(super) struct Heading {
+    pub text: String,
+    /// A second line, in smaller type.
+    pub detail: String,
+    /// For the heading and the cells under it.
+    pub class: Option<&'static str>,
+    /// Whether its cells are messages, and not names or numbers.
+    pub is_prose: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Row {
+    pub cells: Vec<Cell>,
+    /// A class of the style sheet.
+    pub tone: &'static str,
+    pub id: Option<String>,
+    /// The position of its state in the benchmark's plot.
+    pub state: Option<usize>,
+    /// In a tree, how many rows it is inside.
+    pub depth: Option<usize>,
+    /// In a tree, the length of its bar.
+    pub percent: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Cell {
+    pub text: String,
+    /// A second line, in smaller type.
+    pub detail: String,
+    pub link: Option<Link>,
+}
+
+pub(super) struct Link {
+    /// A row's id.
+    pub target: String,
+    /// Which of a state's times to show.
+    pub time: Option<&'static str>,
+}
+
+/// A region or a kernel, as its row in a tree shows it.
+pub(super) struct Branch<'a> {
+    pub path: &'a [String],
+    pub bar_ns: f64,
+    /// Whether its bar has the second colour, as a span on the host does.
+    pub is_orange: bool,
+}
+
+impl From<Table> for Grid {
+    fn from(table: Table) -> Self {
+        let keys = table.keys.len();
+        let mut grid = Self { columns: Vec::new(), rows: Vec::new() };
+        for (index, column) in table.keys.iter().chain(&table.values).enumerate() {
+            let class = match (index < keys, column.is_numeric) {
+                (true, true) => Some("key"),
+                (true, false) => Some("key text"),
+                (false, true) => None,
+                (false, false) => Some("text"),
+            };
+            let text = escape::terminal(&column.heading);
+            grid.columns.push(Heading { text, detail: String::new(), class, is_prose: false });
+            grid.rows.resize_with(column.cells.len(), Row::default);
+            for (row, cell) in grid.rows.iter_mut().zip(&column.cells) {
+                row.cells.push(Cell { text: escape::terminal(cell), ..Cell::default() });
+            }
+        }
+        grid
+    }
+}
+
+impl Grid {
+    /// Shows the first column as a tree. There is a branch for each row of `table`.
+    pub fn tree(table: Table, branches: &[Branch]) -> Self {
+        let mut grid = Self::from(table);
+        let largest = branches.iter().map(|branch| branch.bar_ns).fold(f64::MIN_POSITIVE, f64::max);
+        for (row, Branch { path, bar_ns, is_orange }) in grid.rows.iter_mut().zip(branches) {
+            row.cells[0].text = escape::terminal(path.last().map_or("", String::as_str));
+            (row.depth, row.percent) = (Some(path.len().saturating_sub(1)), (bar_ns / largest * 1e3).round() / 10.0);
+            row.tone = if *is_orange { "on-host" } else { "" };
+        }
+        grid
+    }
+}

@@ -1,0 +1,277 @@
+//! The page's HTML. horrorshow escapes every text and attribute that is not wrapped in `Raw`.
+
+use horrorshow::helper::doctype;
+use horrorshow::{Raw, RenderOnce, owned_html};
+use results::explanation::whole_percent;
+
+use super::grid::{Cell, Grid, Heading, Row};
+use super::kernels::Card;
+use super::prose;
+use super::sections::{Compared, File, Page, Section, Sheet, Warning};
+
+const STYLE: &str = concat!(include_str!("uplot/uPlot.min.css"), "\n", include_str!("page.css"));
+const LIBRARY: &str = concat!("/*\n", include_str!("uplot/LICENSE"), "*/\n", include_str!("uplot/uPlot.iife.min.js"));
+const SCRIPT: &str = concat!(
+    "\"use strict\";\n",
+    include_str!("scripts/units.js"),
+    include_str!("scripts/dom.js"),
+    include_str!("scripts/links.js"),
+    include_str!("scripts/sorting.js"),
+    include_str!("scripts/wide-tables.js"),
+    include_str!("scripts/pointer.js"),
+    include_str!("scripts/chart.js"),
+    include_str!("scripts/samples.js"),
+    include_str!("scripts/panels.js"),
+    include_str!("scripts/lines.js"),
+    include_str!("scripts/sweep.js"),
+    include_str!("scripts/changes.js"),
+    include_str!("scripts/roofline.js"),
+    include_str!("scripts/main.js"),
+);
+const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
+const ROWS_ARE_TIMES: &str =
+    "Each row is one time, the worst first. The counts above take each state once, by its worst time.";
+
+pub(super) fn document(page: &Page, plots_json: &str) -> impl RenderOnce {
+    // A script element knows no entities, and only a `<` can end it. JSON has that character only inside strings.
+    let plots_json = plots_json.replace('<', r"\u003c");
+    owned_html! {
+        : doctype::HTML;
+        html(lang = "en") {
+            : head(&page.title);
+            body {
+                : contents(page);
+                : body(page);
+                script(type = "application/json", id = "plots") : Raw(plots_json.as_str());
+                script : Raw(LIBRARY);
+                script : Raw(SCRIPT);
+            }
+        }
+        : "\n";
+    }
+}
+
+fn head(title: &str) -> impl RenderOnce {
+    owned_html! {
+        head {
+            meta(charset = "utf-8");
+            meta(name = "viewport", content = "width=device-width, initial-scale=1");
+            meta(http-equiv = "Content-Security-Policy", content = POLICY);
+            link(rel = "icon", href = "data:,");
+            title : title;
+            style : Raw(STYLE);
+        }
+    }
+}
+
+fn contents(page: &Page) -> impl RenderOnce {
+    owned_html! {
+        nav(aria-label = "Contents") {
+            a(class = "brand", href = "#top") : "gpu-timing";
+            @ if page.comparison.is_some() { : link("#comparison", "Comparison"); }
+            @ if !page.summaries.is_empty() { : link("#summary-0", "Summary"); }
+            @ if !page.warnings.is_empty() { : link("#warnings", "Warnings"); }
+            @ for (index, it) in page.benchmarks.iter().enumerate() { : link(&format!("#benchmark-{index}"), &it.name); }
+            @ for (index, it) in page.trees.iter().enumerate() { : link(&format!("#tree-{index}"), &it.title); }
+        }
+    }
+}
+
+fn link(target: &str, text: &str) -> impl RenderOnce {
+    owned_html! { a(href = target) : text; }
+}
+
+fn body(page: &Page) -> impl RenderOnce {
+    owned_html! {
+        main(id = "top") {
+            header {
+                h1 : &page.title;
+                @ for it in &page.files { : file(it); }
+                noscript { p : "The charts and the sorting need JavaScript."; }
+            }
+            : page.comparison.as_ref().map(comparison);
+            : sheets(&page.summaries, "summary", "best");
+            @ if !page.warnings.is_empty() { : warnings(page); }
+            @ for (index, it) in page.benchmarks.iter().enumerate() { : benchmark(index, it); }
+            : sheets(&page.trees, "tree", "tree");
+        }
+    }
+}
+
+fn file(file: &File) -> impl RenderOnce {
+    owned_html! {
+        details {
+            summary {
+                @ if !file.name.is_empty() { b : &file.name; : " · "; }
+                : &file.summary;
+            }
+            dl { @ for (name, value) in &file.facts { dt : name; dd : value; } }
+        }
+    }
+}
+
+fn comparison(compared: &Compared) -> impl RenderOnce {
+    owned_html! {
+        section(id = "comparison") {
+            h2 : "Comparison";
+            p(class = if compared.passes { "outcome good" } else { "outcome bad" }) : &compared.summary;
+            @ if !compared.sides.is_empty() { p(class = "sides") : &compared.sides; }
+            : list(&compared.warnings, "notes doubtful");
+            p(class = "hint") : ROWS_ARE_TIMES;
+            : table(&compared.grid, "Comparison");
+            div(class = "changes");
+            : list(&compared.notes, "notes");
+        }
+    }
+}
+
+/// A section for each sheet.
+fn sheets(sheets: &[Sheet], id_prefix: &str, class: &str) -> impl RenderOnce {
+    owned_html! {
+        @ for (index, sheet) in sheets.iter().enumerate() {
+            section(id = format_args!("{id_prefix}-{index}"), class = class) {
+                h2 : &sheet.title;
+                : table(&sheet.grid, &sheet.title);
+                @ if sheet.grid.rows.iter().any(|row| row.depth.is_some()) {
+                    div(class = "legend") {
+                        span { i(class = "bar"); : sheet.legend[0]; }
+                        span(class = "on-host") { i(class = "bar"); : sheet.legend[1]; }
+                    }
+                }
+                : list(&sheet.notes, "notes");
+            }
+        }
+    }
+}
+
+fn warnings(page: &Page) -> impl RenderOnce {
+    let first = &page.warnings[0];
+    let is_open = first.is_failure || first.holders.is_empty() || page.warnings.len() < 5;
+    owned_html! {
+        section(id = "warnings") {
+            details(open ?= is_open) {
+                summary { h2 : "Warnings"; : " "; span(class = "count") : page.warnings.len(); }
+                ul(class = "notes") { @ for it in &page.warnings { : warning(it, &page.benchmarks); } }
+            }
+        }
+    }
+}
+
+fn warning(warning: &Warning, benchmarks: &[Section]) -> impl RenderOnce {
+    owned_html! {
+        li {
+            span(class ?= warning.is_failure.then_some("bad")) : message(&warning.text);
+            @ for it in &warning.holders {
+                : " ";
+                : link(&format!("#{}", it.first), &format!("{}\u{a0}×{}", benchmarks[it.benchmark].name, it.count));
+            }
+        }
+    }
+}
+
+fn benchmark(index: usize, benchmark: &Section) -> impl RenderOnce {
+    owned_html! {
+        section(id = format_args!("benchmark-{index}"), class = "benchmark") {
+            h2 : &benchmark.name;
+            div(class = "sweep");
+            @ for it in &benchmark.sheets { : states(it); }
+        }
+    }
+}
+
+fn states(sheet: &Sheet) -> impl RenderOnce {
+    owned_html! {
+        div(class = "sheet") {
+            h3 : &sheet.title;
+            : table(&sheet.grid, &sheet.title);
+            @ if !sheet.notes.is_empty() { ol(class = "notes") { @ for note in &sheet.notes { li : message(note); } } }
+            div(class = "samples", hidden);
+            @ if !sheet.cards.is_empty() { div(class = "cards") { @ for it in &sheet.cards { : card(it); } } }
+            div(class = "roofline");
+            @ for breakdown in &sheet.breakdowns {
+                h4 : &breakdown.title;
+                : table(&breakdown.grid, &breakdown.title);
+                : list(&breakdown.notes, "notes");
+            }
+        }
+    }
+}
+
+fn card(card: &Card) -> impl RenderOnce {
+    owned_html! {
+        article {
+            h4 : &card.title;
+            p(class = "hint") : &card.facts;
+            @ for (name, share) in &card.bars {
+                label {
+                    span : name;
+                    meter(value = format_args!("{share:.3}"));
+                    span : format_args!("{} of peak", whole_percent(*share));
+                }
+            }
+            @ for finding in &card.findings { p : message(finding); }
+        }
+    }
+}
+
+fn list(items: &[String], class: &str) -> impl RenderOnce {
+    owned_html! {
+        @ if !items.is_empty() { ul(class = class) { @ for item in items { li : message(item); } } }
+    }
+}
+
+/// With what is between backticks as code.
+fn message(text: &str) -> impl RenderOnce {
+    owned_html! {
+        @ for (index, piece) in prose::pieces(text).into_iter().enumerate() {
+            @ if index % 2 == 1 { code : piece; } else { : piece; }
+        }
+    }
+}
+
+fn table(grid: &Grid, label: &str) -> impl RenderOnce {
+    owned_html! {
+        div(class = "scroll", role = "region", aria-label = label, tabindex = "0") {
+            table {
+                thead { tr {
+                    @ for column in &grid.columns {
+                        th(scope = "col", class ?= column.class) {
+                            button(type = "button") { : &column.text; : detail(&column.detail); }
+                        }
+                    }
+                } }
+                tbody { @ for it in &grid.rows { : row(it, grid); } }
+            }
+        }
+    }
+}
+
+fn row(row: &Row, grid: &Grid) -> impl RenderOnce {
+    let tone = Some(row.tone).filter(|tone| !tone.is_empty());
+    let bar = row.depth.map(|depth| format!("--depth: {depth}; --bar: {}%", row.percent));
+    owned_html! {
+        : "\n";
+        tr(id ?= row.id.as_deref(), class ?= tone, data-state ?= row.state, data-depth ?= row.depth, style ?= bar.as_deref()) {
+            @ for (it, column) in row.cells.iter().zip(&grid.columns) { : cell(it, column); }
+        }
+    }
+}
+
+fn cell(cell: &Cell, column: &Heading) -> impl RenderOnce {
+    owned_html! {
+        td(class ?= column.class) {
+            @ if let Some(link) = &cell.link {
+                a(href = format_args!("#{}", link.target), data-time ?= link.time) : &cell.text;
+            } else if column.is_prose {
+                : message(&cell.text);
+            } else {
+                : &cell.text;
+            }
+            : detail(&cell.detail);
+        }
+    }
+}
+
+fn detail(text: &str) -> impl RenderOnce {
+    owned_html! { @ if !text.is_empty() { : " "; small : text; } }
+}

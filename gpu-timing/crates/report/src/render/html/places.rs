@@ -1,0 +1,94 @@
+//! Where each state is on the page.
+
+use std::collections::HashMap;
+
+use base::sorted;
+
+use crate::render::Document;
+use crate::{Benchmark, Device, State};
+
+/// One benchmark's states on one device in one file.
+pub(super) struct Part<'a> {
+    /// Its position among the document's runs.
+    pub file: usize,
+    pub device: &'a Device,
+    pub benchmark: &'a Benchmark,
+    /// Only where the comparison has benchmarks of this name from several programs.
+    pub program: Option<&'a str>,
+}
+
+impl<'a> Part<'a> {
+    /// The benchmark's name, after its program's if that is needed.
+    pub fn title(&self) -> String {
+        let name = &self.benchmark.name;
+        self.program.map_or_else(|| name.clone(), |program| format!("{program}: {name}"))
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &'a State> + use<'a> {
+        let id = self.device.id;
+        self.benchmark.states.iter().filter(move |state| state.device == id)
+    }
+}
+
+/// The parts of each benchmark, from all files. No group is empty.
+pub(super) fn groups<'a>(document: &Document<'a>) -> Vec<Vec<Part<'a>>> {
+    let (mut groups, mut positions) = (Vec::<Vec<Part>>::new(), HashMap::new());
+    let rows = document.comparison.map_or(&[][..], |compared| &compared.rows);
+    for (file, (_, run)) in document.runs.iter().enumerate() {
+        let mut occurrences = HashMap::new();
+        for benchmark in run.benchmarks.iter().filter(|benchmark| !benchmark.states.is_empty()) {
+            let row = rows.iter().find(|row| row.benchmark == benchmark.name);
+            let program = row.and_then(|row| row.program.as_ref()).and(benchmark.program.as_deref());
+            // `-b` can select a benchmark twice, with other settings.
+            let occurrence =
+                *occurrences.entry((&benchmark.name, program)).and_modify(|count| *count += 1).or_insert(0);
+            let axes = sorted::distinct(benchmark.axes.iter().map(|axis| &axis.name));
+            let position = *positions.entry((&benchmark.name, program, axes, occurrence)).or_insert(groups.len());
+            groups.resize_with(groups.len().max(position + 1), Vec::new);
+            let devices = benchmark.device_ids().into_iter().filter_map(|id| run.device(id));
+            groups[position].extend(devices.map(|device| Part { file, device, benchmark, program }));
+        }
+    }
+    groups.retain(|parts| !parts.is_empty());
+    groups
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    /// Its benchmark's position among the groups.
+    pub benchmark: usize,
+    /// Its position among that benchmark's states, from all parts.
+    pub position: usize,
+    pub part: &'a Part<'a>,
+    pub state: &'a State,
+}
+
+/// Every state, in the page's order.
+pub(super) fn all<'a>(groups: &'a [Vec<Part<'a>>]) -> Vec<Place<'a>> {
+    let mut places = Vec::new();
+    for (benchmark, parts) in groups.iter().enumerate() {
+        let first = places.len();
+        for part in parts {
+            for state in part.states() {
+                places.push(Place { benchmark, position: places.len() - first, part, state });
+            }
+        }
+    }
+    places
+}
+
+impl Place<'_> {
+    pub fn id(&self) -> String {
+        state_id(self.benchmark, self.position)
+    }
+}
+
+/// The id of a state's row. `scripts/links.js` reads the two numbers.
+pub(super) fn state_id(benchmark: usize, position: usize) -> String {
+    format!("state-{benchmark}-{position}")
+}
+
+/// The id of a region's row.
+pub(super) fn region_id(profile: usize, position: usize) -> String {
+    format!("region-{profile}-{position}")
+}

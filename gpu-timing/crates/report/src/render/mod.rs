@@ -1,0 +1,18 @@
+//! Runs, comparisons and saved profiles, in each format that the runner and the command write.
+
+mod activities;
+mod breakdown;
+pub mod comparison;
+pub mod csv;
+mod document;
+mod explanations;
+pub mod headlines;
+pub mod html;
+pub mod list;
+pub mod markdown;
+mod states;
+pub mod terminal;
+pub mod trackers;
+mod tree;
+
+pub use document::Document;

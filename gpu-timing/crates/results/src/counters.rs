@@ -1,0 +1,336 @@
+//! The hardware counters that an explanation reads, by NVIDIA's names, and what they mean.
+
+use std::collections::BTreeMap;
+
+const OF_PEAK: &str = "avg.pct_of_peak_sustained_elapsed";
+const DURATION: &str = "gpu__time_duration.sum";
+const BLOCKS: &str = "sm__ctas_launched.sum";
+const ACTIVE_CYCLES: &str = "sm__cycles_active.sum";
+const INSTRUCTIONS: &str = "smsp__inst_executed.sum";
+const THREAD_INSTRUCTIONS: &str = "smsp__thread_inst_executed.sum";
+const ACHIEVED_OCCUPANCY: &str = "sm__warps_active.avg.pct_of_peak_sustained_active";
+const HIT_RATES: [&str; 2] = ["l1tex__t_sector_hit_rate.pct", "lts__t_sector_hit_rate.pct"];
+const ALL_CONFLICTS: &str = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum";
+const SECTOR_BYTES: f64 = 32.0;
+
+/// The metrics that nvbench reports, each with the name of its column. All are percentages.
+pub const NVBENCH: [(&str, &str); 5] = [
+    ("dram__throughput.avg.pct_of_peak_sustained_elapsed", "HBWPeak"),
+    ("smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct", "LoadEff"),
+    ("smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct", "StoreEff"),
+    (HIT_RATES[0], "L1HitRate"),
+    (HIT_RATES[1], "L2HitRate"),
+];
+
+/// A part of the device that has a peak rate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    Dram,
+    L2,
+    L1,
+    /// The busiest part of the multiprocessors, which may be the part that sends loads and stores.
+    Sm,
+    Tensor,
+    Fp32,
+    Fp64,
+    Multiplier,
+    Logic,
+    Special,
+    Issue,
+}
+
+impl Unit {
+    pub const MEMORY: [Self; 3] = [Self::Dram, Self::L2, Self::L1];
+    pub const ARITHMETIC: [Self; 7] =
+        [Self::Tensor, Self::Fp32, Self::Fp64, Self::Multiplier, Self::Logic, Self::Special, Self::Issue];
+    /// Those that tables and bars show.
+    pub const SHOWN: [Self; 5] = [Self::Dram, Self::L2, Self::L1, Self::Sm, Self::Tensor];
+
+    fn name_and_metric(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Dram => ("DRAM", "dram__throughput"),
+            Self::L2 => ("L2", "lts__throughput"),
+            Self::L1 => ("L1", "l1tex__throughput"),
+            Self::Sm => ("SM", "sm__throughput"),
+            Self::Tensor => ("Tensor", "sm__pipe_tensor_cycles_active"),
+            Self::Fp32 => ("FP32", "sm__pipe_fma_cycles_active"),
+            Self::Fp64 => ("FP64", "sm__pipe_fp64_cycles_active"),
+            Self::Multiplier => ("FMA-heavy", "sm__pipe_fmaheavy_cycles_active"),
+            Self::Logic => ("ALU", "sm__pipe_alu_cycles_active"),
+            Self::Special => ("XU", "sm__inst_executed_pipe_xu"),
+            Self::Issue => ("Instruction issue", "sm__issue_active"),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.name_and_metric().0
+    }
+
+    fn metric(self) -> String {
+        format!("{}.{OF_PEAK}", self.name_and_metric().1)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Load,
+    Store,
+    /// From global to shared memory, by `cp.async`.
+    Copy,
+}
+
+impl Access {
+    pub const ALL: [Self; 3] = [Self::Load, Self::Store, Self::Copy];
+    pub const PLAIN: [Self; 2] = [Self::Load, Self::Store];
+
+    pub fn noun(self) -> &'static str {
+        ["load", "store", "asynchronous load"][self as usize]
+    }
+
+    fn op(self) -> &'static str {
+        ["ld", "st", "ldgsts"][self as usize]
+    }
+
+    /// The hardware's own counts of sectors lump the three kinds together, so these come from the instructions.
+    fn global_metrics(self) -> [String; 3] {
+        let op = self.op();
+        let requests =
+            if self == Self::Copy { "l1tex_t_requests_pipe_lsu_mem_global_op" } else { "inst_executed_op_global" };
+        [requests, "l1tex_t_sectors_pipe_lsu_mem_global_op", "data_bytes_mem_global_op"]
+            .map(|what| format!("smsp__sass_{what}_{op}.sum"))
+    }
+
+    fn shared_metrics(self) -> [String; 2] {
+        ["pipe_lsu_wavefronts", "bank_conflicts_pipe_lsu"]
+            .map(|what| format!("l1tex__data_{what}_mem_shared_op_{}.sum", self.op()))
+    }
+
+    fn sectors_metric(self, memory: &str) -> String {
+        format!("l1tex__t_sectors_pipe_lsu_mem_{memory}_op_{}.sum", self.op())
+    }
+
+    /// Blackwell's consumer chips have the second name.
+    fn dram_metrics(self) -> [String; 2] {
+        ["", "_op"].map(|op| format!("dram__bytes{op}_{}.sum", if self == Self::Store { "write" } else { "read" }))
+    }
+}
+
+/// Why a warp cannot run, by NVIDIA's name and by ours. Neighbours that have the same words are added up.
+const STALLS: [(&str, &str); 14] = [
+    ("long_scoreboard", "global memory"),
+    ("short_scoreboard", "shared memory or special functions"),
+    ("mio_throttle", "shared memory or special functions"),
+    ("lg_throttle", "the load and store queue"),
+    ("tex_throttle", "the texture queue"),
+    ("math_pipe_throttle", "a busy arithmetic unit"),
+    ("wait", "an earlier result"),
+    ("barrier", "a barrier"),
+    ("membar", "a memory fence"),
+    ("drain", "stores to finish"),
+    ("branch_resolving", "a branch"),
+    ("no_instruction", "an instruction fetch"),
+    ("imc_miss", "constants"),
+    ("not_selected", "their turn"),
+];
+
+fn stall_metric(reason: &str) -> String {
+    format!("smsp__warp_issue_stalled_{reason}_per_warp_active.pct")
+}
+
+/// Each kind of arithmetic, and its counters with the operations that one count stands for. The first has the peak.
+const ARITHMETIC: [(&str, &[(&str, f64)]); 3] = [
+    ("FP32", &[("ffma", 2.0), ("fadd", 1.0), ("fmul", 1.0)]),
+    ("FP64", &[("dfma", 2.0), ("dadd", 1.0), ("dmul", 1.0)]),
+    ("Integer", &[("integer", 1.0)]),
+];
+/// The tensor cores' operations, by the types that each chip names.
+const TENSOR_TYPES: [&str; 8] =
+    ["fp16", "fp16_dst_fp16", "fp16_dst_fp32", "bf16_dst_fp32", "tf32_dst_fp32", "fp64", "fp8", "int8"];
+
+fn instruction_metric(kind: &str) -> String {
+    format!("smsp__sass_thread_inst_executed_op_{kind}_pred_on.sum")
+}
+
+fn peak_metric(kind: &str) -> String {
+    instruction_metric(kind) + ".peak_sustained_elapsed"
+}
+
+fn tensor_metric(types: &str) -> String {
+    format!("sm__ops_path_tensor_src_{types}.sum")
+}
+
+/// All that [`Counters`] reads. No chip has every one.
+pub fn usual_metrics() -> Vec<String> {
+    let plain = [DURATION, BLOCKS, ACTIVE_CYCLES, INSTRUCTIONS, THREAD_INSTRUCTIONS, ACHIEVED_OCCUPANCY, ALL_CONFLICTS];
+    let mut names = plain.map(String::from).to_vec();
+    names.extend(NVBENCH.map(|(name, _)| name.to_owned()));
+    names.extend([&Unit::MEMORY[..], &Unit::ARITHMETIC, &[Unit::Sm]].concat().into_iter().map(Unit::metric));
+    names.extend(Access::ALL.map(Access::global_metrics).concat());
+    for access in Access::PLAIN {
+        names.extend([access.shared_metrics(), access.dram_metrics()].concat());
+        names.extend(["local", "global"].map(|memory| access.sectors_metric(memory)));
+    }
+    names.extend(STALLS.map(|(reason, _)| stall_metric(reason)));
+    for (_, kinds) in ARITHMETIC {
+        names.extend(kinds.iter().map(|(kind, _)| instruction_metric(kind)));
+        names.push(peak_metric(kinds[0].0));
+    }
+    names.extend(TENSOR_TYPES.map(tensor_metric));
+    names
+}
+
+/// Whether a metric adds up over launches, where a rate or a ratio does not.
+pub fn is_a_count(metric: &str) -> bool {
+    [".sum", ".avg", ".min", ".max", ".peak_sustained_elapsed"].iter().any(|suffix| metric.ends_with(suffix))
+}
+
+/// One kind of access to global memory.
+#[derive(Debug, Clone, Copy)]
+pub struct Traffic {
+    pub requests: f64,
+    pub sectors: f64,
+    /// The fewest sectors that could hold the bytes which the threads asked for.
+    pub needed_sectors: f64,
+}
+
+impl Traffic {
+    pub fn useful_bytes(self) -> f64 {
+        self.needed_sectors * SECTOR_BYTES
+    }
+}
+
+/// One kind of arithmetic in one launch.
+#[derive(Debug, Clone, Copy)]
+pub struct Operations {
+    pub kind: &'static str,
+    pub count: f64,
+    pub per_second: f64,
+    pub peak_per_second: f64,
+}
+
+/// One launch's counters. A figure is `None` if the chip lacks its counter, or the kernel did nothing of the kind.
+#[derive(Clone, Copy)]
+pub struct Counters<'a>(pub &'a BTreeMap<String, f64>);
+
+impl Counters<'_> {
+    fn get(self, metric: &str) -> Option<f64> {
+        self.0.get(metric).copied()
+    }
+
+    fn share(self, metric: &str) -> Option<f64> {
+        self.get(metric).map(|percent| percent / 100.0)
+    }
+
+    pub fn blocks(self) -> Option<f64> {
+        self.get(BLOCKS)
+    }
+
+    /// The share of its peak, over the whole of the kernel's time.
+    pub fn use_of(self, unit: Unit) -> Option<f64> {
+        self.share(&unit.metric())
+    }
+
+    /// A few plain instructions run on the tensor cores' pipe, in kernels that do not use those.
+    pub fn shown_use_of(self, unit: Unit) -> Option<f64> {
+        self.use_of(unit).filter(|&share| unit != Unit::Tensor || share >= 0.1 || self.tensor_operations() > 0.0)
+    }
+
+    fn tensor_operations(self) -> f64 {
+        TENSOR_TYPES.iter().filter_map(|types| self.get(&tensor_metric(types))).sum()
+    }
+
+    /// The cycles of all multiprocessors, while they had work.
+    pub fn active_cycles(self) -> Option<f64> {
+        self.get(ACTIVE_CYCLES).filter(|&cycles| cycles > 0.0)
+    }
+
+    /// Each is a warp's.
+    pub fn instructions(self) -> Option<f64> {
+        self.get(INSTRUCTIONS).filter(|&count| count > 0.0)
+    }
+
+    /// How many of a warp's threads take part in the mean instruction.
+    pub fn active_threads(self) -> Option<f64> {
+        Some(self.get(THREAD_INSTRUCTIONS)? / self.instructions()?)
+    }
+
+    pub fn achieved_occupancy(self) -> Option<f64> {
+        self.share(ACHIEVED_OCCUPANCY)
+    }
+
+    /// L1's and L2's. L2's is the ratio of counts from two passes, which can put it a little over 1.
+    pub fn hit_rates(self) -> [Option<f64>; 2] {
+        HIT_RATES.map(|metric| self.share(metric).map(|share| share.min(1.0)))
+    }
+
+    pub fn dram_bytes(self, access: Access) -> Option<f64> {
+        access.dram_metrics().iter().find_map(|metric| self.get(metric))
+    }
+
+    pub fn all_dram_bytes(self) -> Option<f64> {
+        Some(self.dram_bytes(Access::Load)? + self.dram_bytes(Access::Store)?)
+    }
+
+    pub fn global(self, access: Access) -> Option<Traffic> {
+        let [requests, sectors, bytes] = access.global_metrics().map(|metric| self.get(&metric).filter(|&it| it > 0.0));
+        Some(Traffic { requests: requests?, sectors: sectors?, needed_sectors: (bytes? / SECTOR_BYTES).min(sectors?) })
+    }
+
+    pub fn sectors_a_request(self, access: Access) -> Option<f64> {
+        self.global(access).map(|traffic| traffic.sectors / traffic.requests)
+    }
+
+    /// The sectors of local memory that passed through L1, and those of global memory.
+    pub fn local_and_global_sectors(self) -> Option<[f64; 2]> {
+        let sectors = |memory| Access::PLAIN.iter().map(|it| self.get(&it.sectors_metric(memory))).sum::<Option<f64>>();
+        Some([sectors("local")?, sectors("global")?])
+    }
+
+    pub fn bank_conflicts(self) -> Option<f64> {
+        self.get(ALL_CONFLICTS)
+    }
+
+    /// How many times as long shared memory took as it would have with no conflicts, and the cycles that were lost.
+    pub fn conflict_ways(self, access: Access) -> Option<(f64, f64)> {
+        let [cycles, lost] = access.shared_metrics().map(|metric| self.get(&metric));
+        let needed = Some(cycles? - lost?).filter(|&needed| needed > 0.0)?;
+        Some((cycles? / needed, lost?))
+    }
+
+    /// What warps wait for, with the share of their time, the longest first.
+    pub fn stalls(self) -> Vec<(&'static str, f64)> {
+        let sum = |alike: &[(&str, &'static str)]| {
+            let share: Option<f64> = alike.iter().map(|(reason, _)| self.share(&stall_metric(reason))).sum();
+            Some((alike[0].1, share?))
+        };
+        let mut stalls: Vec<_> = STALLS.chunk_by(|a, b| a.1 == b.1).filter_map(sum).collect();
+        tiny_sort::stable::sort_by(&mut stalls, |a, b| b.1.total_cmp(&a.1));
+        stalls
+    }
+
+    /// The kind that is nearest its peak. Integers count only in a kernel that has no other arithmetic to speak of.
+    pub fn main_operations(self) -> Option<Operations> {
+        /// A kernel's few floating-point instructions may only convert or divide its indices.
+        const FEW: f64 = 0.02;
+        let seconds = self.get(DURATION).filter(|&ns| ns > 0.0)? / 1e9;
+        let [fp32, fp64, integer] = ARITHMETIC.map(|(kind, counters)| {
+            let each = counters.iter().map(|(name, weight)| Some(self.get(&instruction_metric(name))? * weight));
+            let peak_per_second = self.get(&peak_metric(counters[0].0))? * counters[0].1 / seconds;
+            each.sum::<Option<f64>>().map(|count| Operations {
+                kind,
+                count,
+                per_second: count / seconds,
+                peak_per_second,
+            })
+        });
+        // CUPTI's own peak for tensor cores is that of sparse matrices, so take the rate at which they would never rest.
+        let tensor = self.shown_use_of(Unit::Tensor).map(|share| {
+            let count = self.tensor_operations();
+            Operations { kind: "Tensor", count, per_second: count / seconds, peak_per_second: count / seconds / share }
+        });
+        let least = FEW * integer.map_or(0.0, |it| it.count);
+        let floating = [fp32, fp64, tensor].into_iter().flatten().filter(|it| it.count > least);
+        let nearest = floating.max_by(|a, b| (a.count / a.peak_per_second).total_cmp(&(b.count / b.peak_per_second)));
+        nearest.or(integer).filter(|it| it.count > 0.0 && it.peak_per_second > 0.0)
+    }
+}

@@ -1,0 +1,134 @@
+//! Why kernels take the time that they do: their facts and counters, and what follows from those.
+
+pub mod declared;
+pub mod differences;
+pub mod findings;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use base::OccupancyLimit;
+use serde::{Deserialize, Serialize};
+
+use crate::counters::Counters;
+
+/// One kernel of the work with one shape, from [`Settings::explain`](crate::Settings::explain).
+///
+/// What the backend cannot tell is `None`. OpenCL tells only the name, the two kinds of memory and the last two fields.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ExplainedKernel {
+    /// Its demangled name, without parameters.
+    pub name: String,
+    /// How often one call of the work launches it.
+    pub launches: Option<usize>,
+    /// The sum of those launches' times in a cold call, by CUPTI.
+    pub time_s: Option<f64>,
+    /// That time's share of the call's kernels, copies and memsets.
+    pub share: Option<f64>,
+    /// Its blocks along each dimension.
+    pub grid: Option<[u32; 3]>,
+    /// A block's threads along each dimension.
+    pub block: Option<[u32; 3]>,
+    /// The registers of each thread.
+    pub registers: Option<u32>,
+    /// The shared memory of each block, static and dynamic. OpenCL calls it local memory.
+    pub shared_bytes: Option<u64>,
+    /// The local memory of each thread. OpenCL calls it private memory.
+    pub local_bytes: Option<u64>,
+    /// The theoretical occupancy: the share of a multiprocessor's warps that the kernel's resources let it fill.
+    pub occupancy: Option<f64>,
+    /// What keeps that below 1.
+    pub occupancy_limit: Option<OccupancyLimit>,
+    /// The grid's blocks, divided by those that the device holds at once.
+    pub waves: Option<f64>,
+    /// The mean launch's hardware counters, by NVIDIA's names. It is empty where they are not permitted.
+    #[serde(deserialize_with = "super::nullable::list")]
+    pub counters: BTreeMap<String, f64>,
+    /// Up to three causes of its time, the most costly first.
+    #[serde(deserialize_with = "super::nullable::list")]
+    pub findings: Vec<KernelFinding>,
+    /// The largest work-group that it can have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub most_threads: Option<u64>,
+    /// The driver prefers work-groups whose size is a multiple of this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_multiple: Option<u64>,
+}
+
+impl ExplainedKernel {
+    #[doc(hidden)]
+    pub fn read(&self) -> Counters<'_> {
+        Counters(&self.counters)
+    }
+
+    pub(crate) fn blocks(&self) -> Option<f64> {
+        self.grid.map(volume)
+    }
+
+    pub(crate) fn threads(&self) -> Option<f64> {
+        self.block.map(volume)
+    }
+}
+
+/// Counters vary too much for decimals to mean anything.
+pub fn whole_percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+fn volume(sizes: [u32; 3]) -> f64 {
+    sizes.map(f64::from).iter().product()
+}
+
+/// A metric's mean over `kernels`, each by its time. `None` unless they all have it.
+pub fn mean_by_time(kernels: &[ExplainedKernel], metric: &str) -> Option<f64> {
+    let sum: Option<f64> = kernels.iter().map(|kernel| Some(kernel.counters.get(metric)? * kernel.time_s?)).sum();
+    Some(sum? / kernels.iter().filter_map(|kernel| kernel.time_s).sum::<f64>()).filter(|mean| mean.is_finite())
+}
+
+/// One cause of a kernel's time. It displays as its message.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KernelFinding {
+    /// The cause, for programs.
+    pub kind: KernelFindingKind,
+    /// The cause, its evidence and the usual cure, for people.
+    pub message: String,
+}
+
+impl fmt::Display for KernelFinding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// The kinds of [`KernelFinding`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum KernelFindingKind {
+    /// DRAM or a cache is near its peak.
+    MemoryBound,
+    /// An arithmetic unit is near its peak.
+    ComputeBound,
+    /// Accesses to global memory use little of the sectors that they move.
+    Uncoalesced,
+    /// Accesses to shared memory wait for each other.
+    BankConflicts,
+    /// Spilled registers or indexed arrays are much of the memory traffic.
+    LocalMemory,
+    /// The kernel's resources leave too few warps to hide latency.
+    LowOccupancy,
+    /// The grid leaves much of the device empty.
+    SmallGrid,
+    /// Nothing is near its peak, and no other cause shows.
+    LatencyBound,
+    /// The kernel is so short that starting and ending it is much of its time.
+    TooShort,
+    /// A kind from a later release.
+    #[serde(other)]
+    Other,
+}

@@ -1,0 +1,27 @@
+//! What a measurement produces, as plain structs: times, settings, statistics and findings.
+//!
+//! This is a part of [gpu-timing](https://docs.rs/gpu-timing), and has no API of its own. Depend on that crate.
+
+// What users see is documented, which `.ci/docs` checks. The rest is `pub` only for the other parts.
+#![allow(missing_docs)]
+
+mod axis;
+pub mod counters;
+pub mod explanation;
+mod measurement;
+pub mod nullable;
+pub mod repeats;
+mod report;
+pub mod settings;
+mod standing;
+mod state_id;
+pub mod statistics;
+
+pub use axis::{Axis, AxisKind, AxisValue, Coordinate, Value};
+pub use explanation::{ExplainedKernel, KernelFinding, KernelFindingKind};
+pub use measurement::{ActivityTime, Doubt, DoubtKind, Interval, Measurement, Rates, Spread, Times};
+pub use repeats::ProcessTime;
+pub use report::{Figure, Headline, Report, Status, Workload};
+pub use settings::{Method, Settings, Timing};
+pub use standing::{DEFAULT_THRESHOLD, Rank, Standing};
+pub use state_id::StateId;

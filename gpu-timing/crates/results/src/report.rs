@@ -1,0 +1,138 @@
+//! What came of running one state.
+
+use base::DeviceInfo;
+use serde::{Deserialize, Serialize};
+
+use super::{Measurement, Rates, Standing, Value};
+
+/// What came of running a state.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub status: Status,
+    pub workload: Workload,
+    pub rates: Rates,
+    /// The user's own columns.
+    pub columns: Vec<(String, Value)>,
+    /// Its place among the variants at its point. It is decided after the worker has replied.
+    #[serde(skip)]
+    pub standing: Option<Standing>,
+}
+
+impl From<Status> for Report {
+    fn from(status: Status) -> Self {
+        Self { status, workload: Workload::default(), rates: Rates::default(), columns: Vec::new(), standing: None }
+    }
+}
+
+impl Report {
+    /// The columns that files hold: the user's, and then the standing's, which replace any of the same names.
+    pub fn stored_columns(&self) -> Vec<(&str, Value)> {
+        let mut columns = self.columns.iter().map(|(name, value)| (name.as_str(), value.clone())).collect();
+        if let Some(standing) = &self.standing {
+            standing.put_in(&mut columns);
+        }
+        columns
+    }
+
+    pub fn drop_samples(&mut self) {
+        if let Status::Measured(measurement) = &mut self.status {
+            let Measurement { cold, hot, graph, plain_loop, sustained, .. } = &mut **measurement;
+            for times in [cold].into_iter().chain(hot).chain(graph).chain(plain_loop).chain(sustained) {
+                (times.samples_s, times.sample_clocks_hz) = Default::default();
+            }
+        }
+    }
+
+    pub fn measurement(&self) -> Option<&Measurement> {
+        match &self.status {
+            Status::Measured(measurement) => Some(measurement),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Status {
+    Measured(Box<Measurement>),
+    Skipped(String),
+    Failed(String),
+}
+
+impl Status {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Measured(_) => "measured",
+            Self::Skipped(_) => "skipped",
+            Self::Failed(_) => "failed",
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Measured(_) => None,
+            Self::Skipped(reason) | Self::Failed(reason) => Some(reason),
+        }
+    }
+}
+
+/// What the user declared that one call does.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workload {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub items: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flops: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headline: Option<Headline>,
+}
+
+/// The row of a run's summary that a state competes for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Headline {
+    pub label: String,
+    pub figure: Figure,
+}
+
+/// What `Bench::headline` shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Figure {
+    /// The time for each declared item, such as a latency.
+    TimePerItem,
+    /// The declared items a second.
+    ItemsPerSecond,
+    /// The same, where each item is a byte that is not traffic to the device's memory, such as one that crosses a bus.
+    ItemsAsBytesPerSecond,
+    /// The declared bytes a second.
+    BytesPerSecond,
+    /// The declared floating-point operations a second.
+    FlopsPerSecond,
+    /// The cold time.
+    #[serde(other)]
+    Time,
+}
+
+impl Workload {
+    pub fn bytes(&self) -> Option<u64> {
+        [self.read_bytes, self.written_bytes].into_iter().flatten().reduce(u64::saturating_add)
+    }
+
+    pub fn rates(&self, seconds: f64, device: &DeviceInfo) -> Rates {
+        let rate = |count: Option<u64>| count.map(|count| count as f64 / seconds);
+        let bytes_per_second = rate(self.bytes());
+        Rates {
+            items_per_second: rate(self.items),
+            bytes_per_second,
+            flops_per_second: rate(self.flops),
+            share_of_peak_bandwidth: bytes_per_second
+                .zip(device.peak_bytes_per_second)
+                .map(|(rate, peak)| rate / peak as f64),
+        }
+    }
+}

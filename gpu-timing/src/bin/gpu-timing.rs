@@ -1,5 +1,0 @@
-//! The `gpu-timing` command, which works on result files.
-
-fn main() -> std::process::ExitCode {
-    gpu_timing::__private::cli()
-}

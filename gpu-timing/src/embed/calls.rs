@@ -1,0 +1,65 @@
+//! [`Measurer`] and [`Settings`], for work and keywords that come from Python.
+
+use std::cell::Cell;
+
+use base::{Error, bail, error, suggest};
+use measure::race::{self, Entrants};
+use measure::stopping::Criterion;
+use measure::work::Work;
+use measure::{Measurer, Race};
+use results::settings::{FLAGS, not_negative};
+use results::statistics::{quantile, sorted};
+use results::{Measurement, Settings, Times};
+
+/// The most candidates that a search takes.
+pub const MOST_CANDIDATES: usize = race::MOST_CANDIDATES;
+
+/// Sets a setting or a stopping criterion's parameter, from its flag's text. `name` has underscores for hyphens.
+///
+/// # Errors
+/// If there is no such name, or the flag would refuse the text.
+pub fn set(settings: &mut Settings, name: &str, text: &str) -> Result<(), Error> {
+    let refused = |cause| error!(InvalidInput, "`{name}`: {cause}");
+    if let Some(flag) = FLAGS.iter().find(|flag| flag.field == name) {
+        return (flag.set)(settings, text).map_err(refused);
+    }
+    let parameters = || Criterion::all().flat_map(|it| it.parameters).map(|it| it.name.replace('-', "_"));
+    if parameters().all(|known| known != name) {
+        let known = FLAGS.iter().map(|flag| flag.field.to_owned()).chain(parameters());
+        bail!(InvalidInput, "there is no setting `{name}`: {}", suggest::nearest(name, known));
+    }
+    settings.parameters.insert(name.replace('_', "-"), not_negative(text).map_err(refused)?);
+    Ok(())
+}
+
+/// Measures `work`. An autotuner is `is_hurried`, and gets a cold time with its checks and little else.
+///
+/// # Errors
+/// As for [`Measurer::measure`].
+pub fn measure(measurer: &Measurer, work: &mut dyn Work, is_hurried: bool) -> Result<Measurement, Error> {
+    measurer.measure_work(work, is_hurried)
+}
+
+/// Searches the positions up to `count`. `work` runs the candidate at `current`.
+///
+/// # Errors
+/// As for [`Measurer::fastest`].
+pub fn fastest(
+    measurer: &Measurer,
+    count: usize,
+    current: &Cell<usize>,
+    work: &mut dyn Work,
+) -> Result<Race<usize>, Error> {
+    Ok(Race::new((0..count).collect(), measurer.search(Entrants { count, current, work }, true)?))
+}
+
+/// A quantile of the samples. The median is finer than the timer's steps, so the others are kept on their side of it.
+#[must_use]
+pub fn quantile_s(times: &Times, share: f64) -> f64 {
+    let sampled_s = quantile(&sorted(&times.samples_s), share);
+    match share.total_cmp(&0.5) {
+        std::cmp::Ordering::Less => sampled_s.min(times.median_s),
+        std::cmp::Ordering::Equal => times.median_s,
+        std::cmp::Ordering::Greater => sampled_s.max(times.median_s),
+    }
+}

@@ -1,0 +1,30 @@
+//! For a binding to another language, such as gpu-timing's own Python package.
+//!
+//! A binding implements [`Work`] for its callables, and gives that to [`measure`](fn@measure) or [`fastest`]. For whole
+//! benchmark programs, it adds each [`Declaration`] to a [`Suite`](crate::Suite), describes itself in a [`Language`],
+//! and calls [`main`]. Turning the feature on changes nothing else.
+
+mod benchmarks;
+mod calls;
+mod tables;
+
+use std::ffi::OsString;
+
+pub use self::benchmarks::{AxisType, Declaration, DeclaredAxes, run};
+pub use self::calls::{MOST_CANDIDATES, fastest, measure, quantile_s, set};
+pub use self::tables::{measurement_table, race_table};
+pub use crate::runner::{Language, Program, RUST};
+#[cfg(feature = "cuda")]
+#[doc(inline)]
+pub use device::cuda::borrowed as cuda;
+#[doc(inline)]
+pub use measure::work::{Advice, Stop, Work};
+
+/// The most states that a benchmark may have.
+pub const MAX_STATES: usize = crate::suite::MAX_STATES;
+
+/// What `main!()` does in a process that is not a worker. Returns the exit status.
+#[must_use]
+pub fn main(arguments: Vec<OsString>, program: Program) -> u8 {
+    crate::runner::run(arguments, false, false, program)
+}
