@@ -8,6 +8,11 @@ use crate::errors::{OrRaise, exception};
 use crate::targets::Target;
 use crate::work::Callables;
 
+thread_local! {
+    /// What an autotuner's calls share.
+    static OVERHEADS: std::cell::Cell<embed::Overheads> = Default::default();
+}
+
 #[pyclass(frozen, module = "gpu_timing._native")]
 pub struct Settings(pub gpu_timing::Settings);
 
@@ -55,10 +60,19 @@ pub fn measure<'py>(
     for_autotuner: Option<Vec<f64>>,
 ) -> PyResult<(Bound<'py, PyAny>, Vec<f64>)> {
     let py = work.py();
-    let measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
+    let mut measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
     let callables = Callables { work: work.unbind(), reset, candidates: Vec::new(), is_on_host: target.is_host };
-    let measured =
-        callables.lend(py, |work, _| embed::measure(&measurer, work, for_autotuner.is_some()))?.or_raise(py)?;
+    let measured = callables.lend(py, |work, _| {
+        if for_autotuner.is_none() {
+            return embed::measure(&mut measurer, work);
+        }
+        // Out of its cell meanwhile, since the work may tune kernels of its own.
+        let mut overheads = OVERHEADS.take();
+        let measured = embed::rank(&mut measurer, work, &mut overheads);
+        OVERHEADS.set(overheads);
+        measured
+    });
+    let measured = measured?.or_raise(py)?;
     let quantiles_s = for_autotuner.iter().flatten().map(|&share| embed::quantile_s(&measured.cold, share)).collect();
     Ok((measurement_data(py, &measured, embed::measurement_table(measurer.device(), name, &measured))?, quantiles_s))
 }
@@ -85,10 +99,10 @@ pub fn fastest<'py>(
     settings: &Settings,
 ) -> PyResult<Race<'py>> {
     let (py, (candidates, labels)): (_, (_, Vec<_>)) = (work.py(), candidates.into_iter().unzip());
-    let measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
+    let mut measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
     let callables = Callables { work: work.unbind(), reset, candidates, is_on_host: target.is_host };
     let race =
-        callables.lend(py, |work, current| embed::fastest(&measurer, labels.len(), current, work))?.or_raise(py)?;
+        callables.lend(py, |work, current| embed::fastest(&mut measurer, labels.len(), current, work))?.or_raise(py)?;
     let best_table = embed::measurement_table(measurer.device(), &labels[*race.best()], race.measurement());
     Ok(Race {
         best: *race.best(),

@@ -6,7 +6,7 @@ use base::{Error, bail, error, suggest};
 use measure::race::{self, Entrants};
 use measure::stopping::Criterion;
 use measure::work::Work;
-use measure::{Measurer, Race};
+use measure::{Effort, Measurer, Overheads, Race};
 use results::settings::{FLAGS, not_negative};
 use results::statistics::{quantile, sorted};
 use results::{Measurement, Settings, Times};
@@ -32,12 +32,24 @@ pub fn set(settings: &mut Settings, name: &str, text: &str) -> Result<(), Error>
     Ok(())
 }
 
-/// Measures `work`. An autotuner is `is_hurried`, and gets a cold time with its checks and little else.
+/// [`Measurer::measure`].
+///
+/// # Errors
+/// As for that.
+pub fn measure(measurer: &mut Measurer, work: &mut dyn Work) -> Result<Measurement, Error> {
+    measurer.measure_work(work, None, &Effort::FULL, true)
+}
+
+/// Measures `work` for an autotuner, which gets a cold time with its checks and little else. Calls that are given the
+/// same `overheads` share their readings of the timer's for a few seconds, so that its error orders none of them.
 ///
 /// # Errors
 /// As for [`Measurer::measure`].
-pub fn measure(measurer: &Measurer, work: &mut dyn Work, is_hurried: bool) -> Result<Measurement, Error> {
-    measurer.measure_work(work, is_hurried)
+pub fn rank(measurer: &mut Measurer, work: &mut dyn Work, overheads: &mut Overheads) -> Result<Measurement, Error> {
+    measurer.swap_overheads(overheads);
+    let measured = measurer.measure_work(work, None, &Effort::RANKING, true);
+    measurer.swap_overheads(overheads);
+    measured
 }
 
 /// Searches the positions up to `count`. `work` runs the candidate at `current`.
@@ -45,7 +57,7 @@ pub fn measure(measurer: &Measurer, work: &mut dyn Work, is_hurried: bool) -> Re
 /// # Errors
 /// As for [`Measurer::fastest`].
 pub fn fastest(
-    measurer: &Measurer,
+    measurer: &mut Measurer,
     count: usize,
     current: &Cell<usize>,
     work: &mut dyn Work,

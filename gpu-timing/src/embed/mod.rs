@@ -11,14 +11,17 @@ mod tables;
 use std::ffi::OsString;
 
 pub use self::benchmarks::{AxisType, Declaration, DeclaredAxes, run};
-pub use self::calls::{MOST_CANDIDATES, fastest, measure, quantile_s, set};
+pub use self::calls::{MOST_CANDIDATES, fastest, measure, quantile_s, rank, set};
 pub use self::tables::{measurement_table, race_table};
 pub use crate::runner::{Language, Program, RUST};
 #[cfg(feature = "cuda")]
 #[doc(inline)]
 pub use device::cuda::borrowed as cuda;
 #[doc(inline)]
-pub use measure::work::{Advice, Stop, Work};
+pub use measure::{
+    Overheads,
+    work::{Advice, Stop, Work},
+};
 
 /// The most states that a benchmark may have.
 pub const MAX_STATES: usize = crate::suite::MAX_STATES;

@@ -1,9 +1,10 @@
 //! Finds the fastest variant at each point of the other axes, and measures close finalists again.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 
 use base::Result;
-use measure::Mode;
+use measure::{Mode, take_turns};
 use report::State;
 use report::compare::ranking::{Ranking, Variant};
 use report::compare::{Comparer, Gate};
@@ -66,40 +67,31 @@ pub(super) fn hold(
     }
 
     let mut decided = Vec::new();
-    for round in 0..ROUNDS[1] {
-        if round == ROUNDS[0] {
-            contests
-                .iter_mut()
-                .filter(|contest| !contest.ranking.is_open(&comparer(contest)))
-                .for_each(|contest| contest.finalists.clear());
+    let due = |(contests, again): &mut (Vec<Contest>, &mut Remeasurer), round| {
+        let mut due = Vec::new();
+        contests.retain(|contest| !contest.states.is_empty());
+        for (at, contest) in contests.iter_mut().enumerate() {
+            if round == ROUNDS[1] || (round == ROUNDS[0] && !contest.ranking.is_open(&comparer(contest))) {
+                contest.finalists.clear();
+            }
+            due.extend(contest.finalists.iter().map(|&finalist| (at, contest.states[finalist])));
         }
-        if contests.iter().any(|contest| !contest.finalists.is_empty()) {
+        if !due.is_empty() {
             // Each round has a process of its own, so that no finalist keeps a lucky place in memory.
             again.executor.restart();
         }
-        for contest in &mut contests {
-            let mut lost = Vec::new();
-            for &finalist in &contest.finalists {
-                let Some(report) = again.measure(&states[contest.states[finalist]].point, round)? else {
-                    return Ok(None);
-                };
-                match report.measurement() {
-                    Some(measurement) => {
-                        contest.ranking.variants[finalist].again.push(measurement.clone());
-                        contest.reports[finalist].push(report);
-                    }
-                    // A variant that fails now and then must not win.
-                    None => lost.push((contest.states[finalist], report)),
-                }
-            }
-            contest.finalists.reverse();
-            lost.iter().for_each(|(state, _)| contest.withdraw(*state));
-            decided.extend(lost);
-        }
-        contests.retain(|contest| !contest.states.is_empty());
+        due
+    };
+    let mut field = (contests, again);
+    let taken = take_turns(&mut field, due, |(contests, again), round, (at, state): (usize, usize)| {
+        let Some(report) = again.measure(&states[state].point, round)? else { return Ok(ControlFlow::Break(())) };
+        decided.extend(contests[at].add(state, report).map(|lost| (state, lost)));
+        Ok(ControlFlow::Continue(()))
+    });
+    if taken?.is_break() {
+        return Ok(None);
     }
-
-    for contest in contests {
+    for contest in field.0 {
         let standings = contest.ranking.standings(&comparer(&contest), &relative_to);
         for ((state, mut reports), standing) in contest.states.into_iter().zip(contest.reports).zip(standings) {
             let time = |report: &Report| report.measurement().map_or(0.0, |it| it.cold.quoted_s());
@@ -131,8 +123,19 @@ impl Contest {
         Self { states: group, ranking: Ranking { variants, baseline }, finalists: Vec::new(), reports }
     }
 
-    fn withdraw(&mut self, state: usize) {
-        let gone = self.states.iter().position(|&at| at == state).expect("it is in this contest");
+    /// Gives the report back if it has no time. Its variant is then out, since one that fails now and then must not win.
+    fn add(&mut self, state: usize, report: Report) -> Option<Report> {
+        let variant = self.states.iter().position(|&at| at == state).expect("it is in this contest");
+        let Some(measurement) = report.measurement() else {
+            self.withdraw(variant);
+            return Some(report);
+        };
+        self.ranking.variants[variant].again.push(measurement.clone());
+        self.reports[variant].push(report);
+        None
+    }
+
+    fn withdraw(&mut self, gone: usize) {
         let moved = |at: usize| (at != gone).then(|| at - usize::from(at > gone));
         self.states.remove(gone);
         self.reports.remove(gone);

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use base::{DeviceKind, Result};
-use measure::Mode;
+use measure::{Mode, take_turns};
 use report::compare::{Change, Comparer, Design, FailOn, Position, Verdict, compare_runs};
 use results::Measurement;
 
@@ -26,6 +26,15 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(3);
 /// they have outlasted that.
 const CPU_PASS_TIME: Duration = Duration::from_millis(500);
 const CPU_PATIENCE: Duration = Duration::from_secs(15);
+
+/// How far the passes over a plan have got.
+struct Passes {
+    pass: usize,
+    began: Instant,
+    last_began: Instant,
+    /// When the further passes began, and how long they may take.
+    further: Option<(Instant, Duration)>,
+}
 
 /// A state that has a time.
 #[derive(Clone, Copy)]
@@ -53,40 +62,43 @@ impl Stepper<'_, '_> {
         if self.measure_all(sweeps, observer)?.is_break() {
             return Ok(ControlFlow::Break(()));
         }
-        for pass in 1..count {
-            let mut states = self.measured(sweeps);
-            states.retain(|state| self.measurement(state).process_count() <= pass);
-            if self.pass(states, pass, observer)?.is_break() {
-                return Ok(ControlFlow::Break(()));
-            }
-        }
-        let patience = began.elapsed().mul_f64(PATIENCE_IN_PASSES / count as f64).max(LEAST_PATIENCE);
-        self.settle_doubts(sweeps, patience, observer)
+        let mut passes = Passes { pass: 0, began, last_began: Instant::now(), further: None };
+        // What ran before a state decides where its buffers lie, so the first of these runs against the plan's order.
+        let due = |this: &mut Self, _| this.next_pass(sweeps, &mut passes).into_iter().rev().collect();
+        let (mut done, total) = (0, self.total());
+        take_turns(self, due, |this, _, (pass, state)| {
+            done += 1;
+            let progress = (total / count + done - 1).min(total.saturating_sub(1));
+            this.measure_again(state, pass, progress, observer)
+        })
     }
 
-    fn settle_doubts(
-        &mut self,
-        sweeps: &[Sweep],
-        patience: Duration,
-        observer: &mut dyn Observer,
-    ) -> Result<ControlFlow<()>> {
-        let (began, mut last_pass) = (Instant::now(), Duration::ZERO);
-        for further in 0.. {
-            let mut states = self.in_doubt(sweeps, began.elapsed() + last_pass < patience);
+    /// The states that a new process is to measure, each with the pass's number: all of them a set number of times, and
+    /// then those that are in doubt.
+    fn next_pass<'s>(&mut self, sweeps: &'s [Sweep], passes: &mut Passes) -> Vec<(usize, Measured<'s>)> {
+        let (count, last_pass, mut states) = (self.repeats.count, passes.last_began.elapsed(), Vec::new());
+        // A resumed run has some passes already.
+        while states.is_empty() && passes.pass + 1 < count {
+            passes.pass += 1;
+            states = self.measured(sweeps);
+            states.retain(|state| self.measurement(state).process_count() <= passes.pass);
+        }
+        if states.is_empty() {
+            passes.pass += 1;
+            let patience = passes.began.elapsed().mul_f64(PATIENCE_IN_PASSES / count as f64).max(LEAST_PATIENCE);
+            let (began, patience) = *passes.further.get_or_insert((Instant::now(), patience));
+            let further = passes.pass - count;
+            states = self.in_doubt(sweeps, further == 0 || began.elapsed() + last_pass < patience);
             states.retain(|state| further < FURTHER || (state.is_on_cpu() && began.elapsed() < CPU_PATIENCE));
-            if states.is_empty() {
-                break;
-            }
             if further > 0 && states.iter().any(Measured::is_on_cpu) {
                 std::thread::sleep(CPU_PASS_TIME.saturating_sub(last_pass));
             }
-            let pass_began = Instant::now();
-            if self.pass(states, self.repeats.count + further, observer)?.is_break() {
-                return Ok(ControlFlow::Break(()));
-            }
-            last_pass = pass_began.elapsed();
         }
-        Ok(ControlFlow::Continue(()))
+        if !states.is_empty() {
+            self.executor.restart();
+        }
+        passes.last_began = Instant::now();
+        states.into_iter().map(|state| (passes.pass, state)).collect()
     }
 
     /// Those that would fail the gate and are not yet confirmed, and on a CPU or if there is time, all that are in doubt.
@@ -136,29 +148,22 @@ impl Stepper<'_, '_> {
         self.run.benchmarks[state.sweep.selection].states[state.row].report.measurement().expect("it was measured")
     }
 
-    /// Measures `states` once more, in a new process.
-    fn pass(&mut self, mut states: Vec<Measured>, pass: usize, observer: &mut dyn Observer) -> Result<ControlFlow<()>> {
-        // What ran before a state decides where its buffers lie, and so part of its time.
-        if pass % 2 == 1 {
-            states.reverse();
+    fn measure_again(
+        &mut self,
+        Measured { sweep, row }: Measured,
+        pass: usize,
+        progress: usize,
+        observer: &mut dyn Observer,
+    ) -> Result<ControlFlow<()>> {
+        let point = self.run.benchmarks[sweep.selection].states[row].point.clone();
+        let job = Job { repeat: pass, ..Job::new(sweep.definition, sweep.device, point, Mode::Measure) };
+        observer.starting(&job.state, progress, self.total());
+        let poll = &mut || observer.poll(self.run);
+        if poll().is_break() {
+            return Ok(ControlFlow::Break(()));
         }
-        self.executor.restart();
-        for (done, Measured { sweep, row }) in states.into_iter().enumerate() {
-            let point = self.run.benchmarks[sweep.selection].states[row].point.clone();
-            let job = Job { repeat: pass, ..Job::new(sweep.definition, sweep.device, point, Mode::Measure) };
-            let total = self.total();
-            observer.starting(
-                &job.state,
-                (pass * total / self.repeats.count + done).min(total.saturating_sub(1)),
-                total,
-            );
-            let poll = &mut || observer.poll(self.run);
-            if poll().is_break() {
-                return Ok(ControlFlow::Break(()));
-            }
-            let Some(report) = self.executor.measure(job, poll)? else { return Ok(ControlFlow::Break(())) };
-            self.run.benchmarks[sweep.selection].states[row].report.add_process(report, &sweep.device.info);
-        }
+        let Some(report) = self.executor.measure(job, poll)? else { return Ok(ControlFlow::Break(())) };
+        self.run.benchmarks[sweep.selection].states[row].report.add_process(report, &sweep.device.info);
         Ok(ControlFlow::Continue(()))
     }
 }

@@ -5,9 +5,6 @@ use device::api::sampler::Activity;
 use results::ActivityTime;
 use results::statistics::median;
 
-/// Later launches of one kernel in a call are added up in one row.
-const ROWS_A_NAME: usize = 8;
-
 #[derive(Default)]
 pub(super) struct Activities(Vec<Row>);
 
@@ -21,18 +18,19 @@ struct Row {
 }
 
 impl Activities {
-    pub fn add(&mut self, sample: &[Activity]) {
+    /// After `rows_a_name` launches of one kernel in a call, the rest are added up in one row.
+    pub fn add(&mut self, sample: &[Activity], rows_a_name: usize) {
         let mut seen = std::collections::HashMap::new();
         for Activity { name, seconds } in sample {
             let before = *seen.entry(name).and_modify(|count| *count += 1).or_insert(0);
-            let occurrence = before.min(ROWS_A_NAME);
+            let occurrence = before.min(rows_a_name);
             let index =
                 self.0.iter().position(|row| (row.occurrence, &row.name) == (occurrence, name)).unwrap_or_else(|| {
                     self.0.push(Row { name: name.clone(), occurrence, launches: 1, times_s: Vec::new() });
                     self.0.len() - 1
                 });
             let row = &mut self.0[index];
-            match row.times_s.last_mut().filter(|_| before > ROWS_A_NAME) {
+            match row.times_s.last_mut().filter(|_| before > rows_a_name) {
                 Some(total) => *total += seconds,
                 None => row.times_s.push(*seconds),
             }
@@ -63,7 +61,7 @@ mod tests {
             let activity = |name: &str, seconds: f64| Activity { name: name.into(), seconds: seconds * scale };
             let mut sample = vec![activity("_Z4axpyIfEvPT_", 1.0), activity("f", 5.0), activity("_Z4axpyIfEvPT_", 2.0)];
             sample.extend((0..11).map(|_| activity("memset", 1.0)));
-            activities.add(&sample);
+            activities.add(&sample, 8);
         }
         let times = activities.into_times();
         let rows: Vec<_> = times.iter().map(|row| (row.name.as_str(), row.launches, row.median_s)).collect();

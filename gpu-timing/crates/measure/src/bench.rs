@@ -3,16 +3,17 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use base::{Cache, DeviceInfo, Outcome, Result, bail};
+use base::{DeviceInfo, Outcome, Result, bail};
 use device::api::command::WorkOutput;
 use device::api::{entry_of, opened};
 use device::{Backend, Target};
 use results::explanation::declared;
-use results::{
-    Doubt, DoubtKind, Figure, Headline, Measurement, Method, Rates, Report, Settings, Status, Value, Workload,
-};
+use results::{Doubt, DoubtKind, Figure, Headline, Measurement, Method, Report, Settings, Status, Value, Workload};
 
+use crate::effort::Effort;
 use crate::method;
+use crate::overhead::Overheads;
+use crate::rig::{Rig, cache_for};
 use crate::work::{self, Closures, Work};
 
 /// One state of a benchmark: it gives the device, takes what the work does, and measures the work.
@@ -221,8 +222,8 @@ impl<B: Backend> Bench<B> {
         }
         let sampler = &mut *target.queue().sampler()?;
         if self.settings.profile {
-            work.reset()?;
-            sampler.flush(method::cache_for(&self.settings, &device))?;
+            work::reset_on(sampler, work)?;
+            sampler.flush(cache_for(&self.settings, &device))?;
             sampler.finish()?;
             sampler.profiler().map_or(Ok(()), |profiler| profiler.set_profiler(true))?;
             let called = work::call_on(sampler, work, 1, &mut |_| Ok(())).and_then(|()| Ok(sampler.finish()?));
@@ -230,12 +231,10 @@ impl<B: Backend> Bench<B> {
             return called
                 .map(|()| Ending::Status(Status::Skipped("it ran once for a profiler, and was not timed".into())));
         }
-        let around = method::Surroundings {
-            siblings: self.siblings,
-            owns_all_threads: device::api::process::is_ours(),
-            hurried_on: None,
-        };
-        method::measure(sampler, work, &self.settings, &device, around).map(Ending::Status)
+        let around =
+            method::Surroundings { siblings: self.siblings, owns_all_threads: device::api::process::is_ours() };
+        let rig = Rig::new(sampler, &self.settings, &device, &Effort::FULL)?;
+        method::measure(rig, &mut Overheads::default(), work, around).map(Ending::Status)
     }
 
     /// Where the work is timed, and on what.
@@ -279,8 +278,8 @@ impl<B: Backend> Bench<B> {
             let seconds = if self.settings.method == Method::Nvbench { cold.mean_s } else { cold.quoted_s() };
             rates = self.workload.rates(seconds, device);
             let is_above_peak = rates.share_of_peak_bandwidth.is_some_and(|share| share > 1.0);
-            let cache = method::cache_for(&self.settings, device);
-            let fits = may_be_cached(&self.workload, &rates, cache, device);
+            let cache = cache_for(&self.settings, device);
+            let fits = self.workload.may_be_cached(&rates, cache, device);
             let found = [
                 (DoubtKind::TimedOnHost, is_on_host && !is_for_host),
                 (DoubtKind::Unoptimised, is_on_host && !is_optimised),
@@ -298,15 +297,6 @@ impl<B: Backend> Bench<B> {
             standing: None,
         }))
     }
-}
-
-/// Whether the cache could be why the rate is as high as it is. After a flush only writes can stay in it.
-fn may_be_cached(workload: &Workload, rates: &Rates, cache: Cache, device: &DeviceInfo) -> bool {
-    /// Under this share of its peak, the memory alone explains a rate.
-    const HIGH: f64 = 0.5;
-    workload.bytes().zip(device.cache_bytes).is_some_and(|(bytes, cache)| bytes <= cache)
-        && (cache == Cache::Warm || workload.written_bytes.is_some_and(|bytes| bytes > 0))
-        && rates.share_of_peak_bandwidth.is_none_or(|share| share >= HIGH)
 }
 
 fn add(total: &mut Option<u64>, count: usize, each: usize) {
@@ -330,25 +320,5 @@ fn once(target: &Target, work: &mut dyn Work) -> Outcome<Duration> {
 impl<B: Backend> std::fmt::Debug for Bench<B> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Bench").field("device", &self.device.info().name).finish_non_exhaustive()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use base::make;
-
-    use super::*;
-
-    #[test]
-    fn the_cache_is_only_blamed_where_it_could_explain_the_rate() {
-        let device = make!(DeviceInfo { cache_bytes: Some(1000), peak_bytes_per_second: Some(1000) });
-        let is_blamed = |read: u64, written: u64, seconds: f64, cache| {
-            let workload = Workload { read_bytes: Some(read), written_bytes: Some(written), ..Workload::default() };
-            may_be_cached(&workload, &workload.rates(seconds, &device), cache, &device)
-        };
-        assert!(is_blamed(400, 400, 1.0, Cache::Clean) && is_blamed(800, 0, 1.0, Cache::Warm));
-        assert!(!is_blamed(1, 1, 1.0, Cache::Clean), "far below the peak");
-        assert!(!is_blamed(800, 0, 1.0, Cache::Clean), "nothing to read is left after a flush");
-        assert!(!is_blamed(800, 800, 1.0, Cache::Warm), "too large");
     }
 }

@@ -1,27 +1,20 @@
 //! Times the regions inside a state's work, in a pass of their own, so that their marks are not in the state's time.
 
-use std::time::Duration;
-
 use base::record::Breakdown;
 use base::{Outcome, make};
-use device::api::sampler::Sampler;
 use regions::guard::Site;
 use regions::live::{Method, Recording};
 
-use crate::round::{self, Attempt, Patience, Shape, Subject};
+use crate::rig::Rig;
+use crate::round::{Shape, Subject};
+use crate::series::{Series, Taken};
 use crate::work::{Stop, Work};
 
-const ENOUGH_CALLS: u64 = 64;
-const ENOUGH_TIME: Duration = Duration::from_millis(20);
-/// Regions add marks to the work, and all of a round must fit behind the gate.
-const MAX_DEPTH: usize = 4;
-
-/// `shape` is that of the cold samples. `None` if the work enters no region, or a profile keeps its regions.
+/// `None` if the work enters no region, or a profile keeps its regions.
 pub(super) fn take(
-    sampler: &mut dyn Sampler,
+    rig: &mut Rig,
     work: &mut dyn Work,
-    shape: Shape,
-    mut patience: Patience,
+    cold: &Series,
     of_all_threads: bool,
     is_traced: bool,
 ) -> Outcome<Option<Breakdown>> {
@@ -37,40 +30,33 @@ pub(super) fn take(
         false => Recording::start_on_this_thread(method)?,
     };
     let Some(recording) = recording else { return Ok(None) };
-    let mut shape = Shape { depth: shape.depth.min(MAX_DEPTH), calls: 1, ..shape };
-    let work = &mut Recorded { work, recording: &recording };
+    // Regions add marks to the work, and all of a round must fit behind the gate.
+    let (shape, effort) = (Shape { depth: 1, calls: 1, ..cold.shape }, rig.effort);
+    let (work, mut series) =
+        (&mut Recorded { work, recording: &recording }, cold.beside(rig, Shape { gated: false, ..shape }));
     // The first call makes the rows and the marks, which is slow.
-    round::ungated(sampler, &mut Subject::Work(work), Shape { depth: 1, ..shape })?;
+    series.take(rig, Subject::Work(work), &|_| true)?;
     if recording.snapshot().regions.is_empty() {
         return Ok(None);
     }
-    recording.reset();
-
-    let (began, mut calls, mut notes) = (sampler.now(), 0, Vec::new());
+    let is_enough =
+        |taken: &Taken| taken.retries > 0 || taken.count >= effort.plenty || taken.elapsed() >= effort.aside;
+    let (mut shape, mut notes) = (shape, Vec::new());
+    // Regions in a round that got ahead of the host include the host's time, so the pass starts again after one.
     loop {
-        let mut discarded = 0;
-        let attempt = round::take(sampler, &mut Subject::Work(work), shape, &mut patience, &mut discarded)?;
-        match attempt {
-            Attempt::Taken(_) if discarded == 0 => calls += shape.depth as u64,
-            // Regions in a round that got ahead of the host include the host's time.
-            lapsed => {
-                recording.reset();
-                calls = 0;
-                if matches!(lapsed, Attempt::Lapsed { .. }) || sampler.now() - began > 10 * ENOUGH_TIME {
-                    shape.gated = false;
-                    notes.push(
-                        "Regions include the host's time: their pass could not be queued ahead of the device.".into(),
-                    );
-                }
-            }
-        }
-        if calls >= ENOUGH_CALLS || (calls > 0 && sampler.now() - began >= ENOUGH_TIME) {
+        recording.reset();
+        series.restart(shape);
+        let is_queued = series.take(rig, Subject::Work(work), &is_enough)?;
+        if is_queued && series.taken.retries == 0 {
             break;
+        } else if !is_queued || rig.now() - series.created > effort.longest_gate {
+            shape.gated = false;
+            notes.push("Regions include the host's time: their pass could not be queued ahead of the device.".into());
         }
     }
     let (report, _) = recording.finish();
     notes.extend(report.notes);
-    Ok(Some(make!(Breakdown { calls, regions: report.regions, notes })))
+    Ok(Some(make!(Breakdown { calls: series.taken.count as u64, regions: report.regions, notes })))
 }
 
 /// Work whose reset is left out of the regions, as it is out of the state's time.

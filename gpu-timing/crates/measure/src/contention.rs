@@ -2,61 +2,50 @@
 
 use std::time::{Duration, Instant};
 
-use base::{DeviceKind, Result};
-use device::api::sampler::{Clock, Sampler};
+use base::Result;
+use device::api::traits::Clock;
 
-/// An idle device finishes an empty kernel well within this time, and another process's time slice is much longer.
-pub(super) const PROMPT: Duration = Duration::from_micros(250);
-/// Several of a scheduler's time slices.
-const TRIAL: Duration = Duration::from_millis(12);
-const MOST_LOST: f64 = 0.95;
+use crate::laps;
+use crate::rig::Rig;
 
 /// The factor by which other programs may be slowing work just now. It is 1 on a quiet machine.
-pub(super) fn slowdown(sampler: &mut dyn Sampler, kind: DeviceKind) -> Result<f64> {
-    let mut lost: f64 = 0.0;
-    if sampler.traits().clock != Clock::Host {
-        let launch = |sampler: &mut dyn Sampler, began: Duration| {
-            sampler.launch_empty().and_then(|()| sampler.finish()).map(|()| sampler.now() - began)
+pub(super) fn slowdown(rig: &mut Rig) -> Result<f64> {
+    let (sharing, effort, mut lost) = (rig.traits.sharing, rig.effort, 0.0);
+    if rig.traits.clock != Clock::Host {
+        let mut launch = || laps::empty_call_s(rig.sampler, 1).map(Duration::from_secs_f64);
+        let usual = if sharing.has_slow_waits {
+            launch()?.min(launch()?).min(launch()?).min(launch()?)
+        } else {
+            Duration::ZERO
         };
-        // A submission and its wait can take longer than `PROMPT` on an idle device.
-        let trials = if sampler.submission().is_some() { 4 } else { 0 };
-        let usual = (0..trials)
-            .map(|_| {
-                let began = sampler.now();
-                launch(sampler, began)
-            })
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .min();
-        let began = sampler.now();
-        lost = lost_share(PROMPT + 2 * usual.unwrap_or_default(), || launch(sampler, began))?;
+        let began = rig.now();
+        lost = lost_share(sharing.prompt + 2 * usual, effort.moment, &mut || {
+            laps::empty_call_s(rig.sampler, 1).map(|_| rig.now() - began)
+        })?;
     }
-    if kind == DeviceKind::Cpu {
-        lost = lost.max(lost_by_any_core());
+    if sharing.is_on_cores {
+        lost = lost.max(lost_by_any_core(sharing.prompt, effort.moment));
     }
     // Twice what was seen, since the trial is short and load comes and goes.
-    Ok(1.0 + 2.0 * lost.min(MOST_LOST) / (1.0 - lost.min(MOST_LOST)))
+    Ok((1.0 + 2.0 * lost / (1.0 - lost)).min(effort.most_slowdown))
 }
 
 /// Work on a CPU may use every core, and then waits for the slowest.
-fn lost_by_any_core() -> f64 {
-    let spin = || {
+fn lost_by_any_core(prompt: Duration, trial: Duration) -> f64 {
+    let spin = move || {
         let began = Instant::now();
-        lost_share(PROMPT, || Ok(began.elapsed())).unwrap_or(0.0)
+        lost_share(prompt, trial, &mut || Ok(began.elapsed())).unwrap_or(0.0)
     };
-    std::thread::scope(|scope| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let others: Vec<_> =
-            (1..cores).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, spin).ok()).collect();
-        let own = spin();
-        others.into_iter().filter_map(|other| other.join().ok()).fold(own, f64::max)
-    })
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let others: Vec<_> = (1..cores).filter_map(|_| std::thread::Builder::new().spawn(spin).ok()).collect();
+    let own = spin();
+    others.into_iter().filter_map(|other| other.join().ok()).fold(own, f64::max)
 }
 
-/// The share of a trial spent in steps that took longer than `prompt`. `step` returns the time since the trial began.
-fn lost_share(prompt: Duration, mut step: impl FnMut() -> Result<Duration>) -> Result<f64> {
+/// The share of a `trial` spent in steps that took longer than `prompt`. `step` returns the time since it began.
+fn lost_share(prompt: Duration, trial: Duration, step: &mut dyn FnMut() -> Result<Duration>) -> Result<f64> {
     let (mut before, mut lost) = (Duration::ZERO, Duration::ZERO);
-    while before < TRIAL {
+    while before < trial {
         let now = step()?;
         if now - before > prompt {
             lost += now - before;

@@ -2,28 +2,16 @@
 
 use std::time::Duration;
 
-use base::{DeviceKind, Outcome, make};
-use device::api::sampler::Clock;
+use base::{Outcome, make};
+use device::api::traits::{Clock, Sharing, Traits};
 use results::Times;
 use results::statistics::{self, Samples, median};
 
 use crate::contention;
+use crate::effort::Effort;
 use crate::laps::{self, Lap, Stopwatch};
-use crate::series::Series;
+use crate::rig::Rig;
 use crate::work::{self, Work};
-
-/// The first lap has up to this many samples' worth of calls, and sets the length of the rest.
-const FIRST_LAP: usize = 8;
-/// Roughly how many launches a driver can queue. With more, the host would block inside its calls.
-const MOST_CALLS: usize = 1024;
-/// Laps go on until they total this many calls, or ten times `Plan::lap`, so that they include rare, slow calls.
-const ENOUGH_CALLS: usize = 256;
-/// Work is launch-bound if queuing a call takes this many times as long as running it.
-const HOST_IS_SLOWER: f64 = 1.1;
-/// A lap that took this many times as long as the quickest is assumed to have been interrupted.
-const HELD_UP: f64 = 1.25;
-/// A host that took this many times as long as usual to queue a lap is assumed to have been descheduled.
-const DESCHEDULED: f64 = 10.0;
 
 /// What the samples predict for one call in a loop.
 #[derive(Debug, Clone, Copy)]
@@ -40,7 +28,6 @@ pub(super) struct Expected {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Plan {
     pub stopwatch: Stopwatch,
-    pub kind: DeviceKind,
     /// How long each lap should be.
     pub lap: Duration,
     /// How many calls make the cost of reading the clock negligible.
@@ -58,44 +45,48 @@ pub(super) struct Evidence {
     /// The largest slowdown that other programs were seen to cause. `None` until it has been measured.
     slowdown: Option<f64>,
     expected: Expected,
-    on_host: bool,
-    kind: DeviceKind,
+    traits: Traits,
+    effort: &'static Effort,
     wall_s: f64,
 }
 
 impl Evidence {
-    pub fn gather(series: &mut Series, work: &mut dyn Work, plan: Plan, expected: Expected) -> Outcome<Self> {
-        let Series { sampler, pacer, .. } = series;
-        let (began, on_host, lap_s) = (sampler.now(), sampler.traits().clock == Clock::Host, plan.lap.as_secs_f64());
+    pub fn gather(rig: &mut Rig, work: &mut dyn Work, plan: Plan, expected: Expected) -> Outcome<Self> {
+        let (began, traits, effort, lap_s) = (rig.now(), rig.traits, rig.effort, plan.lap.as_secs_f64());
         let (laps, empty_calls_s) = Default::default();
-        let mut this = Self { laps, empty_calls_s, slowdown: None, expected, on_host, kind: plan.kind, wall_s: 0.0 };
+        let mut this = Self { laps, empty_calls_s, slowdown: None, expected, traits, effort, wall_s: 0.0 };
         let fitting =
             |call_s: f64, most: usize| if plan.stepwise { 1 } else { ((lap_s / call_s) as usize).clamp(1, most) };
-        let mut calls = fitting(expected.call_s.max(plan.queuing_s), FIRST_LAP * plan.batch);
+        // The first lap is short, and sets the length of the rest.
+        let mut calls = fitting(expected.call_s.max(plan.queuing_s), effort.few * plan.batch);
         loop {
-            pacer.before_burst(*sampler)?;
-            let before = sampler.now();
+            rig.before_burst()?;
+            let before = rig.now();
             // A host that has just rested makes its first call slowly.
-            if pacer.is_hungry && !plan.stepwise && this.laps.last().is_none_or(|lap| lap.calls > 1) {
+            if rig.is_hungry && !plan.stepwise && this.laps.last().is_none_or(|lap| lap.calls > 1) {
                 work::call(work, 1)?;
             }
             let lap =
-                plan.stopwatch.lap(*sampler, work, calls, if plan.stepwise { plan.lap } else { Duration::ZERO })?;
-            let burst = sampler.now() - before;
+                plan.stopwatch.lap(rig.sampler, work, calls, if plan.stepwise { plan.lap } else { Duration::ZERO })?;
+            let burst = rig.now() - before;
             this.wall_s += burst.as_secs_f64();
-            pacer.after_burst(*sampler, lap.clock_hz, burst)?;
+            rig.after_burst(lap.clock_hz, burst)?;
             this.laps.push(lap);
             if this.laps.len() == 1 && !plan.stepwise {
                 // Queuing the first call and running the last overlap with nothing. Spread that cost over a few calls.
-                let fewest = if lap.queuing_per_call_s() > expected.call_s && !on_host { 8 } else { 4 };
+                let fewest = if lap.queuing_per_call_s() > expected.call_s && traits.clock != Clock::Host {
+                    effort.few
+                } else {
+                    effort.few / 2
+                };
                 let fewest = if lap.per_call_s() < 2.5 * lap_s { fewest } else { 1 };
-                let most = if on_host { usize::MAX } else { MOST_CALLS };
-                calls = fitting(lap.per_call_s().max(expected.call_s), most).max(fewest);
+                calls = fitting(lap.per_call_s().max(expected.call_s), traits.most_queued).max(fewest);
             }
-            this.empty_calls_s.push(laps::empty_call_s(*sampler, calls)?);
+            this.empty_calls_s.push(laps::empty_call_s(rig.sampler, calls.min(2 * effort.few))?);
 
             let (count, spent) = (this.laps.len(), this.wall_s / lap_s);
-            let is_enough = (count >= 4 && Lap::sum(&this.laps).calls >= ENOUGH_CALLS)
+            // They must be many enough to include rare, slow calls.
+            let is_enough = (count >= 4 && Lap::sum(&this.laps).calls >= effort.plenty)
                 || (count >= 2 && spent >= 10.0)
                 || spent >= 100.0;
             if !is_enough {
@@ -105,13 +96,13 @@ impl Evidence {
                 break;
             }
             if this.slowdown.is_none() || count.is_multiple_of(8) {
-                this.slowdown = Some(contention::slowdown(*sampler, plan.kind)?.max(this.slowdown()));
+                this.slowdown = Some(contention::slowdown(rig)?.max(this.slowdown()));
             }
             if this.is_settled() || (count >= 6 && spent >= 50.0) || (count >= 2 && spent >= 500.0) {
                 break;
             }
         }
-        this.wall_s = (sampler.now() - began).as_secs_f64();
+        this.wall_s = (rig.now() - began).as_secs_f64();
         Ok(this)
     }
 
@@ -123,7 +114,7 @@ impl Evidence {
     fn is_settled(&self) -> bool {
         // The scheduler cannot have delayed every one of several short laps. With longer laps, measure the machine's
         // contention before calling the work launch-bound.
-        let is_short = self.laps.iter().any(|lap| lap.queuing_s < contention::PROMPT.as_secs_f64());
+        let is_short = self.laps.iter().any(|lap| lap.queuing_s < self.traits.sharing.prompt.as_secs_f64());
         let is_sure = self.laps.iter().all(|lap| self.waits_for_host(lap)) && (is_short || self.slowdown.is_some());
         self.agrees() && (is_sure || !self.is_launch_bound())
     }
@@ -131,16 +122,16 @@ impl Evidence {
     /// Whether the device took longer over `lap` than the samples, the launches and the wait account for.
     fn is_too_long(&self, lap: &Lap) -> bool {
         let call_s = self.expected.at_most_s * self.slowdown();
-        let queuing_s = if self.on_host { 0.0 } else { lap.queuing_s };
-        // A CPU's runtime competes with the thread that feeds it, which samples behind a gate do not show.
-        let launch_s =
-            median(&self.empty_calls_s) * if self.kind == DeviceKind::Cpu { 3.0 * self.slowdown() } else { 1.0 };
+        let queuing_s = if self.traits.clock == Clock::Host { 0.0 } else { lap.queuing_s };
+        let Sharing { is_on_cores, launch_margin, .. } = self.traits.sharing;
+        let launch_s = median(&self.empty_calls_s) * launch_margin * if is_on_cores { self.slowdown() } else { 1.0 };
         let (loops, calls) = (lap.loops as f64, lap.calls as f64);
         lap.total_s > (queuing_s + loops * call_s).max(calls * call_s) + (calls + 2.0 * loops) * launch_s
     }
 
     fn waits_for_host(&self, lap: &Lap) -> bool {
-        self.expected.is_queued && lap.queuing_per_call_s() > HOST_IS_SLOWER * self.expected.call_s * self.slowdown()
+        self.expected.is_queued
+            && lap.queuing_per_call_s() > self.effort.margin * self.expected.call_s * self.slowdown()
     }
 
     /// Whether the laps, taken together, are no longer than expected.
@@ -151,17 +142,17 @@ impl Evidence {
     /// Whether nearly every lap is too long. On a busy machine it must be every one.
     pub fn always_disagrees(&self) -> bool {
         let laps = self.full_laps();
-        let excused = if self.slowdown() < HELD_UP { laps.len() / 4 } else { 0 };
+        let excused = if self.slowdown() < self.effort.held_up { laps.len() / 4 } else { 0 };
         // A host that was descheduled while it queued would account for any length, so such a lap shows nothing.
         let usual_s = median(&laps.iter().map(Lap::queuing_per_call_s).collect::<Vec<_>>());
-        let is_evidence = |lap: &&Lap| lap.queuing_per_call_s() <= DESCHEDULED * usual_s;
+        let is_evidence = |lap: &&Lap| lap.queuing_per_call_s() <= self.effort.descheduled * usual_s;
         laps.iter().filter(is_evidence).filter(|lap| !self.is_too_long(lap)).count() <= excused
     }
 
     pub fn is_launch_bound(&self) -> bool {
         let sum = Lap::sum(&self.laps);
         self.laps.iter().all(|lap| self.waits_for_host(lap))
-            || self.waits_for_host(&Lap { queuing_s: sum.queuing_s / HELD_UP, ..sum })
+            || self.waits_for_host(&Lap { queuing_s: sum.queuing_s / self.effort.held_up, ..sum })
     }
 
     /// The laps, without the first if it served only to choose their length.
@@ -177,9 +168,12 @@ impl Evidence {
         let laps = self.full_laps();
         let keeps_all = is_uneven || !self.is_settled();
         let quickest_s = laps.iter().map(Lap::per_call_s).fold(f64::INFINITY, f64::min);
-        let kept: Vec<_> = laps.iter().filter(|lap| keeps_all || lap.per_call_s() <= HELD_UP * quickest_s).collect();
+        let kept: Vec<_> =
+            laps.iter().filter(|lap| keeps_all || lap.per_call_s() <= self.effort.held_up * quickest_s).collect();
         let mut samples = Samples::default();
-        kept.iter().for_each(|lap| samples.push_round([statistics::picoseconds(lap.per_call_s())]));
+        for lap in &kept {
+            samples.push_round([statistics::picoseconds(lap.per_call_s())]);
+        }
         let times = samples.into_times_by_mean(0.0);
         make!(Times {
             calls_per_sample: kept[0].calls,
@@ -214,8 +208,8 @@ mod tests {
             empty_calls_s: vec![70e-6],
             slowdown: Some(2.0),
             expected: Expected { call_s: 15e-6, at_most_s: 22e-6, is_queued: true },
-            on_host: false,
-            kind: DeviceKind::Cpu,
+            traits: Traits::new(Clock::Commands, Default::default(), base::DeviceKind::Cpu),
+            effort: &Effort::FULL,
             wall_s: 0.0,
         };
         evidence.always_disagrees()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use base::{Cache, DeviceInfo, Outcome, Result, bail, error, kernel_name, make, sorted, suggest};
+use base::{Cache, Outcome, Result, bail, error, kernel_name, make, sorted, suggest};
 use device::api::inspection::{CompiledKernel, Counting, Counts, Inspection, LaunchedKernel, Metric, TracedCall};
 use device::api::sampler::Sampler;
 use results::counters::{self, Counters};
@@ -11,13 +11,8 @@ use results::explanation::findings;
 use results::statistics::median;
 use results::{Doubt, DoubtKind, ExplainedKernel, Measurement, Settings};
 
+use crate::rig::{Rig, cache_for};
 use crate::work::{Calls, Work};
-
-/// A kernel's time is its median over this many calls, unless a call is long.
-const TRACED_CALLS: usize = 3;
-const LONG_CALL_S: f64 = 0.25;
-/// Counters are read for each launch by itself, which takes milliseconds in every pass.
-const MOST_COUNTED_LAUNCHES: usize = 256;
 
 /// Refuses a wrong name before any time is spent. A device that cannot list its metrics gets a note later.
 pub(super) fn check_names(sampler: &mut dyn Sampler, settings: &Settings) -> Result<()> {
@@ -44,27 +39,20 @@ fn check_name(name: &str, known: &[Metric]) -> Result<()> {
 }
 
 /// Adds the kernels to `measurement`, with a note on whatever could not be had. An error is the work's own.
-pub(super) fn explain(
-    sampler: &mut dyn Sampler,
-    work: &mut dyn Work,
-    settings: &Settings,
-    device: &DeviceInfo,
-    cache: Cache,
-    measurement: &mut Measurement,
-) -> Outcome {
+pub(super) fn explain(rig: &mut Rig, work: &mut dyn Work, measurement: &mut Measurement) -> Outcome {
+    let Rig { settings, device, effort, traits, .. } = *rig;
+    let (sampler, cache) = (&mut *rig.sampler, cache_for(settings, device));
     let Measurement { kernels, doubts, cold, .. } = measurement;
     let found = if let Some(inspection) = sampler.inspection() {
-        let calls = if cold.quoted_s() > LONG_CALL_S { 1 } else { TRACED_CALLS };
-        launched(inspection, work, settings, cache, calls, doubts)?
+        let calls = if cold.quoted_s() > effort.long_call.as_secs_f64() { 1 } else { effort.traced_calls };
+        launched(inspection, work, settings, cache, (calls, effort.plenty), doubts)?
     } else if let Some(compilations) = sampler.compilations() {
         doubts.extend(
             (!settings.counters.is_empty()).then(|| Doubt::because(DoubtKind::NoCounters, "only CUDA has them")),
         );
         compilations.compiled_kernels().and_then(compiled)
-    } else if sampler.submission().is_some() {
-        Err(error!("wgpu tells nothing of a shader's resources"))
     } else {
-        Err(error!("the host runs no kernels"))
+        Err(error!("{}", traits.unexplained))
     };
     match found {
         Ok(found) => *kernels = found,
@@ -91,7 +79,7 @@ fn launched(
     work: &mut dyn Work,
     settings: &Settings,
     cache: Cache,
-    calls: usize,
+    (calls, most_launches): (usize, usize),
     doubts: &mut Vec<Doubt>,
 ) -> Outcome<Result<Vec<ExplainedKernel>>> {
     let work = &mut Calls(work, 1);
@@ -112,9 +100,10 @@ fn launched(
         _ if alike.len() < calls.len() => {
             Err(error!("the work's calls launch different kernels, and only one call's are shown: give it a reset"))
         }
-        launches if launches > MOST_COUNTED_LAUNCHES => Err(error!(
-            "a call has {launches} launches, and the limit is {MOST_COUNTED_LAUNCHES}: explain a part of it"
-        )),
+        // Counters are read for each launch by itself, which takes milliseconds in every pass.
+        launches if launches > most_launches => {
+            Err(error!("a call has {launches} launches, and the limit is {most_launches}: explain a part of it"))
+        }
         kernels => {
             let asked = settings.counter_names().into_iter().map(String::from);
             let metrics = &sorted::distinct(counters::usual_metrics().into_iter().chain(asked));

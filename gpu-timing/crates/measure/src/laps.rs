@@ -5,12 +5,9 @@ use std::time::Duration;
 use base::{Outcome, Result};
 use device::api::sampler::Sampler;
 
-use crate::contention::PROMPT;
+use crate::rig::Rig;
 use crate::round;
 use crate::work::{self, Work};
-
-/// How many empty kernels are enough to measure the launch overhead in a loop.
-const EMPTY_CALLS: usize = 16;
 
 /// One loop, or several added up.
 #[derive(Debug, Clone, Copy, Default)]
@@ -49,16 +46,17 @@ impl Lap {
 pub(super) struct Stopwatch {
     /// The longest wait for work in other contexts, which the driver's own wait does not cover.
     patience: Duration,
+    prompt: Duration,
 }
 
 impl Stopwatch {
     /// Waits for earlier work to end. If the device is still busy after `patience`, another process is using it, so
     /// laps will not wait for other contexts.
-    pub fn new(sampler: &mut dyn Sampler, patience: Duration) -> Result<Self> {
-        sampler.finish()?;
-        let began = sampler.now();
-        let is_free = Self { patience }.wait(sampler)? - began < patience;
-        Ok(Self { patience: if is_free { patience } else { Duration::ZERO } })
+    pub fn new(rig: &mut Rig, patience: Duration) -> Result<Self> {
+        rig.sampler.finish()?;
+        let (began, prompt) = (rig.now(), rig.traits.sharing.prompt);
+        let is_free = Self { patience, prompt }.wait(rig.sampler)? - began < patience;
+        Ok(Self { patience: if is_free { patience } else { Duration::ZERO }, prompt })
     }
 
     /// Waits for the whole device, and returns when it became idle.
@@ -73,7 +71,7 @@ impl Stopwatch {
             sampler.launch_empty()?;
             sampler.finish()?;
             match sampler.now() {
-                now if now - idle_at > PROMPT => idle_at = now,
+                now if now - idle_at > self.prompt => idle_at = now,
                 _ => break,
             }
         }
@@ -103,9 +101,9 @@ impl Stopwatch {
     }
 }
 
-/// The time per launch in a loop of up to `calls` empty kernels.
+/// The time per launch in a loop of `calls` empty kernels.
 pub(super) fn empty_call_s(sampler: &mut dyn Sampler, calls: usize) -> Result<f64> {
-    let (calls, began) = (calls.min(EMPTY_CALLS), sampler.now());
+    let began = sampler.now();
     (0..calls).try_for_each(|_| sampler.launch_empty())?;
     sampler.finish()?;
     Ok((sampler.now() - began).as_secs_f64() / calls as f64)

@@ -9,31 +9,37 @@ mod activities;
 mod bench;
 #[cfg(feature = "regions")]
 mod breakdown;
-mod calibration;
 mod call;
 mod contention;
+mod effort;
 mod evidence;
 mod explain;
 mod laps;
 mod measurer;
 mod method;
 mod optimised;
-mod pacer;
+mod overhead;
 pub mod race;
+mod rig;
 mod round;
 mod route;
 mod series;
 pub mod stopping;
 mod throttle;
+mod timing;
+mod turns;
 mod warm_up;
 pub mod work;
 
 pub use bench::Bench;
 pub use bench::{Finished, Mode};
 pub use call::{measure, measure_with};
+pub use effort::Effort;
 pub use measurer::Measurer;
 pub use optimised::is_optimised;
+pub use overhead::Overheads;
 pub use race::Race;
+pub use turns::take_turns;
 
 #[cfg(test)]
 mod tests;

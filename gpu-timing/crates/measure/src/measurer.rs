@@ -6,11 +6,14 @@ use std::cell::Cell;
 use base::{DeviceInfo, Error, ErrorKind, Outcome, Result, bail, make};
 use device::Target;
 use device::backends::AnyBackend;
-use results::{Doubt, DoubtKind, Measurement, Settings, Status};
+use results::{Doubt, DoubtKind, Measurement, Settings};
 
+use crate::effort::Effort;
 use crate::is_optimised;
 use crate::method::{self, Surroundings};
+use crate::overhead::Overheads;
 use crate::race::{self, Race};
+use crate::rig::Rig;
 use crate::stopping::Criterion;
 use crate::work::{Closures, Work};
 
@@ -35,6 +38,7 @@ pub struct Measurer {
     target: Target,
     device: DeviceInfo,
     settings: Settings,
+    overheads: Overheads,
 }
 
 impl Measurer {
@@ -53,7 +57,7 @@ impl Measurer {
     pub fn with_settings(target: impl Into<Target>, settings: Settings) -> Result<Self, Error> {
         check(&settings).map_err(|error| error.of_kind(ErrorKind::InvalidInput))?;
         let target = target.into();
-        Ok(Self { device: target.queue().device()?, target, settings })
+        Ok(Self { device: target.queue().device()?, target, settings, overheads: Overheads::default() })
     }
 
     /// The device that it measures on.
@@ -72,7 +76,7 @@ impl Measurer {
     /// If the work or the driver fails, the work does not reach the target, or it is quicker than a `skip_time`.
     pub fn measure<W: 'static>(&mut self, work: impl FnMut() -> Outcome<W>) -> Result<Measurement, Error> {
         let is_optimised = is_optimised(&work);
-        with_work(work, &mut |work| self.measure_by(&self.settings, work, is_optimised))
+        with_work(work, &mut |work| self.measure_work(work, None, &Effort::FULL, is_optimised))
     }
 
     /// Measures `work`, and then says why its kernels take their time, in [`Measurement::kernels`].
@@ -85,7 +89,7 @@ impl Measurer {
     pub fn explain<W: 'static>(&mut self, work: impl FnMut() -> Outcome<W>) -> Result<Measurement, Error> {
         let (is_optimised, settings) =
             (is_optimised(&work), make!(Settings { explain: true, ..self.settings.clone() }));
-        with_work(work, &mut |work| self.measure_by(&settings, work, is_optimised))
+        with_work(work, &mut |work| self.measure_work(work, Some(&settings), &Effort::FULL, is_optimised))
     }
 
     /// Finds the candidate whose `work` has the shortest cold time. It is for autotuners, and much quicker than
@@ -110,44 +114,50 @@ impl Measurer {
         Ok(Race::new(candidates, decided))
     }
 
+    /// [`Measurer::fastest`], among positions.
     #[doc(hidden)]
-    pub fn search(&self, entrants: race::Entrants, is_optimised: bool) -> Result<race::Decided> {
-        let verify = &|settings: &Settings, work: &mut dyn Work| self.measure_by(settings, work, is_optimised);
-        race::hold(&|| self.target.queue().sampler(), &self.device, &self.settings, entrants, verify)
+    pub fn search(&mut self, entrants: race::Entrants, is_optimised: bool) -> Result<race::Decided> {
+        let Self { target, device, settings, overheads } = self;
+        let sampler = &mut *target.queue().sampler()?;
+        let rig = Rig::new(sampler, settings, device, &Effort::RANKING)?;
+        let mut decided = race::hold(rig, overheads.on(target.queue().id()), entrants)?;
+        note_caller(&mut decided.measurement, target, settings, is_optimised);
+        Ok(decided)
     }
 
-    /// For the Python package, whose work is never compiled with its caller.
+    /// Trades its readings of the timer's overhead for those that another measurer left in `other`.
     #[doc(hidden)]
-    pub fn measure_work(&self, work: &mut dyn Work, is_hurried: bool) -> Result<Measurement> {
-        let hurried_on = is_hurried.then(|| self.target.queue().id());
-        self.measure_in(Surroundings { hurried_on, ..Surroundings::default() }, &self.settings, work, true)
+    pub fn swap_overheads(&mut self, other: &mut Overheads) {
+        std::mem::swap(&mut self.overheads, other);
     }
 
-    fn measure_by(&self, settings: &Settings, work: &mut dyn Work, is_optimised: bool) -> Result<Measurement> {
-        self.measure_in(Surroundings::default(), settings, work, is_optimised)
-    }
-
-    fn measure_in(
-        &self,
-        around: Surroundings,
-        settings: &Settings,
+    /// `settings` stand in for its own.
+    #[doc(hidden)]
+    pub fn measure_work(
+        &mut self,
         work: &mut dyn Work,
+        settings: Option<&Settings>,
+        effort: &'static Effort,
         is_optimised: bool,
     ) -> Result<Measurement> {
-        let mut sampler = self.target.queue().sampler()?;
-        match method::measure(&mut *sampler, work, settings, &self.device, around).map_err(device::backends::adopt)? {
-            Status::Measured(mut measurement) => {
-                if self.target.is_host() && !is_optimised {
-                    measurement.doubts.push(Doubt::of(DoubtKind::Unoptimised));
-                }
-                if settings.hang_timeout != Settings::default().hang_timeout {
-                    let cause = "`hang_timeout` needs a benchmark's worker, and this work runs in the caller's process";
-                    measurement.doubts.push(Doubt::because(DoubtKind::IgnoredSetting, cause));
-                }
-                Ok(*measurement)
-            }
-            Status::Skipped(cause) | Status::Failed(cause) => bail!("the work was not measured: {cause}"),
-        }
+        let (queue, settings) = (self.target.queue(), settings.unwrap_or(&self.settings));
+        let sampler = &mut *queue.sampler()?;
+        let rig = Rig::new(sampler, settings, &self.device, effort)?;
+        let status = method::measure(rig, self.overheads.on(queue.id()), work, Surroundings::default());
+        let mut measurement = race::measured(status.map_err(device::backends::adopt)?)?;
+        note_caller(&mut measurement, &self.target, settings, is_optimised);
+        Ok(measurement)
+    }
+}
+
+/// Adds the notes that come of measuring in the caller's process.
+fn note_caller(measurement: &mut Measurement, target: &Target, settings: &Settings, is_optimised: bool) {
+    if target.is_host() && !is_optimised {
+        measurement.doubts.push(Doubt::of(DoubtKind::Unoptimised));
+    }
+    if settings.hang_timeout != Settings::default().hang_timeout {
+        let cause = "`hang_timeout` needs a benchmark's worker, and this work runs in the caller's process";
+        measurement.doubts.push(Doubt::because(DoubtKind::IgnoredSetting, cause));
     }
 }
 

@@ -25,6 +25,18 @@ pub(super) struct Shape {
     pub route: Option<Route>,
 }
 
+impl Shape {
+    /// One sample with no gate.
+    pub fn ungated(calls: usize, cache: Cache, has_commands: bool) -> Self {
+        Self { depth: 1, calls, cache, flush_apart: false, gated: false, has_commands, route: None }
+    }
+
+    /// For work of ours, which returns no command. Where we submit the work's, it must still be submitted in the same way.
+    pub fn of_known_work(self, sampler: &mut dyn Sampler) -> Self {
+        Self { calls: 1, has_commands: self.has_commands && sampler.submission().is_some(), ..self }
+    }
+}
+
 /// How work reaches the device, which decides the overhead in its events' readings.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Route {
@@ -52,19 +64,15 @@ pub(super) enum Subject<'a> {
 }
 
 pub(super) enum Attempt {
-    Taken(Taken),
-    /// The gate timed out and opened early, when `queued` samples had been queued behind it.
-    Lapsed {
-        queued: usize,
+    Taken {
+        round: Round,
+        /// How long the host took to queue it.
+        queuing: Duration,
+        /// How many commands its last sample returned.
+        commands: usize,
     },
-}
-
-pub(super) struct Taken {
-    pub round: Round,
-    /// How long the host took to queue the round.
-    pub queuing: Duration,
-    /// How many commands the last sample returned.
-    pub commands: usize,
+    /// The gate timed out and opened early, when `queued` samples had been queued behind it.
+    Lapsed { queued: usize },
 }
 
 /// Opens the gate if the round is left by an error or a panic.
@@ -87,16 +95,18 @@ pub(super) fn guarded<T>(sampler: &mut dyn Sampler, round: impl FnOnce(&mut dyn 
     Ok(outcome)
 }
 
-pub(super) fn ungated(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape) -> Outcome<Taken> {
-    match guarded(sampler, |sampler| queue(sampler, subject, Shape { gated: false, ..shape }, Duration::ZERO))? {
-        Attempt::Taken(taken) => Ok(taken),
-        Attempt::Lapsed { .. } => unreachable!("only a gate can lapse"),
-    }
-}
-
 /// The sampler's calibration launches. Every backend that times by events must provide them.
 pub(super) fn launches(sampler: &mut dyn Sampler) -> Result<&mut dyn Launches> {
     sampler.launches().ok_or_else(|| error!("this backend has no known work to measure its events' overhead by"))
+}
+
+pub(super) fn take(
+    sampler: &mut dyn Sampler,
+    subject: &mut Subject,
+    shape: Shape,
+    deadline: Duration,
+) -> Outcome<Attempt> {
+    guarded(sampler, |sampler| queue(sampler, subject, shape, deadline))
 }
 
 fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadline: Duration) -> Outcome<Attempt> {
@@ -151,63 +161,5 @@ fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadlin
         }
     }
     let queuing = sampler.now() - began;
-    Ok(Attempt::Taken(Taken { round: sampler.end()?, queuing, commands }))
-}
-
-/// The gate's timeout: how long the host may take to queue a round. It scales with the warm-up's queuing time, so that
-/// slow host code is not mistaken for blocking. It grows after a timeout, in case the thread was only descheduled.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Patience {
-    queuing_a_call: Duration,
-    slack: Duration,
-    stretches: u32,
-}
-
-impl Patience {
-    const STRETCH: u32 = 4;
-    const MAX_STRETCHES: u32 = 3;
-    /// Caps the margin that is added to the expected queuing time, and the deadline of a retry.
-    const LONGEST: Duration = Duration::from_millis(250);
-
-    pub fn new(queuing_a_call: Duration, slack: Duration) -> Self {
-        Self { queuing_a_call, slack, stretches: 0 }
-    }
-
-    pub fn deadline(&self, calls: usize) -> Duration {
-        let expected = self.queuing_a_call * calls as u32;
-        (expected + expected.min(Self::LONGEST) + self.slack) * Self::STRETCH.pow(self.stretches)
-    }
-
-    /// Called when the gate has timed out. Lengthens the deadline and returns true if the round should be retried.
-    /// Otherwise it resets the deadline.
-    pub fn stretch(&mut self, calls: usize) -> bool {
-        let again = self.stretches < Self::MAX_STRETCHES && self.deadline(calls) * Self::STRETCH <= Self::LONGEST;
-        self.stretches = if again { self.stretches + 1 } else { 0 };
-        again
-    }
-
-    pub fn relax(&mut self) {
-        self.stretches = self.stretches.saturating_sub(1);
-    }
-}
-
-/// Takes a round, and retries with a longer deadline if the gate times out. `discarded` counts the retries.
-/// `Attempt::Lapsed` means that the last try timed out too, so the work really blocks.
-pub(super) fn take(
-    sampler: &mut dyn Sampler,
-    subject: &mut Subject,
-    shape: Shape,
-    patience: &mut Patience,
-    discarded: &mut usize,
-) -> Outcome<Attempt> {
-    let calls = shape.depth * if let Subject::EmptyKernelBefore(_, calls) = subject { *calls } else { shape.calls };
-    loop {
-        match guarded(sampler, |sampler| queue(sampler, subject, shape, patience.deadline(calls)))? {
-            Attempt::Lapsed { .. } if patience.stretch(calls) => *discarded += 1,
-            attempt => {
-                patience.relax();
-                return Ok(attempt);
-            }
-        }
-    }
+    Ok(Attempt::Taken { round: sampler.end()?, queuing, commands })
 }

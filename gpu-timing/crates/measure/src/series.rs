@@ -1,172 +1,165 @@
-//! Takes one series of samples, such as the cold or the hot ones, round by round until a stopping rule is met.
+//! The one sampling loop. A warm-up, a cold time, a calibration, a trial and a candidate are each a [`Series`] with a
+//! rule for when to stop.
 
-use base::timer_model::TimerModel;
-use base::{Outcome, Result, make};
-use device::api::QueueId;
-use device::api::sampler::{Clock, Sampler};
-use results::statistics::{Samples, mean_of_all, median, picoseconds};
-use results::{Method, Settings, Times};
+use std::time::Duration;
+
+use base::Outcome;
+use device::api::sampler::Round;
+use results::statistics::Samples;
 
 use crate::activities::Activities;
-use crate::calibration::{self, Alongside, Reading};
-use crate::pacer::Pacer;
-use crate::round::{self, Attempt, Patience, Route, Shape, Subject};
-use crate::route;
-use crate::stopping::Rule;
-use crate::throttle::Throttle;
-use crate::work::Work;
+use crate::rig::Rig;
+use crate::round::{self, Attempt, Shape, Subject};
 
-pub(super) struct Series<'a> {
-    pub sampler: &'a mut dyn Sampler,
-    pub settings: &'a Settings,
-    pub patience: Patience,
-    pub throttle: Throttle,
-    pub pacer: Pacer,
-    /// As in the method's `Surroundings`.
-    pub hurried_on: Option<QueueId>,
-    /// How many samples can be queued behind the gate before the work blocks. `None` if it has never blocked.
-    pub most_queued: Option<usize>,
-    /// Rounds of the current shape that were discarded and retried because the gate timed out.
-    pub discarded_rounds: usize,
-    /// The median of the latest series, before the timer's overhead is subtracted.
-    pub raw_median_s: f64,
-    /// The range of the calibration's readings for the latest series, which is the timer's own scatter.
-    pub timer_range_s: f64,
-    /// The kernels, copies and memsets that tracing saw in the latest series.
+/// Rounds of one shape, taken one at a time. It can be left, and taken up again.
+pub(super) struct Series {
+    pub shape: Shape,
+    /// How long the host takes to queue a call. The gate's deadline follows it, so that slow host code is not mistaken
+    /// for blocking.
+    pub queuing_a_call: Duration,
+    /// Whether its rounds get rests, and are dropped if the clock was low. Known work and trials need neither.
+    pub is_paced: bool,
+    pub created: Duration,
+    pub taken: Taken,
+    /// How many times the gate's deadline has been quadrupled.
+    stretches: u32,
+}
+
+/// What a series has so far, in its present shape.
+#[derive(Default)]
+pub(super) struct Taken {
+    pub rounds: Vec<Round>,
+    pub count: usize,
+    /// The kernels, copies and memsets that tracing saw.
     pub activities: Activities,
+    /// Rounds that were discarded and tried again, because the gate timed out.
+    pub retries: usize,
+    pub latest: Pace,
+    spent: Duration,
+    /// The part of the time spent that counts against no limit.
+    pub excused: Duration,
 }
 
-/// What came of sampling in one shape.
-enum Sampled {
-    Times(Box<Times>),
-    /// The work is a transfer or a bulky launch, which needs other rounds. The shape has been updated: sample again.
-    Rerouted,
-    /// The work blocked the host behind the gate, after `queued` samples had been queued.
-    Blocked {
-        queued: usize,
-    },
+/// What one round cost.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Pace {
+    /// The host's time to queue it.
+    pub queuing: Duration,
+    /// Its wall time, with its reset and flushes.
+    pub wall: Duration,
+    /// How many commands its last sample returned.
+    pub commands: usize,
 }
 
-/// The most samples that a round may have.
-pub(super) fn deepest(timer: TimerModel, route: Option<Route>) -> usize {
-    if route == Some(Route::Bulky) { 1 } else { timer.round_depth }
-}
+/// The work blocked the host behind the gate, when this many samples had been queued.
+pub(super) struct Blocked(pub usize);
 
-impl Series<'_> {
-    /// Samples in `shape`, or in shallower rounds if the work blocks. It is `None` if not even one
-    /// call can be queued behind the gate.
-    pub fn sample(
-        &mut self,
-        work: &mut dyn Work,
-        shape: &mut Shape,
-        rule: impl Fn(Shape) -> Result<Rule>,
-    ) -> Outcome<Option<Times>> {
+/// Says whether a series has enough, after each round that it keeps.
+pub(super) type IsEnough<'a> = &'a mut dyn FnMut(&mut Series, &mut Rig, &mut Subject) -> Outcome<bool>;
+
+impl Series {
+    pub fn new(rig: &Rig, shape: Shape, queuing_a_call: Duration) -> Self {
+        Self { shape, queuing_a_call, is_paced: false, created: rig.now(), taken: Taken::default(), stretches: 0 }
+    }
+
+    /// An empty series for a trial beside this one.
+    pub fn beside(&self, rig: &Rig, shape: Shape) -> Self {
+        Self::new(rig, shape, self.queuing_a_call)
+    }
+
+    pub fn restart(&mut self, shape: Shape) {
+        (self.shape, self.taken) = (shape, Taken::default());
+    }
+
+    /// Takes rounds until `is_enough` says so, or the work blocks.
+    pub fn until(&mut self, rig: &mut Rig, subject: &mut Subject, is_enough: IsEnough) -> Outcome<Option<Blocked>> {
+        let mut counted = rig.now();
         loop {
-            match self.sample_as(work, shape, rule(*shape)?)? {
-                Sampled::Times(times) => return Ok(Some(*times)),
-                Sampled::Rerouted => {}
-                Sampled::Blocked { queued: queued @ 1.. } => {
-                    shape.depth = (queued / 2).max(1);
-                    self.most_queued = Some(shape.depth);
-                }
-                Sampled::Blocked { .. } if shape.calls > 1 => {
-                    (shape.depth, shape.calls) = (1, (shape.calls / 8).max(1))
-                }
-                Sampled::Blocked { .. } => return Ok(None),
+            if self.is_paced {
+                rig.before_burst()?;
+            }
+            let began = rig.now();
+            let (round, queuing, commands) = match self.attempt(rig, subject)? {
+                Attempt::Taken { round, queuing, commands } => (round, queuing, commands),
+                Attempt::Lapsed { queued } => return Ok(Some(Blocked(queued))),
+            };
+            let now = rig.now();
+            self.taken.latest = Pace { queuing, wall: now - began, commands };
+            self.taken.spent += now - std::mem::replace(&mut counted, now);
+            if self.keep(rig, round)? && is_enough(self, rig, subject)? {
+                return Ok(None);
             }
         }
     }
 
-    fn sample_as(&mut self, work: &mut dyn Work, shape: &mut Shape, mut rule: Rule) -> Outcome<Sampled> {
-        let (mut began, traits, calls) = (self.sampler.now(), self.sampler.traits(), shape.calls as f64);
-        let (timer, grain_s) = (traits.timer, traits.timer.grain_s() / calls);
-        let resolution_s = grain_s.max(timer.resolution_s);
-        let is_corrected = self.settings.method == Method::Corrected;
-        let mut samples = Samples::blurred(if is_corrected { timer.blur_s / calls } else { 0.0 });
-        let (mut raw, mut clocks, mut overhead) = (Vec::new(), Vec::new(), (!is_corrected).then(Reading::default));
-        let (mut reference_s, mut alongside) = (None, None);
-        let correct = |raw_s: &f64, by: Reading| picoseconds((raw_s - by.median_s).max(timer.grain_s()) / calls);
-        (self.discarded_rounds, self.activities) = Default::default();
-        self.throttle.restart();
+    /// [`until`](Self::until), for a rule that only looks. It is false if the subject blocks.
+    pub fn take(&mut self, rig: &mut Rig, mut subject: Subject, is_enough: &dyn Fn(&Taken) -> bool) -> Outcome<bool> {
+        Ok(self.until(rig, &mut subject, &mut |series, _, _| Ok(is_enough(&series.taken)))?.is_none())
+    }
 
-        let (mut overhead, converged) = loop {
-            self.pacer.before_burst(self.sampler)?;
-            let (subject, before) = (&mut Subject::Work(work), self.sampler.now());
-            let round =
-                match round::take(self.sampler, subject, *shape, &mut self.patience, &mut self.discarded_rounds)? {
-                    Attempt::Taken(taken) => taken.round,
-                    Attempt::Lapsed { queued } => return Ok(Sampled::Blocked { queued }),
-                };
-            let elapsed_s = (self.sampler.now() - began).as_secs_f64();
-            let timed_out = elapsed_s >= self.settings.timeout;
-            let burst = self.sampler.now() - before;
-            let is_rested = self.pacer.after_burst(self.sampler, round.clock_hz, burst)?;
-            let mut kept = self.throttle.filter(round, self.sampler, timed_out && samples.rounds() == 0);
-            kept.retain(|_| is_rested);
-            // Calibrate after the first good round. By then its shape is final, and the GPU is at its working clock.
-            if let (None, Some(first)) = (overhead, kept.first()) {
-                let (work_s, paused) = (median(&first.times_s), self.sampler.now());
-                if traits.clock == Clock::Events && shape.gated && shape.route.is_none() {
-                    shape.route = Some(route::find(
-                        self.sampler,
-                        work,
-                        *shape,
-                        self.patience,
-                        work_s,
-                        self.hurried_on.is_none(),
-                    )?);
-                    shape.depth = shape.depth.min(deepest(timer, shape.route));
-                    if matches!(shape.route, Some(Route::Copy(_) | Route::Bulky)) {
-                        return Ok(Sampled::Rerouted);
-                    }
-                }
-                overhead = match self.hurried_on {
-                    Some(queue) => calibration::recent_overhead(self.sampler, queue, *shape, self.patience)?,
-                    None => calibration::overhead(self.sampler, *shape, self.patience, work_s)?,
-                };
-                if overhead.is_none() {
-                    return Ok(Sampled::Blocked { queued: 0 });
-                }
-                alongside = Alongside::if_needed(self.sampler, work_s).filter(|_| self.hurried_on.is_none());
-                // Calibration does not count against the user's time limits.
-                began += self.sampler.now() - paused;
-            }
-            let Some(overhead) = overhead else { continue };
+    /// How long the host may take to queue this many calls behind the gate.
+    pub fn deadline(&self, rig: &Rig, calls: usize) -> Duration {
+        let expected = self.queuing_a_call * calls as u32;
+        (expected + expected.min(rig.effort.longest_gate) + rig.traits.gate_slack) * 4u32.pow(self.stretches)
+    }
 
-            let mut verdict = None;
-            for round in kept {
-                let corrected = round.times_s.iter().map(|raw_s| correct(raw_s, overhead));
-                verdict = verdict.or_else(|| rule.add_round(&mut samples, corrected, elapsed_s, grain_s, resolution_s));
-                round.activities.iter().for_each(|sample| self.activities.add(sample));
-                raw.extend(&round.times_s);
-                reference_s = round.reference_s.into_iter().chain(reference_s).reduce(f64::min);
-                clocks.resize(samples.values().len(), round.clock_hz);
-            }
-            if let Some(alongside) = &mut alongside {
-                alongside.take_round(self.sampler, *shape, self.patience)?;
-            }
-            if let Some(converged) = verdict.or((timed_out && samples.rounds() > 0).then_some(false)) {
-                break (overhead, converged);
-            }
-        };
-        if let Some(better) = alongside.map(|it| it.overhead(self.sampler)).transpose()?.flatten() {
-            overhead = better;
-            samples.revalue(raw.iter().map(|raw_s| correct(raw_s, better)));
+    /// A round that lapses is tried again with longer deadlines. If the last lapses too, the work really blocks.
+    fn attempt(&mut self, rig: &mut Rig, subject: &mut Subject) -> Outcome<Attempt> {
+        let calls = if let Subject::EmptyKernelBefore(_, calls) = subject { *calls } else { self.shape.calls };
+        loop {
+            let deadline = self.deadline(rig, self.shape.depth * calls);
+            let attempt = round::take(rig.sampler, subject, self.shape, deadline)?;
+            let may_retry = self.stretches < rig.effort.gate_retries && 4 * deadline <= rig.effort.longest_gate;
+            self.stretches = match attempt {
+                Attempt::Lapsed { .. } if may_retry => {
+                    (self.stretches, self.taken.retries) = (self.stretches + 1, self.taken.retries + 1);
+                    continue;
+                }
+                Attempt::Lapsed { .. } => 0,
+                Attempt::Taken { .. } => self.stretches.saturating_sub(1),
+            };
+            return Ok(attempt);
         }
-        self.throttle.drop_streak();
-        (self.raw_median_s, self.timer_range_s) = (median(&raw), overhead.range_s);
+    }
 
-        let times = if rule.is_by_mean() { samples.into_times_by_mean(grain_s) } else { samples.into_times(grain_s) };
-        Ok(Sampled::Times(Box::new(make!(Times {
-            clock_hz: mean_of_all(clocks.iter().copied()),
-            sample_clocks_hz: clocks
-                .iter()
-                .map(|&clock| Some(clock? as f32))
-                .collect::<Option<_>>()
-                .unwrap_or_default(),
-            reference_s,
-            converged,
-            ..overhead.describe(times, shape.calls)
-        }))))
+    /// Returns whether there are more samples now.
+    fn keep(&mut self, rig: &mut Rig, round: Round) -> Outcome<bool> {
+        let taken = &mut self.taken;
+        let kept = if self.is_paced {
+            let is_rested = rig.after_burst(round.clock_hz, taken.latest.wall)?;
+            let is_out_of_time = taken.rounds.is_empty() && taken.elapsed().as_secs_f64() >= rig.settings.timeout;
+            Some(rig.throttle.filter(round, rig.sampler, is_out_of_time)).filter(|_| is_rested).unwrap_or_default()
+        } else {
+            vec![round]
+        };
+        let has_more = !kept.is_empty();
+        for mut round in kept {
+            for sample in std::mem::take(&mut round.activities) {
+                taken.activities.add(&sample, rig.effort.few);
+            }
+            taken.count += round.times_s.len();
+            taken.rounds.push(round);
+        }
+        Ok(has_more)
+    }
+}
+
+impl Taken {
+    pub fn elapsed(&self) -> Duration {
+        self.spent.saturating_sub(self.excused)
+    }
+
+    /// The timer's readings, in the order taken.
+    pub fn raw_s(&self) -> Vec<f64> {
+        self.rounds.iter().flat_map(|round| &round.times_s).copied().collect()
+    }
+
+    /// The readings in their rounds, each as `convert` makes it.
+    pub fn samples(&self, blur_s: f64, convert: &dyn Fn(f64) -> f64) -> Samples {
+        let mut samples = Samples::blurred(blur_s);
+        for round in &self.rounds {
+            samples.push_round(round.times_s.iter().map(|&raw_s| convert(raw_s)));
+        }
+        samples
     }
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use device::api::sampler::{Round, Sampler};
 use results::Settings;
 
-/// A throttle that outlasts this many rounds, and the rests between them, is how the device runs.
-const LASTING_ROUNDS: usize = 4;
+use crate::effort::Effort;
 
 pub(super) struct Throttle {
     floor_hz: f64,
     rest: Duration,
+    lasting_rounds: usize,
     /// The slow rounds since the last good one.
     streak: Vec<Round>,
     pub dropped_samples: usize,
@@ -18,10 +18,11 @@ pub(super) struct Throttle {
 }
 
 impl Throttle {
-    pub fn new(settings: &Settings, rated_clock_hz: Option<u64>) -> Self {
+    pub fn new(settings: &Settings, rated_clock_hz: Option<u64>, effort: &Effort) -> Self {
         Self {
             floor_hz: rated_clock_hz.unwrap_or(0) as f64 * settings.throttle_threshold / 100.0,
             rest: Duration::from_secs_f64(settings.throttle_recovery_delay),
+            lasting_rounds: effort.throttled_rounds,
             streak: Vec::new(),
             dropped_samples: 0,
             is_lasting: false,
@@ -35,7 +36,7 @@ impl Throttle {
             return vec![round];
         }
         self.streak.push(round);
-        if self.streak.len() >= LASTING_ROUNDS || out_of_time {
+        if self.streak.len() >= self.lasting_rounds || out_of_time {
             self.is_lasting = true;
             return std::mem::take(&mut self.streak);
         }

@@ -4,100 +4,66 @@
 use std::time::Duration;
 
 use base::{Cache, Outcome, bail};
-use device::api::sampler::{Clock, Sampler};
-use results::Settings;
+use device::api::traits::Clock;
 
-use crate::pacer::idle_clock_hz;
-use crate::round::{self, Shape, Subject};
+use crate::rig::{Rig, cache_for};
+use crate::round::{Shape, Subject};
+use crate::series::{Pace, Series};
 use crate::work::Work;
-
-/// If the GPU's clock is below its rated speed, warm-up goes on until it has not risen for this long.
-const CLOCK_PLATEAU: Duration = Duration::from_millis(30);
-const LONGEST_CLOCK_WAIT: Duration = Duration::from_millis(500);
-
-/// A call that holds the host this long may be compiling, tuning or capturing a graph. Warm-up goes on while each such
-/// call is followed by one that is `SETTLING` times as quick.
-const SLOW_START: Duration = Duration::from_millis(10);
-const SETTLING: u32 = 4;
-
-/// Calls on the host are batched until a sample takes this long, so that the cost of reading the clock is negligible.
-const SHORTEST_HOST_SAMPLE_S: f64 = 2e-6;
 
 /// What one sample of the warm work costs.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Pace {
-    /// How many calls the sample held.
-    pub calls: usize,
+pub(super) struct Warm {
+    /// That of a round with one cold sample.
+    pub shape: Shape,
     /// The sample's uncorrected time.
     pub sample_s: f64,
-    /// The host's time to queue it.
-    pub queuing: Duration,
-    /// The wall time of the whole sample, including its reset and flush.
-    pub wall: Duration,
-    /// How many commands it returned.
-    pub commands: usize,
+    pub pace: Pace,
 }
 
-pub(super) fn warm_up(
-    sampler: &mut dyn Sampler,
-    work: &mut dyn Work,
-    settings: &Settings,
-    cache: Cache,
-    rated_clock_hz: Option<u64>,
-    may_batch: bool,
-) -> Outcome<Pace> {
-    let traits = sampler.traits();
-    let may_batch = may_batch && traits.clock == Clock::Host && cache == Cache::Warm;
-    let mut shape =
-        Shape { depth: 1, calls: 1, cache, flush_apart: false, gated: false, has_commands: false, route: None };
-    let began = sampler.now();
+/// With `waits_for_clock`, it goes on while the device's clock is below its rated speed and rising.
+pub(super) fn warm_up(rig: &mut Rig, work: &mut dyn Work, waits_for_clock: bool) -> Outcome<Warm> {
+    let (settings, effort, traits, cache) = (rig.settings, rig.effort, rig.traits, cache_for(rig.settings, rig.device));
+    let rated_hz = rig.device.clock_hz.filter(|_| waits_for_clock);
+    let is_rated = |clock_hz: f64| rated_hz.is_none_or(|rated| clock_hz >= traits.governor.steady * rated as f64);
+    let (mut series, began) = (Series::new(rig, Shape::ungated(1, cache, false), Duration::ZERO), rig.now());
     let (mut runs, mut long_enough, mut best_clock, mut clock_rose) = (0, 0, 0.0, began);
-    let (mut last_queuing, mut settled) = (Duration::ZERO, began);
-    loop {
-        let before = sampler.now();
-        let taken = round::ungated(sampler, &mut Subject::Work(work), shape)?;
-        let now = sampler.now();
-        if runs > 0 && sampler.submission().is_some_and(|submission| submission.was_idle()) {
+    let (mut last_queuing, mut calls, mut sample_s) = (Duration::ZERO, 1, 0.0);
+    series.until(rig, &mut Subject::Work(work), &mut |series, rig, subject| {
+        if runs > 0 && rig.sampler.submission().is_some_and(|submission| submission.was_idle()) {
             bail!("the work submitted nothing and returned no command buffer: end it with `Ok(encoder.finish())`");
         }
-        let sample_s = taken.round.times_s[0];
-        let pace =
-            Pace { calls: shape.calls, sample_s, queuing: taken.queuing, wall: now - before, commands: taken.commands };
-        runs += 1;
-        shape.has_commands = taken.commands > 0;
+        let (round, pace, now) = (series.taken.rounds.pop().unwrap_or_default(), series.taken.latest, rig.now());
+        (runs, calls, sample_s) = (runs + 1, series.shape.calls, round.times_s[0]);
+        series.shape.has_commands = pace.commands > 0;
 
-        let is_settling = last_queuing >= SLOW_START && last_queuing > SETTLING * taken.queuing;
-        last_queuing = taken.queuing;
-        if is_settling {
-            // The device was idle while the host compiled, so its clock has had no time to rise.
-            (settled, clock_rose) = (now, now);
+        // A call that holds the host may be compiling, tuning or capturing a graph. The device was idle meanwhile, so
+        // its clock has had no time to rise.
+        let is_settling = last_queuing >= effort.moment && last_queuing > effort.settling * pace.queuing;
+        let clock = round.clock_hz.unwrap_or(0.0);
+        last_queuing = pace.queuing;
+        if is_settling || clock * traits.governor.steady > best_clock {
+            (best_clock, clock_rose) = (clock.max(best_clock), now);
         }
-
-        let clock = taken.round.clock_hz.unwrap_or(0.0);
-        if clock > best_clock * 1.02 {
-            (best_clock, clock_rose) = (clock, now);
-        }
-        let is_rated = |clock_hz: f64| rated_clock_hz.is_none_or(|rated| clock_hz >= 0.98 * rated as f64);
         // Work that draws much power lowers the clock by itself, and waiting does not cure that.
         let clock_is_up = clock == 0.0
             || is_rated(clock)
-            || now - clock_rose >= CLOCK_PLATEAU
-            || now - settled >= LONGEST_CLOCK_WAIT
-            || idle_clock_hz(sampler)?.is_some_and(is_rated);
+            || now - clock_rose >= traits.governor.plateau
+            || rig.idle_clock_hz()?.is_some_and(is_rated);
 
         // Two samples in a row must be long enough, since an interrupt can lengthen any one of them.
         long_enough += 1;
-        let is_short = sample_s < SHORTEST_HOST_SAMPLE_S.max(100.0 * traits.timer.tick_s);
-        if may_batch && work.can_batch() && is_short && shape.calls < 1 << 20 {
-            (shape.calls, long_enough) = (shape.calls * 2, 0);
+        let may_batch =
+            rig.is_corrected() && cache == Cache::Warm && matches!(subject, Subject::Work(work) if work.can_batch());
+        if may_batch && sample_s < traits.shortest_sample_s && calls < 1 << 20 {
+            (series.shape.calls, long_enough) = (calls * 2, 0);
         }
         let is_warm = runs >= settings.cold_warmup_runs && long_enough >= 2 && clock_is_up && !is_settling;
-        if is_warm
-            || settings
-                .cold_max_warmup_walltime
-                .is_some_and(|limit| (0.0..=(now - began).as_secs_f64()).contains(&limit))
-        {
-            return Ok(pace);
-        }
-    }
+        let limit = settings.cold_max_warmup_walltime;
+        Ok(is_warm || limit.is_some_and(|limit| (0.0..=(now - began).as_secs_f64()).contains(&limit)))
+    })?;
+    let pace = series.taken.latest;
+    // A single command needs no gate, since its own timestamps cannot include any host time.
+    let gated = traits.clock != Clock::Host && !(traits.clock == Clock::Commands && pace.commands == 1);
+    Ok(Warm { shape: Shape { calls, gated, flush_apart: !rig.is_corrected(), ..series.shape }, sample_s, pace })
 }

@@ -1,9 +1,9 @@
 //! What came of running one state.
 
-use base::DeviceInfo;
+use base::{Cache, DeviceInfo};
 use serde::{Deserialize, Serialize};
 
-use super::{Measurement, Rates, Standing, Value};
+use crate::{Measurement, Rates, Standing, Value};
 
 /// What came of running a state.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -119,6 +119,15 @@ pub enum Figure {
 }
 
 impl Workload {
+    /// Whether the cache could be why the rate is as high as it is. After a flush only writes can stay in it.
+    pub fn may_be_cached(&self, rates: &Rates, cache: Cache, device: &DeviceInfo) -> bool {
+        /// Under this share of its peak, the memory alone explains a rate.
+        const HIGH: f64 = 0.5;
+        self.bytes().zip(device.cache_bytes).is_some_and(|(bytes, cache)| bytes <= cache)
+            && (cache == Cache::Warm || self.written_bytes.is_some_and(|bytes| bytes > 0))
+            && rates.share_of_peak_bandwidth.is_none_or(|share| share >= HIGH)
+    }
+
     pub fn bytes(&self) -> Option<u64> {
         [self.read_bytes, self.written_bytes].into_iter().flatten().reduce(u64::saturating_add)
     }
@@ -134,5 +143,25 @@ impl Workload {
                 .zip(device.peak_bytes_per_second)
                 .map(|(rate, peak)| rate / peak as f64),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base::make;
+
+    use super::*;
+
+    #[test]
+    fn the_cache_is_only_blamed_where_it_could_explain_the_rate() {
+        let device = make!(DeviceInfo { cache_bytes: Some(1000), peak_bytes_per_second: Some(1000) });
+        let is_blamed = |read: u64, written: u64, seconds: f64, cache| {
+            let workload = Workload { read_bytes: Some(read), written_bytes: Some(written), ..Workload::default() };
+            workload.may_be_cached(&workload.rates(seconds, &device), cache, &device)
+        };
+        assert!(is_blamed(400, 400, 1.0, Cache::Clean) && is_blamed(800, 0, 1.0, Cache::Warm));
+        assert!(!is_blamed(1, 1, 1.0, Cache::Clean), "far below the peak");
+        assert!(!is_blamed(800, 0, 1.0, Cache::Clean), "nothing to read is left after a flush");
+        assert!(!is_blamed(800, 800, 1.0, Cache::Warm), "too large");
     }
 }

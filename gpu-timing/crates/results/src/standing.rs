@@ -1,6 +1,6 @@
 //! A variant's place among the others, and how files hold that.
 
-use super::Value;
+use crate::Value;
 
 /// The smallest change that matters, as a share of the old time, unless the user gives another.
 pub const DEFAULT_THRESHOLD: f64 = 0.02;

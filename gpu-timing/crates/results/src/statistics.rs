@@ -39,9 +39,11 @@ impl Samples {
         self
     }
 
-    /// Replaces each value, in order.
-    pub fn revalue(&mut self, values: impl Iterator<Item = f64>) {
-        self.values.iter_mut().zip(values).for_each(|(old, new)| *old = new);
+    /// Keeps the first `count`.
+    pub fn truncate(&mut self, count: usize) {
+        self.values.truncate(count);
+        self.round_ends.retain(|&end| end < count);
+        self.push_round([]);
     }
 
     pub fn values(&self) -> &[f64] {

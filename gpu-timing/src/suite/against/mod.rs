@@ -2,8 +2,10 @@
 
 mod overlap;
 
+use std::ops::ControlFlow;
+
 use base::Result;
-use measure::Mode;
+use measure::{Mode, take_turns};
 use report::compare::{Comparer, Design, Gate, Verdict};
 use report::{Meta, Pairing, Run, State};
 use results::{Coordinate, Measurement, Report, Status};
@@ -80,28 +82,34 @@ impl<'g> PairedRun<'g> {
         let job = Job::new(sweep.definition, sweep.device, point.to_vec(), Mode::Measure);
         let is_in_both = self.overlap.has(sweep.definition, point);
         let mut turns: Vec<Vec<Turn>> = self.pairs.iter().map(|_| Vec::new()).collect();
-        for lap in 0..TURNS_IF_IN_DOUBT {
-            for (pair, own_turns) in turns.iter_mut().enumerate() {
-                // Old-new and then new-old, so that a steady drift cancels.
-                let order = if (lap + pair) % 2 == 0 { [OLD, NEW] } else { [NEW, OLD] };
-                let mut reports = [None, None];
-                for side in order.into_iter().filter(|&side| side == NEW || is_in_both) {
-                    let siblings = self.contexts() - usize::from(self.pairs[pair][side].has_context());
-                    let job = Job { siblings, repeat: pair, ..job.clone() };
-                    let Some(report) = self.pairs[pair][side].measure(job, waiting)? else { return Ok(None) };
-                    reports[side] = Some(report);
-                }
-                let [old, new] = reports;
-                let turn = Turn { old, new: new.expect("this build always takes its turn") };
+        let due = |(this, turns): &mut (&mut Self, &mut Vec<Vec<Turn>>), lap| {
+            let is_done = lap == TURNS_IF_IN_DOUBT || (lap == 1 && !this.is_in_doubt(sweep, turns.iter().flatten()));
+            // Old-new and then new-old, so that a steady drift cancels within one lap too.
+            let sides =
+                |pair: usize| if pair.is_multiple_of(2) { [OLD, NEW] } else { [NEW, OLD] }.map(|side| (pair, side));
+            let arms = (0..this.pairs.len()).flat_map(sides);
+            arms.filter(|&(_, side)| !is_done && (side == NEW || is_in_both)).collect()
+        };
+        let mut reports = [None, None];
+        let taken = take_turns(&mut (&mut *self, &mut turns), due, |(this, turns), _, (pair, side)| {
+            let siblings = this.contexts() - usize::from(this.pairs[pair][side].has_context());
+            reports[side] = this.pairs[pair][side].measure(Job { siblings, repeat: pair, ..job.clone() }, waiting)?;
+            if reports[side].is_none() {
+                return Ok(ControlFlow::Break(None));
+            } else if (reports[OLD].is_some() || !is_in_both)
+                && let Some(new) = reports[NEW].take()
+            {
+                let turn = Turn { old: reports[OLD].take(), new };
                 if turn.measurements().is_none() {
                     // There is no ratio to refine, and a hang would cost its timeout again.
-                    return Ok(Some(self.keep(sweep, point, vec![turn])));
+                    return Ok(ControlFlow::Break(Some(turn)));
                 }
-                own_turns.push(turn);
+                turns[pair].push(turn);
             }
-            if lap == 0 && !self.is_in_doubt(sweep, turns.iter().flatten()) {
-                break;
-            }
+            Ok(ControlFlow::Continue(()))
+        });
+        if let ControlFlow::Break(turn) = taken? {
+            return Ok(turn.map(|turn| self.keep(sweep, point, vec![turn])));
         }
         // The middle turn leaves out one that a neighbour disturbed.
         let ratio =

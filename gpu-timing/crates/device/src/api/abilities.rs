@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use base::{Outcome, Result};
+use base::{Outcome, Result, bail};
 
 use super::command::Returned;
 use super::inspection::{Compilations, Inspection, Probe};
@@ -51,21 +51,15 @@ pub trait Launches {
     /// How long the sampler's empty kernel really runs.
     fn empty_kernel_s(&mut self) -> Result<f64>;
 
-    /// The most that may be subtracted from a sample, where a series' own reading of the overhead can be held up.
-    fn most_overhead_s(&self) -> Option<f64> {
-        None
-    }
-
-    /// Whether the overhead moves by more than the timer's resolution in the time that a series takes.
-    fn has_wandering_overhead(&self) -> bool {
-        false
-    }
-
     /// Launches an empty kernel that has large arguments.
-    fn launch_bulky(&mut self) -> Result<()>;
+    fn launch_bulky(&mut self) -> Result<()> {
+        bail!("this backend has no launches with large arguments")
+    }
 
     /// Queues a copy that is just large enough to run on a copy engine.
-    fn copy_a_little(&mut self, direction: Direction) -> Result<()>;
+    fn copy_a_little(&mut self, _: Direction) -> Result<()> {
+        bail!("this backend has no copy engines")
+    }
 }
 
 /// A backend whose work records commands, which run only once they are submitted.
@@ -108,8 +102,8 @@ pub enum Strays {
     Awaited,
 }
 
-/// Reads the joules that the device has used since some fixed moment. It may be slow, and move in steps.
-pub type EnergyMeter = Box<dyn Fn() -> Option<f64> + Send>;
+/// Waits for up to the time that it is given, and returns the device's mean watts meanwhile.
+pub type PowerMeter = Box<dyn FnOnce(Duration) -> Option<f64> + Send>;
 
 /// The state of the device. Its rounds have clocks too.
 pub trait Sensors {
@@ -124,7 +118,7 @@ pub trait Sensors {
 
     fn set_usual_clock_hz(&mut self, clock_hz: f64);
 
-    fn energy_meter(&mut self) -> Option<EnergyMeter>;
+    fn power_meter(&mut self) -> Option<PowerMeter>;
 }
 
 pub trait Profiler {

@@ -12,6 +12,7 @@ mod target;
 pub(crate) mod tick;
 pub mod timebase;
 pub mod tracer;
+pub mod traits;
 
 pub(crate) use backend::Sealed;
 pub use backend::{Annotator, Backend, Discovery, Entry, HasKind, Opened, entry_of, open, opened};

@@ -2,32 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use base::timer_model::TimerModel;
 use base::{Cache, Result};
 
 use super::abilities::Abilities;
 use super::command::Returned;
-
-/// How a backend's clock relates to the work.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Clock {
-    /// The work runs on the calling thread, between two reads of the clock.
-    Host,
-    /// Events around the work read a steady amount too high, which can be measured and subtracted.
-    Events,
-    /// A profiler's records give the work's own times, and the events only hold it in place.
-    Traced,
-    /// Commands carry their own timestamps. Work that hands back none is timed by markers.
-    Commands,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Traits {
-    pub clock: Clock,
-    pub timer: TimerModel,
-    /// What a gate's deadline gets on top of the host time that a round is expected to take.
-    pub gate_slack: Duration,
-}
+use super::traits::Traits;
 
 /// The raw times of one round's samples, in order.
 #[derive(Debug, Clone, Default)]

@@ -5,6 +5,7 @@
 
 use std::ffi::{CStr, c_char, c_uint, c_void};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use super::library::{self, Handle, bind};
 
@@ -38,6 +39,28 @@ pub(super) fn driver_release() -> Option<String> {
 pub(super) struct Card(&'static Nvml, Handle);
 
 impl Card {
+    /// The mean power over most of the next `time`. The energy counter updates only about ten times a second, so it is read
+    /// just as it updates: once near the start, and once near the end.
+    pub fn watts(self, time: Duration) -> Option<f64> {
+        const LONGEST_STEP: Duration = Duration::from_millis(200);
+        let next_step = || {
+            let (began, before) = (Instant::now(), self.joules()?);
+            while began.elapsed() < LONGEST_STEP {
+                std::thread::sleep(Duration::from_millis(1));
+                let joules = self.joules()?;
+                if joules != before {
+                    return Some((Instant::now(), joules));
+                }
+            }
+            None
+        };
+        let last_look = Instant::now() + time.checked_sub(2 * LONGEST_STEP)? + LONGEST_STEP;
+        let (start, start_joules) = next_step()?;
+        std::thread::sleep(last_look.saturating_duration_since(Instant::now()));
+        let (end, end_joules) = next_step()?;
+        Some((end_joules - start_joules) / (end - start).as_secs_f64())
+    }
+
     /// `None` for a card that MIG has split, since its processes and its energy are those of all the parts.
     pub fn at(pci_bus_id: &str) -> Option<Self> {
         let (nvml, id) = (NVML.as_ref()?, std::ffi::CString::new(pci_bus_id).ok()?);
@@ -77,7 +100,7 @@ impl Card {
             && reasons & (POWER_CAP | POWER_BRAKE) != 0
     }
 
-    pub fn joules(self) -> Option<f64> {
+    fn joules(self) -> Option<f64> {
         let mut millijoules = 0;
         // SAFETY: it writes one integer.
         unsafe { self.0.nvmlDeviceGetTotalEnergyConsumption(self.1, &mut millijoules) }.ok()?;

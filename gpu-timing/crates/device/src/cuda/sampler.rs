@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base::timer_model::TimerModel;
-use base::{Cache, Error, Outcome, Result, lock};
+use base::{Cache, DeviceKind, Error, Outcome, Result, lock};
 
 use super::cupti::counters::Plan;
 use super::cupti::samples::Tracer;
@@ -14,12 +14,13 @@ use super::stream::{Context, Event, Stream};
 use super::tools::Tools;
 use super::{empty_kernel, persisting, strays, timer};
 use crate::api::abilities::{
-    Abilities, Direction, EnergyMeter, Graphs, Launches, Profiler, Replay, Sensors, StraySearch, Strays, Tracing,
+    Abilities, Direction, Graphs, Launches, PowerMeter, Profiler, Replay, Sensors, StraySearch, Strays, Tracing,
 };
 use crate::api::command::Returned;
 use crate::api::inspection::{Inspection, Probe};
 use crate::api::process;
-use crate::api::sampler::{Caveat, Clock, HostClock, Round, Sampler, Traits};
+use crate::api::sampler::{Caveat, HostClock, Round, Sampler};
+use crate::api::traits::{Clock, Traits};
 
 pub(super) type Shelf = std::sync::Mutex<Option<Box<Kit>>>;
 
@@ -137,7 +138,8 @@ impl Sampler for CudaSampler<'_> {
             TimerModel { handover_s: events.handover_s, ..TimerModel::exact(events.tick_s, events.between_processes) };
         let (clock, timer) = if self.tracer.is_some() { (Clock::Traced, records) } else { (Clock::Events, events) };
         // A shut gate costs nothing, so the slack can cover a descheduled thread.
-        Traits { clock, timer, gate_slack: Duration::from_millis(25) }
+        let gate_slack = Duration::from_millis(25);
+        Traits { gate_slack, routes: Some(timer::routes(timer)), ..Traits::new(clock, timer, DeviceKind::Gpu) }
     }
 
     fn caveat(&self) -> Option<Caveat> {
@@ -335,9 +337,9 @@ impl Sensors for CudaSampler<'_> {
         self.kit().usual_clock_hz = clock_hz;
     }
 
-    fn energy_meter(&mut self) -> Option<EnergyMeter> {
+    fn power_meter(&mut self) -> Option<PowerMeter> {
         let card = self.kit().card?;
-        Some(Box::new(move || card.joules()))
+        Some(Box::new(move |time| card.watts(time)))
     }
 }
 

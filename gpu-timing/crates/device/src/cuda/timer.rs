@@ -11,6 +11,7 @@ use super::empty_kernel;
 use super::stream::Event;
 use super::tools::Tools;
 use crate::api::tick::{tick_s, typical_s};
+use crate::api::traits::Routes;
 
 /// The longest that was seen on Hopper. The method only uses it to tell work that has a transfer from work that has none.
 const HANDOVER_S: f64 = 8e-6;
@@ -31,6 +32,10 @@ pub(super) fn model(tools: &mut Tools) -> Result<TimerModel> {
     }
     let model = measure(tools)?;
     Ok(*models.entry(tools.device.ordinal()).or_insert(model))
+}
+
+pub(super) fn routes(timer: TimerModel) -> Routes {
+    Routes { slow_quantile: 0.9, least_handover_s: timer.jitter_s().max(1.5e-6), crowded_depth: 16 * timer.round_depth }
 }
 
 /// How long a round lingers before its samples: up to about eight ticks, evenly spread from round to round. Samples that

@@ -10,8 +10,9 @@ use base::{Cache, Result};
 use super::Host;
 use crate::api::abilities::Abilities;
 use crate::api::command::Returned;
-use crate::api::sampler::{Clock, HostClock, Round, Sampler, Traits};
+use crate::api::sampler::{HostClock, Round, Sampler};
 use crate::api::tick::tick_s;
+use crate::api::traits::{Clock, Traits};
 
 const UNKNOWN_CACHE_BYTES: u64 = 64 << 20;
 const WORDS_A_LINE: usize = 8;
@@ -56,7 +57,7 @@ impl Sampler for HostSampler {
     fn traits(&self) -> Traits {
         let timer =
             TimerModel { resolution_s: CYCLE_S, round_depth: 16, ..TimerModel::exact(*TICK_S, ProcessNoise::HOST) };
-        Traits { clock: Clock::Host, timer, gate_slack: Duration::ZERO }
+        Traits::new(Clock::Host, timer, base::DeviceKind::Cpu)
     }
 
     fn begin(&mut self, _: Option<Duration>) -> Result<()> {

@@ -15,7 +15,8 @@ use crate::api::Mark;
 use crate::api::abilities::Abilities;
 use crate::api::command::Returned;
 use crate::api::inspection::{Compilations, CompiledKernel};
-use crate::api::sampler::{Caveat, Clock, HostClock, Round, Sampler, Traits};
+use crate::api::sampler::{Caveat, HostClock, Round, Sampler};
+use crate::api::traits::{Clock, Traits};
 
 enum Sample {
     Commands(Vec<Command>),
@@ -115,8 +116,7 @@ impl Compilations for OpenClSampler<'_> {
 impl Sampler for OpenClSampler<'_> {
     fn traits(&self) -> Traits {
         let timer = TimerModel::exact(self.tools().tick_s, ProcessNoise::guess(self.kind));
-        // The delay kernel cannot be ended early, so any slack lengthens every round. Keep it small.
-        Traits { clock: Clock::Commands, timer, gate_slack: Duration::from_micros(500) }
+        Traits::new(Clock::Commands, timer, self.kind)
     }
 
     fn caveat(&self) -> Option<Caveat> {

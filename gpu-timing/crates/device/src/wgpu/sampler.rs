@@ -17,9 +17,10 @@ use super::link::{Link, Scopes};
 use super::marks::Stamp;
 use super::tools::Tools;
 use super::wgpu;
-use crate::api::abilities::{Abilities, Direction, Launches, Submission};
+use crate::api::abilities::{Abilities, Launches, Submission};
 use crate::api::command::Returned;
-use crate::api::sampler::{Caveat, Clock, HostClock, Round, Sampler, Traits};
+use crate::api::sampler::{Caveat, HostClock, Round, Sampler};
+use crate::api::traits::{Clock, Sharing, Traits};
 
 /// The timer's blur and resolution, as shares of what it reads for a dispatch that does nothing. On Hopper that is
 /// about twice what CUDA's events read, so the shares are half of theirs.
@@ -142,18 +143,31 @@ impl Sampler for WgpuSampler<'_> {
     }
 
     fn traits(&self) -> Traits {
-        let (noise, gate_slack) = (ProcessNoise::guess(self.gpu.info().kind), Duration::from_micros(500));
-        let Some(Calibration { tick_s, kernel_s, sample_s, .. }) = self.calibration else {
-            return Traits { clock: Clock::Host, timer: TimerModel::exact(HOST_TICK_S, noise), gate_slack };
+        let kind = self.gpu.info().kind;
+        let (noise, is_on_cpu) = (ProcessNoise::guess(kind), kind == DeviceKind::Cpu);
+        let (clock, timer) = match self.calibration {
+            None => (Clock::Host, TimerModel::exact(HOST_TICK_S, noise)),
+            Some(Calibration { tick_s, kernel_s, sample_s, .. }) => {
+                let timer = TimerModel {
+                    blur_s: (BLUR * sample_s).max(tick_s),
+                    resolution_s: RESOLUTION * sample_s,
+                    overhead_s: sample_s - kernel_s,
+                    round_depth: 8,
+                    ..TimerModel::exact(tick_s, ProcessNoise { floor_s: noise.floor_s.max(tick_s / 2.0), ..noise })
+                };
+                (Clock::Events, timer)
+            }
         };
-        let timer = TimerModel {
-            blur_s: (BLUR * sample_s).max(tick_s),
-            resolution_s: RESOLUTION * sample_s,
-            overhead_s: sample_s - kernel_s,
-            round_depth: 8,
-            ..TimerModel::exact(tick_s, ProcessNoise { floor_s: noise.floor_s.max(tick_s / 2.0), ..noise })
-        };
-        Traits { clock: Clock::Events, timer, gate_slack }
+        let usual = Traits::new(clock, timer, kind);
+        Traits {
+            // On a CPU, an empty submission is too noisy to tell from work. One with nothing in it is refused anyway.
+            surely_work_s: if is_on_cpu { 0.0 } else { usual.surely_work_s },
+            most_overhead_s: if is_on_cpu { timer.overhead_s } else { usual.most_overhead_s },
+            has_wandering_overhead: clock == Clock::Events && !is_on_cpu,
+            sharing: Sharing { has_slow_waits: true, ..usual.sharing },
+            unexplained: "wgpu tells nothing of a shader's resources",
+            ..usual
+        }
     }
 
     fn caveat(&self) -> Option<Caveat> {
@@ -280,22 +294,6 @@ impl Abilities for WgpuSampler<'_> {
 impl Launches for WgpuSampler<'_> {
     fn empty_kernel_s(&mut self) -> Result<f64> {
         Ok(self.gpu.calibrated()?.kernel_s)
-    }
-
-    fn most_overhead_s(&self) -> Option<f64> {
-        (self.gpu.info().kind == DeviceKind::Cpu).then(|| self.traits().timer.overhead_s)
-    }
-
-    fn has_wandering_overhead(&self) -> bool {
-        self.gpu.info().kind != DeviceKind::Cpu
-    }
-
-    fn launch_bulky(&mut self) -> Result<()> {
-        bail!("wgpu has no launches with large arguments")
-    }
-
-    fn copy_a_little(&mut self, _: Direction) -> Result<()> {
-        bail!("wgpu has no copy engines")
     }
 }
 

@@ -3,68 +3,53 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base::{Cache, Outcome, Result, bail, make};
-use device::api::sampler::Clock;
-use results::{Doubt, DoubtKind, Times};
+use device::api::traits::Clock;
+use results::{DEFAULT_THRESHOLD, DoubtKind, Times};
 
 use super::{Session, fitting};
 use crate::round::{Route, Shape};
-use crate::series::{Series, deepest};
 use crate::stopping::Rule;
+use crate::timing::{Timed, deepest};
 use crate::work::{self, Plain, Work};
 
-/// A hot sample is as many calls as fit in this time. Two such samples make a round, which stays
-/// well inside the thousand or so launches that a driver queues.
-const BATCH_S: f64 = 0.5e-3;
-const MAX_BATCH: usize = 32;
-/// Beyond this, neither the cache nor the launch matters, and more series would only cost time.
-const LONGEST_HOT_CALL_S: f64 = 0.25;
-
-/// Events can read lower than CUPTI by this share, or by their own jitter, even when tracing does not slow the work.
-const TIMERS_DIFFER: f64 = 0.02;
-
-impl Session<'_> {
-    /// How many calls would make a hot sample, if nothing had to be dropped between them.
+impl Session<'_, '_> {
+    /// How many calls would make a hot sample, if nothing had to be dropped between them, and the time of one.
     fn batch(&self, cold: &Times) -> (usize, f64) {
-        let call_s = cold.quoted_s().max(self.pace.queuing.as_secs_f64() / 4.0);
-        (fitting(BATCH_S / call_s, MAX_BATCH.min(self.most_calls_queued)), call_s)
+        let (effort, call_s) = (self.rig.effort, cold.quoted_s().max(self.warm.pace.queuing.as_secs_f64() / 4.0));
+        (fitting(effort.hot_sample.as_secs_f64() / call_s, effort.ample.min(self.cold.most_queued)), call_s)
+    }
+
+    fn is_long(&self, cold: &Times) -> bool {
+        cold.median_s > self.rig.effort.long_call.as_secs_f64()
     }
 
     /// The shape of back-to-back rounds, for work that can have them.
     pub(super) fn hot_shape(&self, cold: &Times) -> Option<Shape> {
-        let traits = self.series.sampler.traits();
-        if traits.clock == Clock::Host
-            || self.work.has_reset()
-            || self.most_calls_queued == 0
-            || cold.median_s > LONGEST_HOT_CALL_S
-        {
+        let (effort, most_queued, shape) = (self.rig.effort, self.cold.most_queued, self.shape());
+        if self.clock == Clock::Host || self.work.has_reset() || most_queued == 0 || self.is_long(cold) {
             return None;
         }
         let (calls, call_s) = self.batch(cold);
         let calls = if self.work.can_batch() { calls } else { 1 };
-        let depth =
-            fitting(2.0 * BATCH_S / (call_s * calls as f64), (2 * MAX_BATCH).min(self.most_calls_queued) / calls);
-        Some(Shape {
-            depth: depth.min(deepest(traits.timer, self.shape.route)),
-            calls,
-            cache: Cache::Warm,
-            flush_apart: false,
-            gated: true,
-            ..self.shape
-        })
+        let room = 2.0 * effort.hot_sample.as_secs_f64() / (call_s * calls as f64);
+        let depth = fitting(room, (2 * effort.ample).min(most_queued) / calls).min(deepest(&self.rig, shape.route));
+        Some(Shape { depth, calls, cache: Cache::Warm, flush_apart: false, gated: true, ..shape })
     }
 
-    pub(super) fn hot(&mut self, cold: &Times) -> Outcome<Option<Times>> {
-        let (Some(mut shape), settings) = (self.hot_shape(cold), self.series.settings) else { return Ok(None) };
-        let hot = self.further_series(&mut shape, |shape| Rule::hot(settings, shape.calls))?;
-        if hot.is_some() && !self.work.can_batch() && self.batch(cold).0 > 1 {
+    pub(super) fn take_hot(&mut self) -> Outcome {
+        let settings = self.rig.settings;
+        let Some(shape) = self.hot_shape(&self.found.cold).filter(|_| !settings.no_batch) else { return Ok(()) };
+        self.found.hot = self.further(None, shape, &|calls| Rule::hot(settings, calls))?.0;
+        if self.found.hot.is_some() && !self.work.can_batch() && self.batch(&self.found.cold).0 > 1 {
             self.doubt(DoubtKind::HotSingleCalls);
         }
-        Ok(hot)
+        Ok(())
     }
 
-    pub(super) fn graph(&mut self, cold: &Times) -> Outcome<Option<Times>> {
-        let (shape, work, settings) = (self.hot_shape(cold), &mut *self.work, self.series.settings);
-        let captured = match (self.series.sampler.graphs(), shape) {
+    pub(super) fn take_graph(&mut self) -> Outcome {
+        let (shape, work, settings) = (self.hot_shape(&self.found.cold), &mut *self.work, self.rig.settings);
+        let captured = match (self.rig.sampler.graphs(), shape) {
+            _ if !settings.graph => return Ok(()),
             (None, _) => Err("only CUDA has graphs".to_owned()),
             (_, None) => Err("the work has a reset, blocks the host or is too long".to_owned()),
             (Some(graphs), Some(shape)) => {
@@ -77,59 +62,53 @@ impl Session<'_> {
             }
         };
         match captured {
-            Ok((mut replay, mut shape)) => {
+            Ok((mut replay, shape)) => {
                 // The first launch uploads the graph.
                 replay()?;
-                self.series.sampler.finish()?;
+                self.rig.sampler.finish()?;
                 let replayed = &mut Replayed(Plain(replay), shape.calls);
-                timed(&mut self.series, replayed, &mut shape, |shape| Rule::hot(settings, shape.calls))
+                self.found.graph = self.further(Some(replayed), shape, &|calls| Rule::hot(settings, calls))?.0;
             }
-            Err(cause) => {
-                self.doubts.push(Doubt::because(DoubtKind::NoGraph, cause));
-                Ok(None)
-            }
-        }
-    }
-
-    /// Times the work again with tracing off, and adds a note if it is clearly quicker than the `traced` time.
-    pub(super) fn check_tracing(&mut self, traced: &Times) -> Outcome {
-        if !self.shape.gated || traced.median_s > LONGEST_HOT_CALL_S {
-            return Ok(());
-        }
-        let (timer, settings) = (self.series.sampler.traits().timer, self.series.settings);
-        let mut shape = Shape { depth: self.shape.depth.min(timer.round_depth), ..self.shape };
-        let untraced = self.further_series(&mut shape, |shape| Rule::hot(settings, shape.calls))?;
-        // A handover moves either timer's reading by microseconds.
-        if let Some(untraced) = untraced.filter(|_| shape.route != Some(Route::Handover))
-            && let Some((with, without)) = traced.interval.zip(untraced.interval)
-            && with.low_s - without.high_s > timer.jitter_s().max(TIMERS_DIFFER * traced.median_s)
-        {
-            let percent = 100.0 * (1.0 - untraced.median_s / traced.median_s);
-            self.doubts
-                .push(Doubt::because(DoubtKind::SlowedByTracing, format!("`--timer events` reads {percent:.0}% less")));
+            Err(cause) => self.doubt_because(DoubtKind::NoGraph, cause),
         }
         Ok(())
     }
 
-    pub(super) fn further_series(
-        &mut self,
-        shape: &mut Shape,
-        rule: impl Fn(Shape) -> Result<Rule>,
-    ) -> Outcome<Option<Times>> {
-        timed(&mut self.series, self.work, shape, rule)
+    /// Ends tracing. It times traced work again, and adds a note if that is clearly quicker.
+    pub(super) fn check_tracing(&mut self) -> Outcome {
+        self.rig.trace(false)?;
+        let (timer, settings, shape) = (self.rig.traits.timer, self.rig.settings, self.shape());
+        if self.clock != Clock::Traced || !shape.gated || self.is_long(&self.found.cold) {
+            return Ok(());
+        }
+        let shape = Shape { depth: shape.depth.min(timer.round_depth), ..shape };
+        let ((untraced, shape), traced) =
+            (self.further(None, shape, &|calls| Rule::hot(settings, calls))?, &self.found.cold);
+        // A handover moves either timer's reading by microseconds.
+        if let Some(untraced) = untraced.filter(|_| shape.route != Some(Route::Handover))
+            && let Some((with, without)) = traced.interval.zip(untraced.interval)
+            && with.low_s - without.high_s > timer.jitter_s().max(DEFAULT_THRESHOLD * traced.median_s)
+        {
+            let percent = 100.0 * (1.0 - untraced.median_s / traced.median_s);
+            self.doubt_because(DoubtKind::SlowedByTracing, format!("`--timer events` reads {percent:.0}% less"));
+        }
+        Ok(())
     }
-}
 
-/// Takes a series, and records its wall time.
-fn timed(
-    series: &mut Series,
-    work: &mut dyn Work,
-    shape: &mut Shape,
-    rule: impl Fn(Shape) -> Result<Rule>,
-) -> Outcome<Option<Times>> {
-    let began = series.sampler.now();
-    let times = series.sample(work, shape, rule)?;
-    Ok(times.map(|times| make!(Times { wall_s: (series.sampler.now() - began).as_secs_f64(), ..times })))
+    /// Takes another series of the work, or of a `stand_in` for it. `rule` is given a sample's calls. Returns the times
+    /// and the shape that they were taken in.
+    pub(super) fn further(
+        &mut self,
+        stand_in: Option<&mut dyn Work>,
+        shape: Shape,
+        rule: &dyn Fn(usize) -> Result<Rule>,
+    ) -> Outcome<(Option<Times>, Shape)> {
+        let mut timed = Timed::new(&self.rig, shape, self.warm.pace.queuing);
+        let work: &mut dyn Work = if let Some(stand_in) = stand_in { stand_in } else { self.work };
+        let times = timed.time(&mut self.rig, self.overheads, work, &|timed| rule(timed.series.shape.calls))?;
+        let wall_s = (self.rig.now() - timed.series.created).as_secs_f64();
+        Ok((times.map(|times| make!(Times { wall_s, ..times })), timed.series.shape))
+    }
 }
 
 /// A graph that holds a whole sample's calls.

@@ -197,6 +197,11 @@ impl Rule {
         Ok(Self { kind, min_samples: settings.fewest_samples().div_ceil(calls).max(2) }.hurried())
     }
 
+    /// Stops at exactly this many samples.
+    pub fn count(samples: usize) -> Self {
+        Self { kind: Kind::BySample(Box::new(|_, may_stop| may_stop)), min_samples: samples }
+    }
+
     /// For cold samples of work that may be uneven.
     pub fn uneven(settings: &Settings, sought: Unevenness) -> Result<Self> {
         Ok(Self {

@@ -4,11 +4,12 @@ use results::Interval;
 use results::statistics::{MIN_ROUNDS, Samples};
 
 use super::{Parameter, Parameters};
+use crate::effort::Effort;
 
 pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter::new(
         "max-error",
-        0.5,
+        100.0 * Effort::FULL.precision,
         "Stop when the median's 95 % interval is within this many percent of it, or within what the timer resolves",
     ),
     Parameter::new(
@@ -18,10 +19,6 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     ),
     Parameter::new("max-samples", 4096.0, "Give up on that after this many samples"),
 ];
-
-/// A few samples can agree by chance, so this many are taken unless they are slow to come.
-const AMPLE_SAMPLES: usize = 32;
-const AMPLE_TIME_S: f64 = 0.01;
 
 /// The parameters' values.
 #[derive(Clone, Copy)]
@@ -61,7 +58,8 @@ impl Precision {
     pub fn verdict(&mut self, samples: &Samples, elapsed_s: f64, tick_s: f64, resolution_s: f64) -> Option<bool> {
         let (count, rounds) = (samples.values().len(), samples.rounds());
         let at_limit = elapsed_s >= self.limits.max_time_s || count >= self.limits.max_samples;
-        let is_due = rounds >= self.next_look && (count >= AMPLE_SAMPLES || elapsed_s >= AMPLE_TIME_S);
+        let Effort { ample, moment, .. } = Effort::FULL;
+        let is_due = rounds >= self.next_look && (count >= ample || elapsed_s >= moment.as_secs_f64());
         if !(is_due || at_limit) {
             return None;
         }

@@ -15,14 +15,21 @@ use device::Host;
 use device::api::abilities::{Direction, Strays};
 use results::{DoubtKind, Measurement, Method, Settings, Status, Timing};
 
-use crate::method;
+use crate::rig::Rig;
 use crate::tests::simulated::{GAP_NS, GATE_SLACK, HANDOVER_NS, RATED_HZ, Simulated, overhead_ns};
-use crate::work::Closures;
+use crate::work::{Closures, Work};
+use crate::{Effort, Overheads, method};
 
 fn try_measure<W>(gpu: &Simulated, settings: &Settings, mut work: impl FnMut() -> Outcome<W>) -> Outcome<Status> {
     let reset = None::<fn(&mut ()) -> Outcome>;
     let work = &mut Closures { data: &mut (), reset, work: |(): &mut ()| work(), backend: PhantomData::<Host> };
-    method::measure(&mut gpu.clone(), work, settings, &Simulated::info(), Default::default())
+    measure_work(gpu, settings, work)
+}
+
+fn measure_work(gpu: &Simulated, settings: &Settings, work: &mut dyn Work) -> Outcome<Status> {
+    let (sampler, device) = (&mut gpu.clone(), Simulated::info());
+    let rig = Rig::new(sampler, settings, &device, &Effort::FULL)?;
+    method::measure(rig, &mut Overheads::default(), work, Default::default())
 }
 
 fn measured(status: Outcome<Status>) -> Measurement {
@@ -361,8 +368,7 @@ fn a_reset_finishes_and_the_cache_is_flushed_before_each_call() {
         Ok(())
     };
     let work = &mut Closures { data: &mut 0, reset: Some(reset), work, backend: PhantomData::<Host> };
-    let found =
-        measured(method::measure(&mut gpu.clone(), work, &Settings::default(), &Simulated::info(), Default::default()));
+    let found = measured(measure_work(&gpu, &Settings::default(), work));
     assert!(found.cold.samples_s.iter().all(|&sample| ns(sample) == 3_200));
     assert!(found.hot.is_none());
 }

@@ -6,7 +6,6 @@ use base::{ErrorKind, Result};
 
 use super::*;
 use crate::race::{self, Entrants, Race};
-use crate::work::Work;
 
 /// The race among `count` candidates, and how often each was called.
 fn fastest(gpu: &Simulated, count: usize, work: impl Fn(usize, usize) -> Outcome) -> Result<(Race<usize>, Vec<usize>)> {
@@ -17,13 +16,10 @@ fn fastest(gpu: &Simulated, count: usize, work: impl Fn(usize, usize) -> Outcome
     };
     let reset = None::<fn(&mut ()) -> Outcome>;
     let work = &mut Closures { data: &mut (), reset, work: counted, backend: PhantomData::<Host> };
-    let verify = &|settings: &Settings, work: &mut dyn Work| {
-        let status = method::measure(&mut gpu.clone(), work, settings, &device, Default::default())
-            .map_err(device::backends::adopt)?;
-        Ok(measured(Ok(status)))
-    };
     let entrants = Entrants { count, current: &current, work };
-    let decided = race::hold(&|| Ok(Box::new(gpu.clone())), &device, &Settings::default(), entrants, verify)?;
+    let (sampler, settings) = (&mut gpu.clone(), Settings::default());
+    let decided =
+        race::hold(Rig::new(sampler, &settings, &device, &Effort::RANKING)?, &mut Overheads::default(), entrants)?;
     Ok((Race::new((0..count).collect(), decided), calls))
 }
 

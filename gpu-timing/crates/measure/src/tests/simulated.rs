@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use base::timer_model::{Fetch, ProcessNoise, TimerModel};
 use base::{Cache, DeviceInfo, DeviceKind, Outcome, Result, make};
-use device::api::abilities::{Abilities, Direction, EnergyMeter, Launches, Sensors, StraySearch, Strays, Tracing};
+use device::api::abilities::{Abilities, Direction, Launches, PowerMeter, Sensors, StraySearch, Strays, Tracing};
 use device::api::command::Returned;
 use device::api::inspection::Probe;
-use device::api::sampler::{Caveat, Clock, HostClock, Round, Sampler, Traits};
+use device::api::sampler::{Caveat, HostClock, Round, Sampler};
+use device::api::traits::{Clock, Routes, Traits};
 
 pub(crate) const TICK_NS: u64 = 32;
 pub(crate) const RATED_HZ: u64 = 2_000_000_000;
@@ -231,7 +232,16 @@ impl Sampler for Simulated {
         };
         let (clock, timer) =
             if state.is_traced { (Clock::Traced, TimerModel::exact(tick_s, noise)) } else { (Clock::Events, events) };
-        Traits { clock, timer, gate_slack: GATE_SLACK }
+        Traits {
+            gate_slack: GATE_SLACK,
+            has_wandering_overhead: state.wanders,
+            routes: Some(Routes {
+                slow_quantile: 0.9,
+                least_handover_s: timer.jitter_s().max(1.5e-6),
+                crowded_depth: 64,
+            }),
+            ..Traits::new(clock, timer, DeviceKind::Gpu)
+        }
     }
 
     fn caveat(&self) -> Option<Caveat> {
@@ -346,10 +356,6 @@ impl Tracing for Simulated {
 }
 
 impl Launches for Simulated {
-    fn has_wandering_overhead(&self) -> bool {
-        self.state().wanders
-    }
-
     fn launch_bulky(&mut self) -> Result<()> {
         self.launch_large(EMPTY_KERNEL_NS);
         Ok(())
@@ -385,7 +391,7 @@ impl Sensors for Simulated {
         self.state().usual_clock_hz = clock_hz;
     }
 
-    fn energy_meter(&mut self) -> Option<EnergyMeter> {
+    fn power_meter(&mut self) -> Option<PowerMeter> {
         None
     }
 

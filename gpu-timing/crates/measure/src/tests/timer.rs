@@ -56,6 +56,6 @@ fn a_setting_that_cannot_apply_says_so() {
     let (settings, reset) = (make!(Settings { sustained: Some(1.0) }), |(): &mut ()| Ok(()));
     let work = |(): &mut ()| Outcome::Ok(&gpu).map(|gpu| gpu.launch(3_200));
     let work = &mut Closures { data: &mut (), reset: Some(reset), work, backend: PhantomData::<Host> };
-    let found = measured(method::measure(&mut gpu.clone(), work, &settings, &Simulated::info(), Default::default()));
+    let found = measured(measure_work(&gpu, &settings, work));
     assert_eq!((doubts(&found), found.sustained, found.plain_loop), (vec![DoubtKind::IgnoredSetting], None, None));
 }

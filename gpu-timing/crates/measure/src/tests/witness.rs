@@ -61,8 +61,7 @@ fn uneven_work_is_found_when_it_has_a_reset() {
         Ok(())
     };
     let work = &mut Closures { data: &mut 0, reset: Some(|_: &mut u64| Ok(())), work, backend: PhantomData::<Host> };
-    let found =
-        measured(method::measure(&mut gpu.clone(), work, &Settings::default(), &Simulated::info(), Default::default()));
+    let found = measured(measure_work(&gpu, &Settings::default(), work));
     assert_eq!(doubts(&found), [DoubtKind::Uneven]);
     assert_near(found.cold.quoted_s(), 43_200, 0.1);
 }

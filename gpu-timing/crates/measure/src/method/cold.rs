@@ -1,0 +1,58 @@
+//! The cold times, and the notes that their samples raise.
+
+use base::Outcome;
+use device::api::sampler::Caveat;
+use device::api::traits::Clock;
+use results::statistics::{drifts, has_two_modes};
+use results::{Doubt, DoubtKind};
+
+use super::Session;
+use crate::round::Route;
+use crate::stopping::Rule;
+
+impl Session<'_, '_> {
+    pub(super) fn take_cold(&mut self) -> Outcome {
+        let Self { rig, cold, found, .. } = self;
+        let settings = rig.settings;
+        rig.recover()?;
+        // When work blocks, its noise comes from the host, and more samples would not improve the result.
+        found.cold = cold.time_anyhow(rig, self.overheads, self.work, &|cold| {
+            Rule::cold(settings).map(|rule| if cold.most_queued == 0 { rule.hurried() } else { rule })
+        })?;
+        found.cold.wall_s = (rig.now() - self.began).as_secs_f64();
+        (found.clock_hz, found.throttled_samples) = (found.cold.clock_hz, rig.throttle.dropped_samples);
+        found.activities = std::mem::take(&mut cold.series.taken.activities).into_times();
+        self.note_cold();
+        Ok(())
+    }
+
+    fn note_cold(&mut self) {
+        let (times, timer, throttle, shape) =
+            (&self.found.cold, self.rig.traits.timer, &self.rig.throttle, self.shape());
+        let grain_s = timer.grain_s() / shape.calls as f64;
+        let too_short_s = if self.clock == Clock::Host { grain_s.max(1e-9) } else { grain_s };
+        let jitter_s = timer.jitter_s().max(self.cold.overhead.unwrap_or_default().range_s) / shape.calls as f64;
+        let (drifted, caveat) = (drifts(&times.samples_s, jitter_s), self.rig.sampler.caveat());
+        let is_often_retried = self.cold.series.taken.retries >= self.rig.effort.gate_retries as usize;
+        let found = [
+            (DoubtKind::IncludesHostTime, self.cold.most_queued == 0 && !matches!(caveat, Some(Caveat::NoGate(_)))),
+            (DoubtKind::SometimesBlocks, is_often_retried && self.clock == Clock::Events && shape.gated),
+            (DoubtKind::Handover, shape.route == Some(Route::Handover)),
+            (DoubtKind::Markers, self.clock == Clock::Commands && !shape.has_commands),
+            (DoubtKind::SlowClock, throttle.is_lasting),
+            (DoubtKind::Throttled, throttle.dropped_samples > 0),
+            (DoubtKind::Drift, drifted),
+            (DoubtKind::TwoModes, !drifted && has_two_modes(&times.samples_s, jitter_s)),
+            (DoubtKind::TooShort, times.median_s <= too_short_s),
+            (DoubtKind::NotConverged, !times.converged),
+        ];
+        self.found.doubts.extend(found.into_iter().filter(|&(_, holds)| holds).map(|(kind, _)| Doubt::of(kind)));
+        self.found.doubts.extend(caveat.map(|caveat| match caveat {
+            Caveat::NoGate(cause) => Doubt::worded(
+                DoubtKind::IncludesHostTime,
+                format!("Includes host time: the driver refused to hold the work back while it was queued: {cause}."),
+            ),
+            Caveat::Timestamps(message) => Doubt::worded(DoubtKind::Timestamps, message),
+        }));
+    }
+}
