@@ -242,6 +242,7 @@ class ProfileReport(Printed):
     """What the regions of this process measured. `regions` is their tree, depth first."""
 
     format_version: int
+    version: str | None
     host: str
     process: int
     rank: int | None

@@ -43,7 +43,6 @@ pub fn measurement_data<'py>(py: Python<'py>, measurement: &Measurement, table: 
     for (name, times) in [("hot", hot), ("graph", graph), ("plain_loop", plain_loop), ("sustained", sustained)] {
         data.set_item(name, times.as_ref().map(|times| times_data(py, times)).transpose()?)?;
     }
-    data.set_item("kernels", pythonize(py, &measurement.kernels)?)?;
     data.set_item("joules_per_call", measurement.joules_per_call())?;
     data.set_item("_table", table)?;
     Ok(data)

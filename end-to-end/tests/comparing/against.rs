@@ -52,7 +52,7 @@ fn against_refuses_a_program_that_is_no_worker_of_ours() {
     refuses(builds.0.path(), "give an executable file");
     refuses(Path::new("/usr/bin/true"), "did not answer as a worker");
     refuses(
-        Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/later-worker")),
+        Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/comparing/later-worker")),
         "gpu-timing 9.0.0, whose workers speak protocol 99",
     );
     assert!(builds.visits().is_empty());

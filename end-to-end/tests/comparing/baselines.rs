@@ -97,3 +97,18 @@ fn a_baseline_that_cannot_be_written_whole_is_left_as_it_was() {
     assert!(ended.stderr.contains("is left as it was") && ended.stderr.contains("forms"), "{}", ended.stderr);
     assert!(files() == before);
 }
+
+#[test]
+fn a_saved_file_that_cannot_be_read_is_never_replaced() {
+    let (builds, flags) = (Builds::new(), "-b steady --save-baseline f --repeats 1");
+    run(&mut builds.command("old", flags), 0);
+    let mut files = builds.path("home/baselines/f/end-to-end/compare_scenarios").read_dir().unwrap();
+    let path = files.next().unwrap().unwrap().path();
+    let saved = std::fs::read_to_string(&path).unwrap();
+    let later = saved.replace(r#""format_version":1"#, r#""format_version":2"#);
+    for (text, words) in [(&*later, "update gpu-timing"), (&saved[..saved.len() / 2], "move that file away")] {
+        std::fs::write(&path, text).unwrap();
+        assert_refused(&mut builds.command("new", flags), words);
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
+    }
+}

@@ -3,6 +3,7 @@
 
 mod against;
 mod baselines;
+mod released;
 mod repeats;
 #[cfg(unix)]
 mod revisions;

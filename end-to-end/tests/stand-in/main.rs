@@ -3,22 +3,22 @@
 //! This program starts itself once for each case, with the stand-in first on the library path. The other test
 //! programs never see the stand-in, so they run the same files on a real GPU, or say that there is none.
 
-// These are test programs of their own too.
-#[path = "../breakdown.rs"]
+// These are in the suite `devices` too.
+#[path = "../devices/breakdown.rs"]
 mod breakdown;
-#[path = "../comparing-on-devices.rs"]
+#[path = "../devices/comparing.rs"]
 mod comparing;
-#[path = "../cuda.rs"]
+#[path = "../devices/cuda.rs"]
 mod cuda;
-#[path = "../explain.rs"]
+#[path = "../devices/explain.rs"]
 mod explain;
-#[path = "../regions-cuda.rs"]
+#[path = "../devices/regions_cuda.rs"]
 mod regions;
-#[path = "../timers.rs"]
+#[path = "../devices/timers.rs"]
 mod timers;
-#[path = "../regions-traced.rs"]
+#[path = "../devices/regions_traced.rs"]
 mod traced;
-#[path = "../witness-cuda.rs"]
+#[path = "../devices/witness_cuda.rs"]
 mod witness;
 
 mod install;

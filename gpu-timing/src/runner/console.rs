@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use anstream::{AutoStream, ColorChoice};
 use base::text::escape;
 use base::{Error, Result, error};
-use indicatif::{ProgressBar, ProgressStyle};
 use report::render::terminal::{FAILURE, WARNING, paragraph};
 
+use super::progress::Progress;
 use super::stdio;
 
 pub fn error(error: &Error) {
@@ -31,7 +31,7 @@ pub(super) fn take_stdout() -> Result<stdio::Taken> {
 pub(super) struct Console {
     stdout: stdio::Taken,
     has_colour: bool,
-    progress: ProgressBar,
+    progress: Option<Progress>,
     /// Whoever read stdout has gone.
     pub is_closed: bool,
 }
@@ -39,7 +39,7 @@ pub(super) struct Console {
 impl Console {
     pub fn new(colour: Option<bool>) -> Result<Self> {
         let has_colour = colour.unwrap_or_else(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
-        Ok(Self { stdout: take_stdout()?, has_colour, progress: ProgressBar::hidden(), is_closed: false })
+        Ok(Self { stdout: take_stdout()?, has_colour, progress: None, is_closed: false })
     }
 
     /// Prints text that may have colour codes.
@@ -50,7 +50,10 @@ impl Console {
 
     pub fn write(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let mut stdout = io::BufWriter::new(&mut self.stdout);
-        match self.progress.suspend(|| write(&mut stdout).and_then(|()| stdout.flush())) {
+        if let Some(progress) = &mut self.progress {
+            progress.clear();
+        }
+        match write(&mut stdout).and_then(|()| stdout.flush()) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.is_closed = true,
             Err(error) => return Err(error!("stdout cannot be written: {error}")),
             Ok(()) => {}
@@ -60,23 +63,23 @@ impl Console {
 
     /// Shows a bar on stderr, if that is a terminal.
     pub fn start_progress(&mut self, states: usize) {
-        let style =
-            ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}").expect("the template is valid");
-        self.progress = ProgressBar::new(states as u64).with_style(style);
+        self.progress = Progress::new(states);
     }
 
-    pub fn show_progress(&self, done: usize, now: impl FnOnce() -> String) {
-        if !self.progress.is_hidden() {
-            self.progress.set_position(done as u64);
-            self.progress.set_message(escape::terminal(&now()));
+    pub fn show_progress(&mut self, done: usize, now: impl FnOnce() -> String) {
+        if let Some(progress) = &mut self.progress {
+            (progress.done, progress.message) = (done, escape::terminal(&now()));
+            progress.draw();
         }
     }
 
-    pub fn tick(&self) {
-        self.progress.tick();
+    pub fn tick(&mut self) {
+        if let Some(progress) = &mut self.progress {
+            progress.draw();
+        }
     }
 
     pub fn end_progress(&mut self) {
-        std::mem::replace(&mut self.progress, ProgressBar::hidden()).finish_and_clear();
+        self.progress = None;
     }
 }

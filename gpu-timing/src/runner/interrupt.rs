@@ -2,24 +2,23 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use base::{Result, error};
-
 static HAS_COME: AtomicBool = AtomicBool::new(false);
 
-pub fn listen() -> Result<()> {
-    // ctrlc takes SIGHUP too, even where `nohup` has said to ignore it.
-    #[cfg(unix)]
-    // SAFETY: ignoring a signal installs no handler.
-    let ignore_hang_up = || unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
-    #[cfg(unix)]
-    let was_ignored = ignore_hang_up() == libc::SIG_IGN;
-    ctrlc::set_handler(|| HAS_COME.store(true, Ordering::Relaxed))
-        .map_err(|cause| error!("Ctrl-C cannot be handled: {cause}"))?;
-    #[cfg(unix)]
-    if was_ignored {
-        ignore_hang_up();
+pub fn listen() {
+    extern "C" fn note(_: libc::c_int) {
+        HAS_COME.store(true, Ordering::Relaxed);
     }
-    Ok(())
+    let note = note as extern "C" fn(libc::c_int) as libc::sighandler_t;
+    // SAFETY: the handler only stores to an atomic.
+    unsafe {
+        libc::signal(libc::SIGINT, note);
+        libc::signal(libc::SIGTERM, note);
+        // `nohup` has said to ignore this one.
+        #[cfg(unix)]
+        if libc::signal(libc::SIGHUP, libc::SIG_IGN) != libc::SIG_IGN {
+            libc::signal(libc::SIGHUP, note);
+        }
+    }
 }
 
 pub fn has_come() -> bool {

@@ -8,6 +8,7 @@ mod language;
 pub mod listing;
 mod meta;
 mod outputs;
+mod progress;
 mod resume;
 mod saved;
 mod select;

@@ -50,7 +50,7 @@ impl<'a> Baseline<'a> {
         self.folder().join(self.program)
     }
 
-    /// The first release had a folder for each crate's name, which targets of several packages may share.
+    /// The first layout had a folder for each crate's name. Targets of several packages may share it, so it is only read.
     fn released_file(&self, entry: &Definition) -> PathBuf {
         self.folder().join(entry.crate_name).join(file_name(&entry.name))
     }
@@ -91,10 +91,21 @@ impl<'a> Baseline<'a> {
         paths.iter().map(|path| file::read(path)).collect()
     }
 
-    /// Refuses a folder that cannot be written.
+    /// Refuses a folder that cannot be written, and a file whose times a save could not keep.
     pub fn check_writable(&self, selections: &[Selection]) -> Result<()> {
         let check = |selection: &Selection| Sink::new(&self.own_file(&selection.parts[0]), [].iter()).map(drop);
-        selections.iter().try_for_each(check).map_err(|cause| error!("{cause}; {HOME_VARIABLE} chooses another folder"))
+        selections
+            .iter()
+            .try_for_each(check)
+            .map_err(|cause| error!("{cause}; {HOME_VARIABLE} chooses another folder"))?;
+        selections.iter().try_for_each(|selection| self.earlier(&selection.parts[0]).map(drop))
+    }
+
+    /// What is saved of a benchmark. A file that cannot be read may be a later release's, so it is never replaced.
+    fn earlier(&self, entry: &Definition) -> Result<Option<Run>> {
+        let unreadable =
+            |cause| error!("{cause}. To save the baseline `{}` without it, move that file away", self.name);
+        self.saved_file(entry).map(|path| file::read(&path).map_err(unreadable)).transpose()
     }
 
     /// Returns a sentence that says what was done. No file is replaced until all of the new ones are written.
@@ -108,8 +119,7 @@ impl<'a> Baseline<'a> {
             if part.benchmarks.is_empty() || staged.iter().any(|(known, _)| known.name == entry.name) {
                 return Ok(());
             }
-            // Saving again is the remedy for a damaged file.
-            if let Some(saved) = self.saved_file(entry).and_then(|path| file::read(&path).ok()) {
+            if let Some(saved) = self.earlier(entry)? {
                 kept += merge::update(&mut part, &saved);
             }
             let path = self.own_file(entry).with_extension(format!("{}.new", std::process::id()));
@@ -122,7 +132,6 @@ impl<'a> Baseline<'a> {
         for (entry, path) in staged {
             let own = self.own_file(entry);
             std::fs::rename(path, &own).map_err(|cause| error!("{} could not be replaced: {cause}", own.display()))?;
-            let _ = std::fs::remove_file(self.released_file(entry));
         }
         let kept = match kept {
             0 => String::new(),

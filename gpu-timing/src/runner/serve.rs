@@ -29,7 +29,7 @@ impl Suite<'_> {
 fn try_serve(mut here: Here) -> Outcome {
     process::claim();
     // The runner decides what a signal to the whole process group means.
-    ctrlc::set_handler(|| ())?;
+    super::interrupt::listen();
     // Benchmarks get stderr for stdout and nothing for stdin, so they cannot touch the messages.
     let replies = Arc::new(Mutex::new(console::take_stdout()?));
     let requests = stdio::take_stdin()?;

@@ -69,7 +69,7 @@ pub(super) fn run(arguments: Vec<OsString>, program: Program) -> Result<u8> {
         resume::load(path, &mut run)?;
         plan::describe_axes(&mut run, &selections);
     }
-    interrupt::listen()?;
+    interrupt::listen();
 
     let stdout_is_taken = outputs.take_stdout() || judging.takes_stdout();
     let (resumed, prints_tables) = (run.all_states().count(), !options.quiet && !stdout_is_taken);

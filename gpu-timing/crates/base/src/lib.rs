@@ -25,5 +25,4 @@ pub mod timer_model;
 pub use error::{Error, ErrorKind, Outcome, Result, lock};
 pub use info::{Cache, Capability, DeviceInfo, DeviceKind, OccupancyLimit};
 
-/// This release. Two builds whose releases differ before the last number may take times in different ways.
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");

@@ -22,6 +22,9 @@ pub enum Timing {
 pub struct ProfileReport {
     /// The version of the file's layout: [`ProfileReport::FORMAT_VERSION`].
     pub format_version: u32,
+    /// The release of gpu-timing that made it. Release 0.1.0 did not say.
+    #[serde(default)]
+    pub version: Option<String>,
     /// The name of the machine.
     #[serde(default)]
     pub host: String,

@@ -58,18 +58,24 @@ impl Folder {
 
 #[test]
 fn reruns_pass_and_five_percent_in_any_state_from_10_us_is_found() {
-    for tool in ["nvbench", "ours"] {
+    // The shortest states are under the floor, where no change of 2 % could be seen in one process a side.
+    for (tool, under_floor) in [("nvbench", 4), ("ours", 5)] {
         let (old, new) = (rerun(&format!("{tool}-a")), rerun(&format!("{tool}-b")));
         let text = Folder::with(&[("a", &old), ("b", &new)]).compare("a b", 0);
-        assert!(text.contains("Of 8 states: 0 slower, 0 faster, 0 unsure, ") && !text.contains("warning"), "{text}");
-        assert!(text.contains("`--repeats 3`") && text.contains("under floor"), "{text}");
+        let tally = format!("0 slower, 0 faster, 0 unsure, {under_floor} under floor, {} same.\n", 8 - under_floor);
+        assert!(text.ends_with(&tally) && !text.contains("warning") && text.contains("`--repeats 3`"), "{text}");
 
         let states = (0..8).map(|index| scaled(new.clone(), [index / 4, index % 4], "nv/cold/time/gpu/", 1.05));
         let long: Vec<_> = states.filter(|(_, median_s)| *median_s >= 10e-6).collect();
         assert!(long.len() >= 4);
         for (slow, _) in long {
             let folder = Folder::with(&[("a", &old), ("slow", &slow)]);
-            assert!(folder.compare("a slow", 1).contains("1 slower, 0 faster, 0 unsure, "));
+            let tally = folder.compare("a slow", 1);
+            // The slowed state may itself be one of those.
+            let rest = |floored: usize| {
+                format!("1 slower, 0 faster, 0 unsure, {floored} under floor, {} same.\n", 7 - floored)
+            };
+            assert!(tally.ends_with(&rest(under_floor)) || tally.ends_with(&rest(under_floor - 1)), "{tally}");
             assert!(folder.compare("slow a", 0).contains("0 slower, 1 faster"));
             folder.compare("a slow --threshold 10%", 0);
         }

@@ -22,11 +22,10 @@ pub(super) fn take(
         return Ok(None);
     }
     // The flushes and resets are in no region, and the state's own table has the rest of the work.
-    let method =
-        Method { budget: None, tracer: is_traced.then(device::backends::tracer).transpose()?, keeps_outside: false };
+    let method = Method { tracer: is_traced.then(device::backends::tracer).transpose()?, ..Method::default() };
     let recording = match of_all_threads {
         true if Recording::is_running() => None,
-        true => Some(Recording::start(method, None)?),
+        true => Some(Recording::start(method)?),
         false => Recording::start_on_this_thread(method)?,
     };
     let Some(recording) = recording else { return Ok(None) };

@@ -4,6 +4,7 @@
 
 // What users see is documented, which `.ci/docs` checks. The rest is `pub` only for the other parts.
 #![allow(missing_docs)]
+#![cfg_attr(not(feature = "command"), allow(dead_code))]
 
 pub mod compare;
 pub mod file;

@@ -9,11 +9,24 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 pub enum Value {
     /// Any integer.
-    Int(i128),
+    Int(#[serde(with = "wide")] i128),
     /// A finite number.
     Float(f64),
     /// A string, a `bool`, an enum's variant or a type's name.
     Text(String),
+}
+
+/// A parsed JSON number has 64 bits, so a wider integer is written as text.
+mod wide {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(value: &i128, to: S) -> Result<S::Ok, S::Error> {
+        if let Ok(narrow) = i64::try_from(*value) { to.serialize_i64(narrow) } else { to.collect_str(value) }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<i128, D::Error> {
+        serde_json::Value::deserialize(from)?.to_string().trim_matches('"').parse().map_err(de::Error::custom)
+    }
 }
 
 impl fmt::Display for Value {

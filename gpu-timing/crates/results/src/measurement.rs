@@ -20,13 +20,10 @@ pub struct Measurement {
     /// Calls back to back in a CUDA graph, if that was asked for and the work could be captured.
     pub graph: Option<Times>,
     /// The mean of a call in a plain loop with one wait at its end, by the host's clock. Absent for work that has a reset.
-    #[serde(default)]
     pub plain_loop: Option<Times>,
     /// The mean of a call once power and clocks have settled, if [`Settings::sustained`](crate::Settings::sustained) is set.
-    #[serde(default)]
     pub sustained: Option<Times>,
     /// The whole card's mean power meanwhile, where NVML tells it.
-    #[serde(default)]
     pub sustained_watts: Option<f64>,
     /// Whether the host's clock took the times, and not a device's.
     pub on_host: bool,
@@ -39,11 +36,9 @@ pub struct Measurement {
     /// The regions inside the work, if it has any.
     pub breakdown: Option<base::record::Breakdown>,
     /// The work's kernels, the longest first, if [`Settings::explain`](crate::Settings::explain) is set.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<ExplainedKernel>,
     /// Reasons to read the times with care.
     pub doubts: Vec<Doubt>,
-    #[serde(default)]
     #[doc(hidden)]
     pub timer: Option<TimerModel>,
 }
@@ -107,10 +102,8 @@ pub struct Times {
     /// The mean.
     pub mean_s: f64,
     /// Whether the figure to quote is the mean, as it is for uneven work and for loops.
-    #[serde(default)]
     pub by_mean: bool,
     /// The mean's 95 % confidence interval, where that is the figure to quote. It needs six rounds of samples.
-    #[serde(default)]
     pub mean_interval: Option<Interval>,
     /// The standard deviation. It needs two samples.
     pub stdev_s: Option<f64>,
@@ -124,11 +117,9 @@ pub struct Times {
     pub samples_s: Vec<f64>,
     /// Each process's part, if there were several. The median is then the median of theirs, and the intervals cover
     /// how they differ.
-    #[serde(default)]
     #[doc(hidden)]
     pub processes: Vec<ProcessTime>,
     /// The mean clock of the multiprocessors during the samples. CUDA only.
-    #[serde(default)]
     pub clock_hz: Option<f64>,
     /// The clock during each sample, where it is known.
     pub sample_clocks_hz: Vec<f32>,
@@ -139,7 +130,6 @@ pub struct Times {
     /// How long it took to get these times.
     pub wall_s: f64,
     /// On the host, the shortest time of fixed work between the rounds, which tells how fast the core's clock ran.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub reference_s: Option<f64>,
 }

@@ -157,7 +157,7 @@ impl Measurement {
         let watts =
             self.sustained_watts.zip(next.sustained_watts).map(|(own, next)| (own * count + next) / (count + 1.0));
         self.sustained_watts = watts.or(self.sustained_watts);
-        self.clock_hz = self.cold.clock_hz.or(self.clock_hz);
+        self.clock_hz = self.cold.clock_hz;
         self.throttled_samples += next.throttled_samples;
     }
 }

@@ -10,7 +10,7 @@ use crate::{AxisKind, AxisValue, Coordinate, Value};
 /// Names a state: one benchmark, on one device, at one point of its axes.
 ///
 /// Two are equal however their axes are ordered or their values shown. It prints as `copy n=2^20`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct StateId {
     #[doc(hidden)]
     pub benchmark: String,

@@ -25,6 +25,8 @@ pub(crate) struct PairedRun<'g> {
     pairs: Vec<[Supervisor; 2]>,
     /// What the other build measured.
     old: Run,
+    /// Its release of gpu-timing.
+    release: String,
     overlap: Overlap,
     gate: &'g Gate,
     /// About how many times the final comparison will judge.
@@ -59,17 +61,9 @@ impl<'g> PairedRun<'g> {
     pub fn new(old_and_new: [Worker; 2], old: Run, coverage: &Coverage<'_, 'g>) -> Result<Self> {
         let mut pairs: Vec<_> = (0..coverage.workers).map(|_| old_and_new.clone().map(Supervisor::new)).collect();
         let (release, outlines) = (pairs[0][OLD].greet()?, pairs[0][OLD].outline()?);
-        let mut warnings = Vec::new();
-        if release != env!("CARGO_PKG_VERSION") {
-            warnings.push(format!(
-                "The builds use different releases of gpu-timing, which may time differently: {release} on the old \
-                 side, {} on the new.",
-                env!("CARGO_PKG_VERSION")
-            ));
-        }
         let overlap = Overlap::new(coverage.catalog, outlines);
-        warnings.extend(overlap.mismatches(coverage.selections));
-        Ok(Self { pairs, old, overlap, gate: coverage.gate, tests: 2 * coverage.states, warnings })
+        let warnings = overlap.mismatches(coverage.selections);
+        Ok(Self { pairs, old, release, overlap, gate: coverage.gate, tests: 2 * coverage.states, warnings })
     }
 
     /// How many of the workers hold a context on a device.
@@ -147,7 +141,7 @@ impl<'g> PairedRun<'g> {
     /// Ends the workers, and gives the other build's run. `new` is this build's, and is complete.
     pub fn finish(mut self, selections: &[Selection], new: &Run) -> Run {
         let pairing = new.pairing().map(|own| Pairing { id: own.id.clone(), warnings: self.warnings });
-        self.old.meta = new.meta.clone().map(|meta| Meta { git_commit: None, pairing, ..meta });
+        self.old.meta = new.meta.clone().map(|meta| Meta { version: self.release, git_commit: None, pairing, ..meta });
         self.overlap.add_removed(selections, &mut self.old);
         self.old
     }

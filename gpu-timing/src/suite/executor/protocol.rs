@@ -14,9 +14,9 @@ use crate::suite::{Definition, Kind};
 /// Starts each message. Whatever a library prints before `main` can redirect it is passed over.
 const PREFIX: &str = "\x01gpu-timing ";
 
-/// Raised when a message changes so that another release would misread it. `Hello` and the prefix
-/// never change, so that two builds can always find out that they differ.
-pub(crate) const VERSION: u32 = 1;
+/// Raised whenever a message changes. `Hello` and the prefix never change,
+/// so that two builds can always find out that they differ.
+pub(crate) const VERSION: u32 = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -28,7 +28,6 @@ pub(crate) enum Request {
 
 /// A state to run. It names things, and does not number them, so that any build can run it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(from = "SentJob", into = "SentJob")]
 pub struct Job {
     pub kind: Kind,
     pub state: StateId,
@@ -44,41 +43,6 @@ impl Job {
     pub fn new(definition: &Definition, device: &Device, point: Vec<Coordinate>, mode: Mode) -> Self {
         let state = StateId::new(&definition.name, &device.info, point);
         Self { kind: definition.kind, state, mode, settings: definition.settings.clone(), siblings: 0, repeat: 0 }
-    }
-}
-
-/// A [`Job`] as it is sent. serde's `flatten` would do this, but cannot carry an `i128`.
-#[derive(Serialize, Deserialize)]
-struct SentJob {
-    kind: Kind,
-    name: String,
-    backend: String,
-    device_index: usize,
-    point: Vec<Coordinate>,
-    mode: Mode,
-    settings: Settings,
-    siblings: usize,
-    #[serde(default)]
-    repeat: usize,
-}
-
-impl From<Job> for SentJob {
-    fn from(Job { kind, state, mode, settings, siblings, repeat }: Job) -> Self {
-        let StateId { benchmark: name, backend, device_index, point } = state;
-        Self { kind, name, backend, device_index, point, mode, settings, siblings, repeat }
-    }
-}
-
-impl From<SentJob> for Job {
-    fn from(SentJob { kind, name, backend, device_index, point, mode, settings, siblings, repeat }: SentJob) -> Self {
-        Self {
-            kind,
-            state: StateId { benchmark: name, backend, device_index, point },
-            mode,
-            settings,
-            siblings,
-            repeat,
-        }
     }
 }
 
@@ -131,7 +95,8 @@ pub(crate) fn send(to: &mut impl Write, message: &impl Serialize) -> io::Result<
 pub(crate) fn messages<T: DeserializeOwned>(from: impl io::Read) -> impl Iterator<Item = serde_json::Result<T>> {
     let lines = io::BufReader::new(from).split(b'\n').map_while(Result::ok);
     let texts = lines.filter_map(|line| Some(String::from_utf8_lossy(&line).split_once(PREFIX)?.1.to_owned()));
-    texts.map(|text| serde_json::from_str(&text))
+    // By way of a `Value`, because serde_json's parser would be compiled again for each type, at twice the code.
+    texts.map(|text| T::deserialize(&text.parse::<serde_json::Value>()?))
 }
 
 #[cfg(test)]
@@ -140,30 +105,27 @@ mod tests {
 
     use super::*;
 
-    /// Whether `ours` says all that `released` does. It may say more, which the release passes over.
-    fn covers(ours: &Value, released: &Value) -> bool {
-        match (ours, released) {
-            (Value::Object(ours), Value::Object(released)) => {
-                released.iter().all(|(key, value)| ours.get(key).is_some_and(|own| covers(own, value)))
-            }
-            (Value::Array(ours), Value::Array(released)) => {
-                ours.len() == released.len() && ours.iter().zip(released).all(|(own, value)| covers(own, value))
-            }
-            _ => ours == released,
-        }
-    }
-
-    fn assert_read_and_said_alike<T: Serialize + DeserializeOwned>(lines: &str, count: usize) {
+    fn assert_said_alike<T: Serialize + DeserializeOwned>(lines: &str, count: usize) {
         let mut said = Vec::new();
-        messages::<T>(lines.as_bytes()).for_each(|message| send(&mut said, &message.unwrap()).unwrap());
-        let [ours, released] = [&said[..], lines.as_bytes()].map(|it| Vec::from_iter(messages(it).map(Result::unwrap)));
-        assert_eq!(released.len(), count);
-        assert!(covers(&Value::Array(ours), &Value::Array(released)), "{}", String::from_utf8_lossy(&said));
+        for message in messages::<T>(lines.as_bytes()) {
+            send(&mut said, &message.unwrap()).unwrap();
+        }
+        let [ours, recorded] = [&said[..], lines.as_bytes()].map(|it| Vec::from_iter(messages::<Value>(it).flatten()));
+        assert_eq!((recorded.len(), ours), (count, recorded), "raise `VERSION`, and record the messages again");
     }
 
     #[test]
-    fn the_released_messages_are_read_and_said_alike() {
-        assert_read_and_said_alike::<Request>(include_str!("../../../tests/files/release-0.1.0/requests.txt"), 3);
-        assert_read_and_said_alike::<Reply>(include_str!("../../../tests/files/release-0.1.0/replies.txt"), 4);
+    fn the_messages_of_this_version_have_not_changed() {
+        let replies = include_str!("../../../tests/protocol/replies.txt");
+        assert_said_alike::<Request>(include_str!("../../../tests/protocol/requests.txt"), 3);
+        assert_said_alike::<Reply>(replies, 3);
+        assert!(matches!(messages(replies.as_bytes()).next(), Some(Ok(Reply::Hello { protocol: VERSION, .. }))));
+    }
+
+    #[test]
+    fn an_axis_value_of_any_size_arrives() {
+        let (mut said, values) = (Vec::new(), [i128::MIN, 7, i128::MAX].map(results::Value::Int));
+        send(&mut said, &values).unwrap();
+        assert_eq!(messages::<[results::Value; 3]>(&said[..]).next().unwrap().unwrap(), values);
     }
 }

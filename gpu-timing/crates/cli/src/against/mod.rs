@@ -27,7 +27,7 @@ const NOT_FORWARDED: [&str; 8] =
     ["--json", "--jsonbin", "--csv", "--md", "--markdown", "--against", "--against-json", "--baseline"];
 
 pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
-    interrupt::listen()?;
+    interrupt::listen();
     let ended = compare(matches);
     if interrupt::has_come() {
         console::note("Interrupted, so there is no verdict.\n");

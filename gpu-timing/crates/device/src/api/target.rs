@@ -92,6 +92,10 @@ pub trait Queue: Send + Sync {
         self.mark()
     }
 
+    /// Brings finished marks nearer to the host, where they do not come by themselves. It never waits, but may run the
+    /// application's callbacks, so only the application's threads call it.
+    fn fetch(&self) {}
+
     /// What a pair of marks costs here, beyond what it does elsewhere on the device. Only the budget uses it.
     fn extra_span_cost_ns(&self) -> f64 {
         0.0
@@ -126,7 +130,7 @@ pub trait Mark: Any + Send + Sync {
     fn since(&self, earlier: &dyn Mark) -> Result<Duration>;
 
     /// The nanoseconds from `other` to this mark, or `None` if this has not been reached. `other` has been reached, or is
-    /// before it in its queue. It never waits, and is called inside `Timebase::reading`.
+    /// before it in its queue. It never waits or runs a callback, and is called inside `Timebase::reading`.
     fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
         self.is_reached()?.then(|| Ok(self.since(other)?.as_nanos() as i64)).transpose()
     }

@@ -38,9 +38,9 @@ impl Stamp {
         self
     }
 
-    fn ticks_now(&self, is_urgent: bool) -> Result<Option<u64>> {
+    fn ticks_now(&self) -> Result<Option<u64>> {
         if self.reading.ticks.get().is_none() {
-            self.stamps.advance(is_urgent);
+            self.stamps.receive();
         }
         self.reading.ticks.get().cloned().map(|ticks| Ok(ticks?[self.offset])).transpose()
     }
@@ -62,7 +62,10 @@ fn span_s(from: u64, to: u64, period_ns: f64) -> Result<f64> {
 
 impl Mark for Stamp {
     fn is_reached(&self) -> Result<bool> {
-        Ok(self.ticks_now(true)?.is_some())
+        if self.reading.ticks.get().is_none() {
+            self.stamps.advance(true);
+        }
+        Ok(self.ticks_now()?.is_some())
     }
 
     fn wait(&self) -> Result<()> {
@@ -74,12 +77,12 @@ impl Mark for Stamp {
     }
 
     fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
-        let Some(own) = self.ticks_now(false)? else {
+        let Some(own) = self.ticks_now()? else {
             // It must not keep the spans behind it from being read.
             return self.stamps.missing(&self.reading).map_or(Ok(None), Err);
         };
         let ns = |other: u64| (own.wrapping_sub(other) as i64 as f64 * self.stamps.period_ns).round() as i64;
-        Ok(other.downcast::<Self>()?.ticks_now(false)?.map(ns))
+        Ok(other.downcast::<Self>()?.ticks_now()?.map(ns))
     }
 
     fn ticks_if_unordered(&self) -> Option<u64> {

@@ -35,6 +35,12 @@ impl Queue for OnQueue {
         link.check().map(|()| Box::new(stamp) as _)
     }
 
+    fn fetch(&self) {
+        if let Ok(stamps) = &self.0.stamps {
+            stamps.advance(false);
+        }
+    }
+
     fn extra_span_cost_ns(&self) -> f64 {
         100_000.0
     }
@@ -75,6 +81,10 @@ mod timebase {
             let is_cheap =
                 self.0.link.device.features().contains(super::super::wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
             if is_cheap { 10_000.0 } else { 40_000.0 }
+        }
+
+        fn fetch(&self) {
+            crate::api::Queue::fetch(self);
         }
 
         /// wgpu has one queue for a device.

@@ -107,6 +107,13 @@ impl Stamps {
         });
     }
 
+    /// Takes what wgpu has called back with. It runs no callback, so any thread may do it.
+    pub fn receive(&self) {
+        if let Ok(mut reader) = self.reader.try_lock() {
+            reader.receive(&self.latest_complete);
+        }
+    }
+
     /// Moves timestamps a step nearer to the host. It never waits, and unless it `is_urgent` it seldom does anything.
     pub fn advance(self: &Arc<Self>, is_urgent: bool) {
         // Another thread is at it.

@@ -397,7 +397,11 @@ fn nvbenchs_method_writes_the_cache_and_subtracts_nothing() {
     let settings = make!(Settings { method: Method::Nvbench, no_batch: true });
     let found = measure_with(&gpu, &settings, || gpu.launch(3_200));
     assert_eq!((ns(found.cold.median_s), found.cold.overhead_s), (3_200 + overhead_ns(1, Cache::Dirty), 0.0));
-    assert!(found.hot.is_none() && gpu.state().log.windows(2).any(|two| two == [Some(Cache::Dirty), None]));
+    assert!(found.hot.is_none());
+    // The log ends with the witness's laps, which flush nothing. Each sample before them waits for its flush.
+    let apart = gpu.state().log.windows(2).filter(|two| *two == [Some(Cache::Dirty), None]).count();
+    assert!(apart >= found.cold.count, "{apart} of {}", found.cold.count);
+    assert_eq!(gpu.state().log.iter().rfind(|entry| entry.is_some()), Some(&Some(Cache::Dirty)));
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn work_whose_cost_lies_in_a_few_calls_is_quoted_by_its_mean() {
         assert_eq!(doubts(&found), [DoubtKind::Uneven], "every {every}");
         let mean_ns = (rare_ns + (every - 1) * usual_ns) / every;
         for times in [&found.cold, found.hot.as_ref().unwrap(), found.plain_loop.as_ref().unwrap()] {
-            assert_near(times.quoted_s(), mean_ns, if every > 100 { 0.2 } else { 0.05 });
+            assert_near(times.quoted_s(), mean_ns, if every > 100 { 0.2 } else { 0.03 });
         }
         let interval = found.cold.mean_interval.unwrap();
         assert!((ns(interval.low_s)..=ns(interval.high_s)).contains(&mean_ns), "every {every}: {interval:?}");

@@ -2,7 +2,6 @@
 
 mod file;
 
-use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
 
@@ -11,7 +10,7 @@ use base::{Result, error};
 use serde_json::json;
 
 use self::file::GrowingFile;
-use crate::live::trace::TraceSink;
+use crate::live::trace::{Category, Event};
 
 const ENDING: &[u8] = b"\n]}\n";
 const BUFFER_BYTES: usize = 1 << 16;
@@ -29,17 +28,10 @@ pub(crate) struct ChromeTrace {
     name: String,
     process: u32,
     links: u64,
+    /// Each as a JSON string.
+    names: Vec<String>,
     /// After a failure, nothing more is written.
     written: io::Result<()>,
-}
-
-/// From integers, so that no digit is lost however long the run.
-struct Microseconds(u64);
-
-impl fmt::Display for Microseconds {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{:03}", self.0 / 1000, self.0 % 1000)
-    }
 }
 
 impl ChromeTrace {
@@ -59,13 +51,68 @@ impl ChromeTrace {
             }
         };
         let to = to.map_err(|cause| error!("{name} cannot be written: {cause}"))?;
-        Ok(Self { to, waiting, record: Vec::new(), name, process, links: 0, written: Ok(()) })
+        Ok(Self { to, waiting, record: Vec::new(), name, process, links: 0, names: Vec::new(), written: Ok(()) })
     }
 
-    fn add(&mut self, write: &dyn Fn(&mut Vec<u8>) -> io::Result<()>) {
+    pub fn write(&mut self, events: Vec<Event>) {
+        for event in events {
+            match event {
+                Event::Name(name) => self.names.push(json!(name).to_string()),
+                Event::Track(track, name) => {
+                    self.begin(r#""M","name":"thread_name""#, track);
+                    self.record.extend(format!(r#","args":{{"name":{}}}"#, json!(name)).bytes());
+                    self.end();
+                }
+                Event::Slice { track, name, category, times_ns: [start_ns, end_ns] } => {
+                    let kind = match category {
+                        Category::Host => r#""X","cat":"host""#,
+                        Category::Device => r#""X","cat":"device""#,
+                        Category::Launch => r#""X","cat":"launch""#,
+                        Category::Kernel => r#""X","cat":"kernel""#,
+                    };
+                    self.begin(kind, track);
+                    self.time(r#","ts":"#, start_ns);
+                    self.time(r#","dur":"#, end_ns - start_ns);
+                    self.record.extend(br#","name":"#);
+                    self.record.extend(self.names[name as usize].as_bytes());
+                    self.end();
+                }
+                Event::Link(tracks, times_ns) => {
+                    self.links += 1;
+                    // `bp` ties the arrow's head to the slice that it is in, and not to the next.
+                    for (end, phase) in [r#""s""#, r#""f","bp":"e""#].into_iter().enumerate() {
+                        self.begin(phase, tracks[end]);
+                        self.number(r#","cat":"link","name":"launch","id":"#, self.links);
+                        self.time(r#","ts":"#, times_ns[end]);
+                        self.end();
+                    }
+                }
+            }
+        }
+    }
+
+    fn begin(&mut self, phase: &str, track: u32) {
         self.record.clear();
-        self.record.extend(b",\n");
-        write(&mut self.record).expect("writing to memory does not fail");
+        self.record.extend(b",\n{\"ph\":");
+        self.record.extend(phase.as_bytes());
+        self.number(r#","pid":"#, self.process.into());
+        self.number(r#","tid":"#, track.into());
+    }
+
+    fn number(&mut self, before: &str, value: u64) {
+        self.record.extend(before.as_bytes());
+        self.record.extend(itoa::Buffer::new().format(value).as_bytes());
+    }
+
+    /// In microseconds. It is made from integers, so that no digit is lost however long the run.
+    fn time(&mut self, before: &str, ns: i64) {
+        self.number(before, ns as u64 / 1000);
+        self.record.push(b'.');
+        self.record.extend([100, 10, 1].map(|unit| b'0' + (ns as u64 / unit % 10) as u8));
+    }
+
+    fn end(&mut self) {
+        self.record.push(b'}');
         match &self.to {
             Destination::File(file) => file.lay_out(&mut self.waiting, &self.record),
             Destination::Stream(_) => self.waiting.extend_from_slice(&self.record),
@@ -74,43 +121,9 @@ impl ChromeTrace {
             self.flush();
         }
     }
-}
 
-impl TraceSink for ChromeTrace {
-    fn name_track(&mut self, track: u32, name: &str) {
-        let event =
-            json!({"ph": "M", "name": "thread_name", "pid": self.process, "tid": track, "args": {"name": name}});
-        self.add(&|to| write!(to, "{event}"));
-    }
-
-    fn slice(&mut self, track: u32, name: &str, category: &'static str, start_ns: u64, end_ns: u64) {
-        let (process, start, length) = (self.process, Microseconds(start_ns), Microseconds(end_ns - start_ns));
-        self.add(&|to| {
-            write!(
-                to,
-                r#"{{"ph":"X","cat":"{category}","pid":{process},"tid":{track},"ts":{start},"dur":{length},"name":"#
-            )?;
-            serde_json::to_writer(&mut *to as &mut dyn Write, name)?;
-            to.write_all(b"}")
-        });
-    }
-
-    fn link(&mut self, from: (u32, u64), to: (u32, u64)) {
-        self.links += 1;
-        let (process, id) = (self.process, self.links);
-        // `bp` ties the arrow's head to the slice that it is in, and not to the next.
-        for (phase, (track, ns)) in [(r#""s""#, from), (r#""f","bp":"e""#, to)] {
-            let at = Microseconds(ns);
-            self.add(&|to| {
-                write!(
-                    to,
-                    r#"{{"ph":{phase},"cat":"link","name":"launch","id":{id},"pid":{process},"tid":{track},"ts":{at}}}"#
-                )
-            });
-        }
-    }
-
-    fn flush(&mut self) {
+    /// Writes out what it has, so that a viewer can open it.
+    pub fn flush(&mut self) {
         if self.written.is_ok() {
             self.written = match &mut self.to {
                 Destination::File(file) => file.append(&self.waiting),
@@ -120,7 +133,7 @@ impl TraceSink for ChromeTrace {
         self.waiting.clear();
     }
 
-    fn finish(&mut self) -> Result<()> {
+    pub fn finish(&mut self) -> Result<()> {
         if let Destination::Stream(_) = self.to {
             self.waiting.extend(ENDING);
         }

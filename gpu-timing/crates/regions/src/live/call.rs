@@ -1,24 +1,58 @@
-//! One call of a region, and its marks on a device.
+//! What a thread writes down about its regions.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use base::{Error, Result};
+use device::api::command::Timed;
 use device::api::{Mark, Queue};
 
-use super::totals::Outer;
+use super::places::Place;
+use super::split::Split;
+use super::totals::Call;
 use super::tree::RowId;
 
-/// A call that is closing.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Call {
-    pub number: u64,
-    pub row: RowId,
-    pub epoch: u32,
-    pub weight: u64,
-    pub outer: Option<Outer>,
+pub(super) enum Entry {
+    /// A timed call, or one poll of it, has ended.
+    Closed(Closed),
+    /// A call that the budget passed over.
+    Skipped(Call),
+    /// A call that has no row in which to be timed, with the reason.
+    Refused(RowId, &'static str),
+    /// A timed call will not be polled again. It has this time on the host.
+    Ended(Call, Duration, Arc<Split>),
+    Tracked(Call, Result<Box<dyn Timed>>),
+    /// A mark on a context's side queue, and the host's time before it was queued.
+    Anchor(usize, Box<dyn Mark>, i64),
+    /// The log has a new thread, with this track on the timeline and this name.
+    Joined(u32, Option<String>),
+}
+
+pub(super) struct Closed {
+    pub call: Call,
+    pub times: [Instant; 2],
+    /// The nearest call around it that has a slice on the thread's track, or 0.
+    pub traced_around: u64,
+    /// Boxed, so that a plain call on the host moves few bytes.
+    pub more: Option<Box<More>>,
+}
+
+pub(super) struct More {
+    /// If this is one poll of a call.
+    pub split: Option<Arc<Split>>,
+    pub on: On,
+}
+
+/// Where a call's span comes from.
+pub(super) enum On {
+    Host,
+    Tracer,
+    Marks(Option<Place>, Result<Span, Untimed>),
 }
 
 pub(super) enum Untimed {
-    /// Too many spans are pending. The work still runs, so totals are scaled up for it.
-    Crowded,
+    /// Too many spans are pending, as this says. The work still runs, so totals are scaled up for it.
+    Crowded(&'static str),
     Failed(Error),
 }
 

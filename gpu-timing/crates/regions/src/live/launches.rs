@@ -4,8 +4,7 @@
 //! works out what they mean.
 
 use std::num::NonZeroU64;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::atomic::AtomicBool;
 
 use device::api::tracer::TracerKind;
 use spin::mutex::SpinMutex;
@@ -16,7 +15,7 @@ use super::tree::RowId;
 /// The log is emptied many times a second, and this is about a second of launches.
 const MOST_ENTRIES: usize = 1 << 20;
 
-/// A thread, by the index of its ledger.
+/// A thread, by the index of its log.
 pub(super) type ThreadId = u32;
 /// An async call that has been left at an `.await`.
 pub(super) type TaskId = NonZeroU64;
@@ -116,23 +115,18 @@ impl Launches {
         Self { kind, is_finishing: AtomicBool::new(false), log: SpinMutex::new(Vec::new()) }
     }
 
-    /// A region's entries cannot be dropped, so in a full log it waits for our thread. A launch must not wait inside the
-    /// driver. It is dropped, and its work then shows as that of a launch that was not seen.
+    /// Returns whether there was room. Regions are refused first, and their launches then go to the region around them.
+    /// A launch that is refused too shows as one that was not seen. A region that has been written must also be closed.
     #[inline]
-    pub fn write(&self, entry: Entry) {
+    pub fn write(&self, entry: Entry) -> bool {
         let mut log = self.log.lock();
-        while log.len() >= MOST_ENTRIES {
-            match entry {
-                Entry::Open { .. } if !self.is_finishing.load(Ordering::Relaxed) => {
-                    drop(log);
-                    std::thread::sleep(Duration::from_millis(1));
-                    log = self.log.lock();
-                }
-                Entry::Launching { .. } | Entry::Launched { .. } if log.len() >= 2 * MOST_ENTRIES => return,
-                _ => break,
-            }
-        }
-        log.push(entry);
+        let has_room = match entry {
+            Entry::Open { resumes: None, .. } => log.len() < MOST_ENTRIES,
+            Entry::Open { .. } | Entry::Launching { .. } | Entry::Launched { .. } => log.len() < 2 * MOST_ENTRIES,
+            Entry::Close { .. } | Entry::End(_) => true,
+        };
+        log.extend(has_room.then_some(entry));
+        has_room
     }
 
     /// Leaves `empty` in the log's place, so that the application's threads need not grow a new one.

@@ -39,7 +39,7 @@ impl LaunchListener for Listener {
     fn launched(&self, launch: u32, position: u64) {
         let Some(launches) = &self.0.launches else { return };
         // Only a timeline shows it.
-        let at_ns = if self.0.trace.is_some() { self.0.ns_at(Instant::now()) } else { 0 };
+        let at_ns = if self.0.has_timeline { self.0.ns_at(Instant::now()) } else { 0 };
         launches.write(Entry::Launched { launch, position, at_ns });
     }
 }

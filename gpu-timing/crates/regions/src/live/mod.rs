@@ -1,24 +1,23 @@
 //! Regions while a profile runs, or a profiler is attached.
 //!
-//! Each thread keeps its open regions to itself (`local`) and writes closed ones in a `ledger` of its own, so
-//! threads share a lock only for what is new, such as a row or a stream. A `report` adds the ledgers up.
+//! Each thread keeps its open regions to itself (`local`) and appends closed ones to a `log` of its own. Under a tracer,
+//! threads write their `launches` down too. One `collector` does the rest: it reads the devices, adds up the totals,
+//! does the `attribution` of traced work and lays out the timeline.
 //!
-//! Under a tracer, threads write their `launches` down, and a thread of ours does the `attribution` of its records.
-//!
-//! Locks are taken in this order: the attribution, the list of ledgers, a ledger, a timeline, the trace, then the tree
-//! or the places.
+//! A region takes only locks that are held for a few instructions, and never across a driver's call or a file's write.
 
 mod attribution;
 mod budget;
 mod call;
+mod collector;
 mod entry;
-pub(crate) mod exit;
+mod exit;
 mod label;
 mod launches;
 mod ledger;
-mod ledgers;
 mod listener;
 mod local;
+mod log;
 mod names;
 mod overlap;
 mod places;
@@ -29,6 +28,7 @@ mod session;
 #[cfg(test)]
 mod simulated;
 mod split;
+mod tally;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -41,9 +41,10 @@ mod tree;
 
 pub(super) use entry::{close, open};
 pub(super) use names::keep;
-pub use recording::{Method, OpenTrace, Recording};
+pub use recording::Recording;
 pub(super) use running::is_on;
 pub(super) use running::is_recording;
+pub use session::Method;
 pub(super) use task::Task;
 pub(super) use thread::track;
 pub(crate) use ticker::Ticker;

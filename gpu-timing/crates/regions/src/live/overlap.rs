@@ -11,7 +11,7 @@ const WINDOW: usize = 2048;
 /// Less than this may be the error of the timestamps.
 const LEAST_NS: i64 = 1_000;
 
-/// Placing a span costs a driver call and a lock that threads share. So once a row has had many calls, those that come
+/// Placing a span costs a driver call. So once a row has had many calls, those that come
 /// thick and fast are placed only for about one millisecond in 64, which is the same one on every thread.
 pub(super) fn is_watched(began: Instant, previous: Option<Instant>, closed: Instant, calls: u64) -> bool {
     calls <= 1024

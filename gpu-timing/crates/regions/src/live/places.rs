@@ -1,17 +1,14 @@
 //! The devices, contexts and streams that regions have been on.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use base::{DeviceInfo, Result, bail, lock};
-use device::Host;
+use base::{DeviceInfo, Result, bail};
 use device::api::timebase::{Calibration, Timebase};
 use device::api::tracer::TracerKind;
-use device::api::{Queue, QueueId};
+use device::api::{Mark, QueueId};
+use device::{Host, Target};
 use rustc_hash::FxHashMap;
-
-use super::exit;
-use super::timeline::Timeline;
 
 const MAX_CONTEXTS: usize = 64;
 /// Later streams are timed like any other, but have no number and no place on the timeline.
@@ -38,7 +35,20 @@ pub(super) struct Context {
     pub timebase: Arc<dyn Timebase>,
     /// How many streams it has shown.
     pub streams: AtomicUsize,
-    pub timeline: Mutex<Timeline>,
+    /// The queue that anchors are put on, and the host's time of the latest.
+    side: OnceLock<Result<Target>>,
+    anchored_ns: AtomicI64,
+}
+
+impl Context {
+    /// Queues a mark that ties the device's clock to the host's, unless one has been queued since `since_ns`. It returns
+    /// the host's time before that too.
+    pub fn anchor(&self, since_ns: i64, now_ns: impl Fn() -> i64) -> Option<(Box<dyn Mark>, i64)> {
+        let claim = |last_ns| (last_ns < since_ns).then(&now_ns);
+        self.anchored_ns.try_update(Ordering::Relaxed, Ordering::Relaxed, claim).ok()?;
+        let (side, queued_ns) = (self.side.get_or_init(|| self.timebase.side_queue()).as_ref().ok()?, now_ns());
+        Some((side.queue().mark().ok()?, queued_ns))
+    }
 }
 
 pub(super) struct Device {
@@ -71,7 +81,7 @@ impl Device {
 
 pub(super) struct Places {
     pub devices: Vec<Arc<Device>>,
-    contexts: Vec<Arc<Context>>,
+    pub contexts: Vec<Arc<Context>>,
     streams: FxHashMap<QueueId, u32>,
     pub has_too_many_streams: bool,
 }
@@ -88,20 +98,19 @@ impl Default for Places {
 }
 
 impl Places {
-    pub fn find(places: &Mutex<Self>, queue: &dyn Queue, id: QueueId, tracer: Option<TracerKind>) -> Result<Place> {
+    /// `timebase` is that of the queue `id`. It is kept if its context is new.
+    pub fn find(&mut self, timebase: &Arc<dyn Timebase>, id: QueueId, tracer: Option<TracerKind>) -> Result<Place> {
         if let Some(tracer) = tracer.filter(|tracer| tracer.backend == id.backend) {
-            let index = queue.timebase()?.device();
-            let device = lock(places).traced_device(tracer, index);
+            let device = self.traced_device(tracer, timebase.device());
             return Ok(Place { device, context: 0, stream: None, span_cost_ns: 0.0, is_traced: true });
         }
-        let mut this = lock(places);
-        let index = match this.contexts.iter().position(|context| context.key == (id.backend, id.context)) {
+        let index = match self.contexts.iter().position(|context| context.key == (id.backend, id.context)) {
             Some(index) => index,
-            None => this.add_context(queue, id)?,
+            None => self.add_context(timebase, id)?,
         };
-        let (context, known) = (this.contexts[index].clone(), this.streams.len());
-        let (stream, span_cost_ns) = (this.number(id), context.timebase.span_cost_ns());
-        context.streams.fetch_add(this.streams.len() - known, Ordering::Relaxed);
+        let (context, known) = (self.contexts[index].clone(), self.streams.len());
+        let (stream, span_cost_ns) = (self.number(id), context.timebase.span_cost_ns());
+        context.streams.fetch_add(self.streams.len() - known, Ordering::Relaxed);
         Ok(Place { device: context.device, context: index, stream, span_cost_ns, is_traced: false })
     }
 
@@ -130,12 +139,10 @@ impl Places {
         stream
     }
 
-    fn add_context(&mut self, queue: &dyn Queue, id: QueueId) -> Result<usize> {
+    fn add_context(&mut self, timebase: &Arc<dyn Timebase>, id: QueueId) -> Result<usize> {
         if self.contexts.len() >= MAX_CONTEXTS {
             bail!("the profile had reached its limit of {MAX_CONTEXTS} contexts");
         }
-        let timebase: Arc<dyn Timebase> = queue.timebase()?.into();
-        exit::come_before(id.backend);
         let is_same = |device: &Arc<Device>| {
             device.backend == id.backend
                 && device.timebase.as_ref().is_some_and(|known| known.device() == timebase.device())
@@ -148,23 +155,11 @@ impl Places {
         self.contexts.push(Arc::new(Context {
             key,
             device,
-            timebase,
+            timebase: timebase.clone(),
             streams: AtomicUsize::new(0),
-            timeline: Mutex::default(),
+            side: OnceLock::new(),
+            anchored_ns: AtomicI64::new(i64::MIN),
         }));
         Ok(self.contexts.len() - 1)
-    }
-
-    pub fn device(&self, index: usize) -> Arc<Device> {
-        self.devices[index].clone()
-    }
-
-    /// `None` once the profile has finished.
-    pub fn context(&self, index: usize) -> Option<Arc<Context>> {
-        self.contexts.get(index).cloned()
-    }
-
-    pub fn contexts(&self) -> Vec<Arc<Context>> {
-        self.contexts.clone()
     }
 }

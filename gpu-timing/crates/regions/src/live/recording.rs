@@ -6,81 +6,55 @@ use std::time::{Duration, Instant};
 
 use base::record::ProfileReport;
 use base::{Result, lock};
-use device::api::callbacks;
-use device::api::tracer::{Flush, TracerKind};
+use device::api::tracer::Flush;
 
 use super::attribution::Attribution;
-use super::ledger::SharedLedger;
-use super::ledgers::Ledgers;
+use super::collector::Collector;
 use super::listener::Listener;
-use super::places::Places;
-use super::running::{self, OFF, Running, Scope};
-use super::session::Session;
+use super::running::{self, OFF, Scope};
+use super::session::{Method, Session};
 use super::ticker::Ticker;
-use super::trace::{Trace, TraceSink};
-use super::{report, thread};
+use super::trace::Event;
+use super::{exit, thread};
 
 const BETWEEN_COLLECTIONS: Duration = Duration::from_millis(25);
 /// A tracer hands over full buffers by itself. Asking for the rest takes its locks, so it is done seldom.
 const BETWEEN_FLUSHES: Duration = Duration::from_millis(500);
 
-/// How regions are timed.
-#[derive(Clone, Copy, Default)]
-pub struct Method {
-    pub budget: Option<f64>,
-    pub tracer: Option<TracerKind>,
-    /// Whether traced work that is in no region has a row.
-    pub keeps_outside: bool,
-}
-
 /// Regions are on for as long as this lives.
 pub struct Recording {
     session: Arc<Session>,
-    ledgers: Arc<Ledgers>,
-    traced: Option<Traced>,
     scope: Scope,
+    /// It is taken out to finish.
+    collector: Arc<Mutex<Option<Collector>>>,
+    ticker: Option<Ticker>,
 }
 
-struct Traced {
-    attribution: Arc<Mutex<Attribution>>,
-    _collector: Ticker,
-}
+type Started = (Arc<Mutex<Option<Collector>>>, Ticker);
 
-impl Method {
-    fn start(self, trace: Option<Trace>) -> Result<(Running, Option<Traced>)> {
-        let running = Running::new(Session::new(self.budget, self.tracer, trace));
-        let Some(kind) = self.tracer else { return Ok((running, None)) };
-        let session = running.session.clone();
-        let tracer = (kind.start)(session.began, Arc::new(Listener(session.clone())))?;
-        *lock(&session.epoch_began) = Instant::now();
-        let attribution = Arc::new(Mutex::new(Attribution::new(tracer, self.keeps_outside)));
-        let (shared, mut flushed) = (attribution.clone(), Instant::now());
-        let collect = move || {
-            let is_due = flushed.elapsed() > BETWEEN_FLUSHES;
-            lock(&shared).collect(&session, if is_due { Flush::Complete } else { Flush::No });
-            flushed = if is_due { Instant::now() } else { flushed };
-        };
-        let _collector = Ticker::start("gpu-timing records", BETWEEN_COLLECTIONS, Box::new(collect))?;
-        Ok((running, Some(Traced { attribution, _collector })))
-    }
+fn start(method: Method) -> Result<(Arc<Session>, Started)> {
+    let session = Arc::new(Session::new(method));
+    let tracer = method.tracer.map(|kind| (kind.start)(session.began, Arc::new(Listener(session.clone()))));
+    let attribution = tracer.transpose()?.map(|tracer| Attribution::new(tracer, method.keeps_outside));
+    let collector = Arc::new(Mutex::new(Some(Collector::new(session.clone(), attribution))));
+    let (shared, mut flushed) = (collector.clone(), Instant::now());
+    let collect = move || {
+        let is_due = flushed.elapsed() > BETWEEN_FLUSHES;
+        if let Some(collector) = &mut *lock(&shared) {
+            collector.collect(if is_due { Flush::Complete } else { Flush::No });
+        }
+        flushed = if is_due { Instant::now() } else { flushed };
+    };
+    let ticker = Ticker::start("gpu-timing collector", BETWEEN_COLLECTIONS, Box::new(collect))?;
+    session.collector.get_or_init(|| ticker.thread.clone());
+    Ok((session, (collector, ticker)))
 }
-
-/// Opens a timeline's file.
-pub type OpenTrace<'a> = Box<dyn FnOnce() -> Result<Box<dyn TraceSink>> + 'a>;
 
 impl Recording {
     /// Records the regions of every thread that has no recording of its own.
-    ///
-    /// `open_trace` is called last, so that a profile that cannot start harms no file.
-    pub fn start(method: Method, open_trace: Option<OpenTrace>) -> Result<Self> {
-        let (Running { session, ledgers }, traced) = running::begin_in_process(|| {
-            let (running, traced) = method.start(open_trace.is_some().then(Trace::default))?;
-            if let Some((trace, open)) = running.session.trace.as_ref().zip(open_trace) {
-                trace.write_to(open()?);
-            }
-            Ok((running, traced))
-        })?;
-        Ok(Self { session, ledgers, traced, scope: Scope::Process })
+    pub fn start(method: Method) -> Result<Self> {
+        let (session, (collector, ticker)) = running::begin_in_process(|| start(method))?;
+        Ok(Self { session, scope: Scope::Process, collector, ticker: Some(ticker) })
     }
 
     /// Records this thread's regions alone, and keeps them from the process's recording. It must stay on this thread.
@@ -90,10 +64,10 @@ impl Recording {
         if running::was_started_by_this_thread() {
             return Ok(None);
         }
-        let (own, traced) = method.start(None)?;
-        Ok(thread::join_own(own.clone()).map(|()| {
-            running::begin_on_this_thread(&own.session);
-            Self { session: own.session, ledgers: own.ledgers, traced, scope: Scope::Thread }
+        let (session, (collector, ticker)) = start(method)?;
+        Ok(thread::join_own(session.clone()).map(|()| {
+            running::begin_on_this_thread(&session);
+            Self { session, scope: Scope::Thread, collector, ticker: Some(ticker) }
         }))
     }
 
@@ -102,18 +76,23 @@ impl Recording {
         running::in_process().is_some()
     }
 
-    /// Turns the process's recording off in a forked child, which must then neither use it nor drop it.
-    ///
-    /// # Safety
-    /// The process must have no other thread.
-    #[cfg(unix)]
-    pub unsafe fn forget_in_child() {
-        // SAFETY: the caller's promise.
-        unsafe { running::forget_in_process() }.into_iter().for_each(thread::forget);
-    }
-
-    fn attribution(&self) -> Option<std::sync::MutexGuard<'_, Attribution>> {
-        self.traced.as_ref().map(|traced| lock(&traced.attribution))
+    /// Has `finish` called, perhaps more than once, if the process exits meanwhile. A forked child forgets the recording,
+    /// and must then neither use it nor drop it.
+    pub(crate) fn outlive_no_process(&self, finish: Box<dyn Fn() + Send + Sync>) {
+        #[cfg(unix)]
+        {
+            unsafe extern "C" fn forget_in_child() {
+                // SAFETY: a child has only the thread that forked.
+                if let Some(session) = unsafe { running::forget_in_process() } {
+                    thread::forget(session);
+                }
+            }
+            static ONCE: std::sync::Once = std::sync::Once::new();
+            // SAFETY: the handler is a plain function, which waits for no other thread.
+            ONCE.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget_in_child)) });
+        }
+        self.session.at_exit.get_or_init(|| finish);
+        exit::come_before("");
     }
 
     /// Runs `work` with this recording's regions off.
@@ -124,84 +103,78 @@ impl Recording {
         output
     }
 
-    /// Books all that has finished.
-    fn collect(&self) {
-        let collect = || self.ledgers.all().iter().for_each(|ledger| ledger.lock().collect(&self.session, usize::MAX));
-        let ((), has_polled) = callbacks::held_back(collect);
-        self.attribution().iter_mut().for_each(|traced| traced.collect(&self.session, Flush::Complete));
-        // With no ledger locked, so that no region waits with us.
-        if device::backends::wait_for_checks() || has_polled {
-            callbacks::held_back(collect);
+    /// Gives `read` the collector, once it has booked all that has finished.
+    fn collected<T: Default>(&self, read: impl FnOnce(&mut Collector) -> T) -> T {
+        let mut collector = lock(&self.collector);
+        let Some(collector) = &mut *collector else { return T::default() };
+        collector.collect(Flush::Complete);
+        if device::backends::wait_for_checks() {
+            collector.collect(Flush::No);
+        }
+        read(collector)
+    }
+
+    /// It may run the application's callbacks, so it holds no lock, and no thread of ours calls it.
+    fn fetch(&self) {
+        let contexts = self.session.known().places.contexts.clone();
+        for context in contexts {
+            context.timebase.fetch();
         }
     }
 
     pub fn snapshot(&self) -> ProfileReport {
-        self.collect();
-        let (mut sum, mut traced) = (report::Sum::default(), self.attribution());
-        self.ledgers.all().iter().for_each(|ledger| sum.add(&ledger.lock()));
-        sum.into_report(&self.session, traced.as_mut().map(|traced| &mut traced.figures), false)
+        self.fetch();
+        self.report()
     }
 
-    /// Makes the timeline's file whole, with all that has been collected.
-    pub fn flush_trace(&self) {
-        self.collect();
-        self.session.trace.iter().for_each(Trace::flush);
+    /// A snapshot, for a thread of ours.
+    pub(crate) fn report(&self) -> ProfileReport {
+        self.collected(|collector| collector.report(false))
+    }
+
+    /// What the timeline has gained since the last time.
+    pub(crate) fn take_timeline(&self) -> Vec<Event> {
+        lock(&self.collector).as_mut().and_then(|it| Some(it.trace.as_mut()?.take())).unwrap_or_default()
     }
 
     pub fn last(&self, name: &str) -> Option<Duration> {
-        self.collect();
-        let rows = lock(&self.session.tree).named(name);
-        let latest = |ledger: &Arc<SharedLedger>| {
-            let ledger = ledger.lock();
-            rows.iter().filter_map(|&(row, device)| Some((ledger.totals(row)?.last?, device))).max()
-        };
-        let traced = self.attribution().and_then(|traced| {
-            rows.iter().filter_map(|&(row, device)| Some((traced.figures.rows.get(row)?.totals.last?, device))).max()
-        });
-        let ((_, raw_ns), device) = self.ledgers.all().iter().filter_map(latest).chain(traced).max()?;
-        let device = lock(&self.session.places).device(device);
-        report::corrected(raw_ns, &device.calibration(false)).map(Duration::from_nanos)
+        self.fetch();
+        self.collected(|collector| collector.last(name))
     }
 
     pub fn reset(&self) {
-        // Held throughout, so that no work of the new epoch is booked and then forgotten.
-        let mut traced = self.attribution();
-        self.ledgers.next_epoch(&self.session);
-        traced.iter_mut().for_each(|traced| traced.reset(self.session.epoch.load(Ordering::Acquire)));
-        let contexts = lock(&self.session.places).contexts();
-        contexts.iter().for_each(|context| lock(&context.timeline).overlaps.clear());
-    }
-
-    fn turn_off(&self) {
-        self.session.launches.iter().for_each(|launches| launches.is_finishing.store(true, Ordering::SeqCst));
-        self.scope.switch(OFF);
-    }
-
-    /// Turns regions off and waits for every span. The result is that of writing the trace.
-    pub fn finish(&self) -> (ProfileReport, Result<()>) {
-        let session = &self.session;
-        self.turn_off();
-        // Taken first, so that a thread that closes a region now does not wait with us.
-        let ledgers: Vec<_> = self.ledgers.all().iter().map(|ledger| ledger.lock().end()).collect();
-        let (mut sum, mut traced) = (report::Sum::default(), self.attribution());
-        traced.iter_mut().for_each(|traced| traced.finish(session));
-        for mut ledger in ledgers {
-            ledger.wait(session);
-            sum.add(&ledger);
+        if let Some(collector) = &mut *lock(&self.collector) {
+            collector.reset();
         }
-        let report = sum.into_report(session, traced.as_mut().map(|traced| &mut traced.figures), true);
-        (report, session.trace.as_ref().map_or(Ok(()), Trace::finish))
+    }
+
+    /// Turns regions off, and takes the collector from its thread.
+    fn turn_off(&self) -> Option<Collector> {
+        if let Some(launches) = &self.session.launches {
+            launches.is_finishing.store(true, Ordering::SeqCst);
+        }
+        self.scope.switch(OFF);
+        let logs = self.session.known().logs.clone();
+        for (log, _) in logs {
+            log.end();
+        }
+        lock(&self.collector).take()
+    }
+
+    /// Turns regions off and waits for every span. Returns the report, and the rest of the timeline.
+    pub fn finish(&self) -> (ProfileReport, Vec<Event>) {
+        self.turn_off().map(Collector::finish).unwrap_or_default()
     }
 }
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.turn_off();
-        self.attribution().iter_mut().for_each(|traced| traced.stop());
-        drop(self.traced.take());
+        drop(self.ticker.take());
         // Threads keep the session until their next region, and must not keep the driver's objects with it.
-        self.ledgers.all().iter().for_each(|ledger| drop(ledger.lock().end()));
-        *lock(&self.session.places) = Places::default();
+        if let Some(mut collector) = self.turn_off() {
+            collector.collect(Flush::No);
+        }
+        let _dropped_unlocked = std::mem::take(&mut self.session.known().places);
         if self.scope == Scope::Thread {
             thread::leave_own();
         }

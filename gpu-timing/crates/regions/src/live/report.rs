@@ -1,15 +1,17 @@
 //! Turns the threads' totals into the rows of a report.
 
+use std::time::Duration;
+
 use base::record::{ProfileReport, RegionRow, Timing};
-use base::{lock, make, sorted};
+use base::{make, sorted};
 use device::api::timebase::Calibration;
 use rustc_hash::FxHashSet;
 
 use super::attribution::Figures;
-use super::ledger::Ledger;
 use super::names::{FOLDED_NAME, MAX_NAMES};
 use super::places::{HOST, MAX_STREAMS};
 use super::session::Session;
+use super::tally::Tally;
 use super::totals::{Spans, Totals, Weighted};
 use super::tree::{FOLDED_LABEL, MAX_LABELS, MAX_ROWS, MAX_ROWS_FOR_LABELS, Node, RowId};
 use crate::site::Site;
@@ -26,21 +28,27 @@ fn overhead_ns(calibration: &Calibration) -> Option<f64> {
     if let Calibration::Overhead(ns) = calibration { Some(*ns) } else { None }
 }
 
-#[derive(Default)]
 pub(super) struct Sum {
+    wall: Duration,
+    notes: Vec<String>,
+    pub overlapping: FxHashSet<RowId>,
     rows: Vec<Totals>,
     /// An inner row, the row around it on the same stream, and the spans that lay in there.
     shares: Vec<(RowId, RowId, Weighted)>,
 }
 
 impl Sum {
-    pub fn add(&mut self, ledger: &Ledger) {
-        self.rows.resize_with(self.rows.len().max(ledger.rows.len()), Totals::default);
-        for (row, totals) in ledger.rows.iter().enumerate().filter_map(|(row, totals)| Some((row, totals.as_ref()?))) {
+    pub fn new(wall: Duration, notes: Vec<String>) -> Self {
+        Self { wall, notes, overlapping: FxHashSet::default(), rows: Vec::new(), shares: Vec::new() }
+    }
+
+    pub fn add(&mut self, tally: &Tally) {
+        self.rows.resize_with(self.rows.len().max(tally.rows.len()), Totals::default);
+        for (row, totals) in tally.rows.iter().enumerate().filter_map(|(row, totals)| Some((row, totals.as_ref()?))) {
             self.rows[row].merge(totals);
             for share in &totals.shares {
                 let mut inside = share.earlier;
-                if ledger.totals(share.outer.row).is_some_and(|outer| outer.settled_call >= share.outer.call) {
+                if tally.totals(share.outer.row).is_some_and(|outer| outer.settled_call >= share.outer.call) {
                     inside.add(share.latest);
                 }
                 self.shares.push((row, share.outer.row, inside));
@@ -49,13 +57,10 @@ impl Sum {
     }
 
     pub fn into_report(mut self, session: &Session, mut traced: Option<&mut Figures>, is_final: bool) -> ProfileReport {
-        let wall_ns = lock(&session.epoch_began).elapsed().as_nanos() as u64;
-        // The tree first: it names no device that the places do not have yet.
-        let nodes = lock(&session.tree).nodes.clone();
-        let (devices, contexts, has_too_many_streams) = {
-            let places = lock(&session.places);
-            (places.devices.clone(), places.contexts(), places.has_too_many_streams)
-        };
+        let known = session.known();
+        let (nodes, devices) = (known.tree.nodes.clone(), known.places.devices.clone());
+        let has_too_many_streams = known.places.has_too_many_streams;
+        drop(known);
         self.rows.resize_with(nodes.len(), Totals::default);
         for (row, traced) in self.rows.iter_mut().zip(traced.iter().flat_map(|traced| &traced.rows)) {
             row.merge(&traced.totals);
@@ -64,8 +69,6 @@ impl Sum {
             |device| nodes.iter().zip(&self.rows).any(|(node, row)| node.key.device == device && row.spans.is_some());
         // Finishing always waits for a check that is under way, so that it does not outlive the profile.
         let calibrations: Vec<_> = devices.iter().map(|device| device.calibration(is_final)).collect();
-        let overlapping: FxHashSet<RowId> =
-            contexts.iter().flat_map(|context| lock(&context.timeline).overlaps.rows().clone()).collect();
 
         let mut notes = Vec::new();
         for (index, calibration) in calibrations.iter().enumerate() {
@@ -102,14 +105,14 @@ impl Sum {
                 "An async call's span is the sum of its polls', and each further poll adds its marks' overhead.".into(),
             );
         }
-        notes.extend(session.trace.as_ref().and_then(|trace| trace.note()));
+        notes.append(&mut self.notes);
         notes.extend(traced.iter().flat_map(|traced| traced.notes()));
 
         let mut rows = Vec::new();
         for (id, (node, totals)) in nodes.iter().zip(&self.rows).enumerate() {
             let (device, device_name) = devices[node.key.device].names().clone();
             let row = figures(totals, &calibrations[node.key.device]);
-            let (label, overlaps) = (node.label.as_deref().map(String::from), overlapping.contains(&id));
+            let (label, overlaps) = (node.label.as_deref().map(String::from), self.overlapping.contains(&id));
             rows.push(make!(RegionRow {
                 label,
                 device,
@@ -130,7 +133,7 @@ impl Sum {
         );
         make!(ProfileReport {
             format_version: ProfileReport::FORMAT_VERSION,
-            wall_ns,
+            wall_ns: self.wall.as_nanos() as u64,
             budget: session.budget.as_ref().map(|budget| budget.share),
             timer: if traced.is_some() { Timing::Cupti } else { Timing::Events },
             dropped_records: traced.as_ref().map_or(0, |traced| traced.dropped),

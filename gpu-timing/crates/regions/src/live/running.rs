@@ -9,7 +9,6 @@ use device::ranges;
 use spin::mutex::SpinMutex;
 use spin::relax::Yield;
 
-use super::ledgers::Ledgers;
 use super::session::Session;
 
 /// How many sessions there are, of either scope, and the two flags below. While it is 0, a region reads nothing else.
@@ -18,7 +17,7 @@ static ON: AtomicUsize = AtomicUsize::new(MAY_HAVE_PROFILER);
 const MAY_HAVE_PROFILER: usize = 1 << (usize::BITS - 1);
 const HAS_PROFILER: usize = MAY_HAVE_PROFILER >> 1;
 /// Not a `Mutex`, since a forked child must be able to unlock it.
-static IN_PROCESS: SpinMutex<Option<Running>, Yield> = SpinMutex::new(None);
+static IN_PROCESS: SpinMutex<Option<Arc<Session>>, Yield> = SpinMutex::new(None);
 /// The id of the process's session, or [`OFF`].
 static PROCESS_ID: AtomicU64 = AtomicU64::new(OFF);
 
@@ -64,21 +63,8 @@ pub(super) fn id() -> u64 {
     THREAD_ID.get().unwrap_or_else(|| PROCESS_ID.load(Ordering::Relaxed))
 }
 
-pub(super) fn in_process() -> Option<Running> {
+pub(super) fn in_process() -> Option<Arc<Session>> {
     IN_PROCESS.lock().clone()
-}
-
-/// What a thread needs to join a session.
-#[derive(Clone)]
-pub(super) struct Running {
-    pub session: Arc<Session>,
-    pub ledgers: Arc<Ledgers>,
-}
-
-impl Running {
-    pub fn new(session: Session) -> Self {
-        Self { session: Arc::new(session), ledgers: Arc::default() }
-    }
 }
 
 /// Whose regions a session takes.
@@ -114,14 +100,14 @@ impl Scope {
 }
 
 /// `make` is called only if the process has no session.
-pub(super) fn begin_in_process<T>(make: impl FnOnce() -> Result<(Running, T)>) -> Result<(Running, T)> {
+pub(super) fn begin_in_process<T>(make: impl FnOnce() -> Result<(Arc<Session>, T)>) -> Result<(Arc<Session>, T)> {
     let mut in_process = IN_PROCESS.lock();
     if in_process.is_some() {
         bail!("a profile is already running, and a process has one at a time: share it, or finish it first");
     }
-    let (running, more) = make()?;
-    Scope::Process.begin(&in_process.insert(running.clone()).session);
-    Ok((running, more))
+    let (session, more) = make()?;
+    Scope::Process.begin(in_process.insert(session.clone()));
+    Ok((session, more))
 }
 
 /// Turns the process's session off in a forked child, and leaves its memory alone. Returns its id.
@@ -132,16 +118,15 @@ pub(super) fn begin_in_process<T>(make: impl FnOnce() -> Result<(Running, T)>) -
 pub(super) unsafe fn forget_in_process() -> Option<u64> {
     // SAFETY: a thread that held the lock is gone, and it never forks while it does.
     unsafe { IN_PROCESS.force_unlock() };
-    let running = std::mem::ManuallyDrop::new(IN_PROCESS.lock().take()?);
+    let session = std::mem::ManuallyDrop::new(IN_PROCESS.lock().take()?);
     Scope::Process.switch(OFF);
     ON.fetch_sub(1, Ordering::Relaxed);
-    Some(running.session.id)
+    Some(session.id)
 }
 
 /// Whether this thread has a session of its own, or started the process's.
 pub(super) fn was_started_by_this_thread() -> bool {
-    THREAD_ID.get().is_some()
-        || in_process().is_some_and(|running| running.session.started_by == std::thread::current().id())
+    THREAD_ID.get().is_some() || in_process().is_some_and(|session| session.started_by == std::thread::current().id())
 }
 
 pub(super) fn begin_on_this_thread(session: &Session) {

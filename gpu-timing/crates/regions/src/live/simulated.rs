@@ -15,6 +15,7 @@ pub(super) struct Device {
     /// While it is set, no mark is reached.
     pub is_held: AtomicBool,
     pub marks_made: AtomicUsize,
+    pub calibrations_asked: AtomicUsize,
     pub calibration: Mutex<Option<Calibration>>,
 }
 
@@ -112,6 +113,7 @@ impl Timebase for Stream {
     }
 
     fn calibration(&self, _: bool) -> Calibration {
+        self.device.calibrations_asked.fetch_add(1, Relaxed);
         lock(&self.device.calibration).clone().unwrap_or(Calibration::Plain)
     }
 }

@@ -1,14 +1,13 @@
 //! An async call, whose span is the sum of its polls'.
 //!
-//! Each poll's marks are read in the ledger of the thread that made it. The last holder of the [`Split`] books the sum.
+//! Each poll's marks are read from the log of the thread that made it. The last holder of the [`Split`] books the sum.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use base::{Error, Result, lock};
 
-use super::call::Call;
-use super::totals::{Totals, Weighted};
+use super::totals::{Call, Totals, Weighted};
 
 #[derive(Default)]
 pub(super) struct Split(Mutex<Sum>);

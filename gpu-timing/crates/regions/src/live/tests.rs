@@ -9,46 +9,27 @@ use base::{Result, error, lock};
 use device::api::command::Timed;
 use device::api::timebase::Calibration;
 
-use super::ledger::{MAX_COMMANDS, MAX_SPANS};
+use super::log::{MAX_COMMANDS, MAX_ENTRIES, MAX_SPANS};
 use super::simulated::{Device, Stream};
-use super::trace::{TraceSink, Track};
+use super::trace::{Category, Event, Track};
 use super::{Method, Recording};
 use crate::guard::open;
 
-type Slices = Arc<Mutex<Vec<(&'static str, u64, u64)>>>;
-
-impl TraceSink for Slices {
-    fn name_track(&mut self, _: u32, _: &str) {}
-
-    fn slice(&mut self, _: u32, _: &str, category: &'static str, start_ns: u64, end_ns: u64) {
-        lock(self).push((category, start_ns, end_ns));
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        Ok(())
-    }
-}
-
-type TrackNames = Arc<Mutex<Vec<String>>>;
-
-impl TraceSink for TrackNames {
-    fn name_track(&mut self, _: u32, name: &str) {
-        lock(self).push(name.to_owned());
-    }
-
-    fn slice(&mut self, _: u32, _: &str, _: &'static str, _: u64, _: u64) {}
-
-    fn finish(&mut self) -> Result<()> {
-        Ok(())
-    }
+/// The times of the slices of one category.
+pub(super) fn slices(events: &[Event], wanted: Category) -> Vec<[i64; 2]> {
+    let times = |event: &Event| match *event {
+        Event::Slice { category, times_ns, .. } if category == wanted => Some(times_ns),
+        _ => None,
+    };
+    events.iter().filter_map(times).collect()
 }
 
 /// A process has one recording at a time.
 pub(super) static TURN: Mutex<()> = Mutex::new(());
 
-fn start(budget: Option<f64>, trace: Option<Box<dyn TraceSink>>) -> (MutexGuard<'static, ()>, Recording, Stream) {
-    let (method, trace) = (Method { budget, ..Method::default() }, trace.map(|sink| Box::new(|| Ok(sink)) as _));
-    (lock(&TURN), Recording::start(method, trace).unwrap(), Stream::new(&Arc::<Device>::default()))
+fn start(budget: Option<f64>, has_timeline: bool) -> (MutexGuard<'static, ()>, Recording, Stream) {
+    let method = Method { budget, has_timeline, ..Method::default() };
+    (lock(&TURN), Recording::start(method).unwrap(), Stream::new(&Arc::<Device>::default()))
 }
 
 fn call(name: &'static str, stream: &Stream, ns: i64) {
@@ -66,9 +47,14 @@ fn has_reason(row: &RegionRow, words: &str, calls: usize) -> bool {
 
 #[test]
 fn the_statistics_are_those_of_the_spans_less_the_overhead() {
-    let (_turn, recording, stream) = start(None, None);
+    let (_turn, recording, stream) = start(None, false);
     *lock(&stream.device.calibration) = Some(Calibration::Overhead(3000.0));
-    (1..=1000).for_each(|micros| call("a", &stream, 3000 + micros * 1000));
+    for micros in 1..=1000 {
+        call("a", &stream, 3000 + micros * 1000);
+        if micros % 40 == 0 {
+            recording.snapshot();
+        }
+    }
     assert_eq!((recording.last("a"), recording.last("b")), (Some(Duration::from_millis(1)), None));
     let [row] = rows(recording);
     assert_eq!((row.span_total_ns, row.span_mean_ns), (Some(500_500_000), Some(500_500.0)));
@@ -80,7 +66,7 @@ fn the_statistics_are_those_of_the_spans_less_the_overhead() {
 
 #[test]
 fn empty_calls_take_nothing_from_the_others() {
-    let (_turn, recording, stream) = start(None, None);
+    let (_turn, recording, stream) = start(None, false);
     *lock(&stream.device.calibration) = Some(Calibration::Overhead(3000.0));
     (0..100).for_each(|step| call("prune", &stream, if step % 10 == 0 { 13_000 } else { 1200 }));
     let [row] = rows(recording);
@@ -89,7 +75,7 @@ fn empty_calls_take_nothing_from_the_others() {
 
 #[test]
 fn self_time_leaves_out_inner_regions_on_the_same_stream_alone() {
-    let (_turn, recording, stream) = start(None, None);
+    let (_turn, recording, stream) = start(None, false);
     let other = Stream::new(&stream.device);
     for step in 0..3 {
         let _step = open("step", stream.target(), None);
@@ -108,7 +94,7 @@ fn self_time_leaves_out_inner_regions_on_the_same_stream_alone() {
 
 #[test]
 fn only_spans_that_run_together_on_different_streams_overlap() {
-    let (_turn, recording, one) = start(None, None);
+    let (_turn, recording, one) = start(None, false);
     let other = Stream::new(&one.device);
     for _ in 0..2000 {
         call("alone", &one, 10_000);
@@ -121,9 +107,11 @@ fn only_spans_that_run_together_on_different_streams_overlap() {
 
 #[test]
 fn a_host_far_ahead_makes_calls_untimed_and_totals_estimates() {
-    let (_turn, recording, stream) = start(None, None);
+    let (_turn, recording, stream) = start(None, false);
     stream.device.is_held.store(true, Relaxed);
-    (0..MAX_SPANS + 500).for_each(|_| call("a", &stream, 1000));
+    (0..MAX_SPANS).for_each(|_| call("a", &stream, 1000));
+    recording.snapshot();
+    (0..500).for_each(|_| call("a", &stream, 1000));
     assert!(stream.device.is_held.load(Relaxed) && stream.device.marks_made.load(Relaxed) == 2 * MAX_SPANS);
     let [row] = rows(recording);
     assert!(row.estimated && has_reason(&row, &format!("{MAX_SPANS} regions ahead"), 500), "{row:?}");
@@ -132,7 +120,7 @@ fn a_host_far_ahead_makes_calls_untimed_and_totals_estimates() {
 
 #[test]
 fn wrong_timestamps_give_a_reason_and_no_number() {
-    let (_turn, recording, stream) = start(None, None);
+    let (_turn, recording, stream) = start(None, false);
     let bad = Stream::new(&Arc::default());
     *lock(&bad.device.calibration) = Some(Calibration::Wrong(error!("early markers")));
     call("backward", &stream, -1000);
@@ -146,7 +134,7 @@ fn wrong_timestamps_give_a_reason_and_no_number() {
 
 #[test]
 fn a_reset_forgets_calls_that_are_pending_and_does_not_time_open_ones() {
-    let (_turn, recording, stream) = start(None, None);
+    let (_turn, recording, stream) = start(None, false);
     stream.device.is_held.store(true, Relaxed);
     let run = open("run", stream.target(), None);
     call("warm up", &stream, 900_000);
@@ -161,26 +149,48 @@ fn a_reset_forgets_calls_that_are_pending_and_does_not_time_open_ones() {
 
 #[test]
 fn a_call_made_during_a_reset_is_not_timed_without_being_counted() {
-    let (_turn, recording, stream) = start(None, None);
-    stream.device.is_held.store(true, Relaxed);
-    // The reset is held up at this ledger, which comes before the one of this thread.
-    let running = super::running::in_process().unwrap();
-    let (first, _claim) = running.ledgers.join(&running.session);
-    call("step", &stream, 1000);
+    let (_turn, recording, stream) = start(None, false);
     std::thread::scope(|scope| {
-        let _held = first.lock();
-        scope.spawn(|| recording.reset());
-        std::thread::sleep(Duration::from_millis(50));
-        call("step", &stream, 1000);
+        let calling = scope.spawn(|| (0..20_000).for_each(|_| call("step", &stream, 1000)));
+        while !calling.is_finished() {
+            recording.reset();
+            for row in recording.snapshot().regions {
+                assert_eq!(row.calls, row.timed_calls + row.untimed.values().sum::<u64>(), "{row:?}");
+            }
+        }
     });
-    call("step", &stream, 1000);
-    let [step] = rows(recording);
-    assert_eq!((step.calls, step.timed_calls, step.span_total_ns), (1, 1, Some(1000)));
+}
+
+#[test]
+fn a_collector_that_is_held_up_makes_no_region_wait_and_loses_only_slices() {
+    let (_turn, recording, stream) = start(None, true);
+    call("on the device", &stream, 1000);
+    // `last` asks the device for its calibration while it has the collector.
+    let (held, steps) = (lock(&stream.device.calibration), MAX_ENTRIES as u64 / 2 + 500);
+    std::thread::scope(|scope| {
+        scope.spawn(|| recording.last("on the device"));
+        while stream.device.calibrations_asked.load(Relaxed) == 0 {
+            std::thread::yield_now();
+        }
+        for _ in 0..steps {
+            let _step = open("step", None, None);
+            drop(open("inner", None, None));
+        }
+        call("on the device", &stream, 1000);
+        drop(held);
+    });
+    let (report, events) = recording.finish();
+    let [on_device, step, inner] = report.regions.try_into().unwrap();
+    assert!(on_device.estimated && has_reason(&on_device, "faster than they could be collected", 1), "{on_device:?}");
+    assert_eq!([step.timed_calls, inner.timed_calls], [steps; 2]);
+    assert_eq!(step.span_self_ns.unwrap() + inner.span_total_ns.unwrap(), step.span_total_ns.unwrap());
+    assert_eq!(slices(&events, Category::Host).len(), MAX_ENTRIES + 1);
+    assert!(report.notes[0].starts_with("The timeline lacks 1001 slices"), "{:?}", report.notes);
 }
 
 #[test]
 fn under_a_budget_counts_are_exact_and_totals_are_estimated() {
-    let (_turn, recording, stream) = start(Some(0.5), None);
+    let (_turn, recording, stream) = start(Some(0.5), false);
     call("once", &stream, 7000);
     (0..200_000).for_each(|step| call("step", &stream, if step % 10 == 0 { 20_000 } else { 10_000 }));
     let [once, step] = rows(recording);
@@ -201,7 +211,7 @@ impl Timed for Command {
 
 #[test]
 fn too_many_unfinished_commands_leave_no_busy_time_and_a_note() {
-    let (_turn, recording, stream) = start(None, None);
+    let (_turn, recording, stream) = start(None, false);
     for (name, ns) in [("finished", Some(2)), ("unfinished", None)] {
         let _region = open(name, stream.target(), None);
         (0..=MAX_COMMANDS).for_each(|_| super::track(&|| Ok(Box::new(Command(ns)))));
@@ -213,8 +223,7 @@ fn too_many_unfinished_commands_leave_no_busy_time_and_a_note() {
 
 #[test]
 fn the_trace_is_precise_after_hours() {
-    let slices = Slices::default();
-    let (_turn, recording, stream) = start(None, Some(Box::new(slices.clone())));
+    let (_turn, recording, stream) = start(None, true);
     for _ in 0..10 {
         stream.run(3_600_000_000_000);
         for _ in 0..3 {
@@ -222,26 +231,28 @@ fn the_trace_is_precise_after_hours() {
             stream.run(500);
         }
     }
-    recording.finish().1.unwrap();
-    let on_device: Vec<_> = lock(&slices).iter().filter(|slice| slice.0 == "device").copied().collect();
+    let on_device = slices(&recording.finish().1, Category::Device);
     assert_eq!(on_device.len(), 30);
     // The first hour's slices follow the host, which is slower than this device.
     for hour in on_device[3..].chunks(3) {
-        assert!(hour.iter().all(|&(_, start, end)| end - start == 2000), "{hour:?}");
-        assert!(hour.windows(2).all(|pair| pair[1].1 - pair[0].2 == 500), "{hour:?}");
+        assert!(hour.iter().all(|&[start, end]| end - start == 2000), "{hour:?}");
+        assert!(hour.windows(2).all(|pair| pair[1][0] - pair[0][1] == 500), "{hour:?}");
     }
 }
 
 #[test]
 fn a_track_whose_spans_are_wrong_says_so() {
-    let names = TrackNames::default();
-    let (_turn, recording, stream) = start(None, Some(Box::new(names.clone())));
+    let (_turn, recording, stream) = start(None, true);
     let bad = Stream::new(&Arc::default());
     *lock(&bad.device.calibration) = Some(Calibration::Wrong(error!("early markers")));
     call("good", &stream, 1000);
     call("early", &bad, 1000);
-    recording.finish().1.unwrap();
-    let on_devices: Vec<_> = lock(&names).iter().filter(|name| name.starts_with("simulated")).cloned().collect();
+    let names = recording
+        .finish()
+        .1
+        .into_iter()
+        .filter_map(|it| if let Event::Track(_, name) = it { Some(name) } else { None });
+    let on_devices: Vec<_> = names.filter(|name| name.starts_with("simulated")).collect();
     assert_eq!(on_devices, ["simulated:0 stream 0", "simulated:0 stream 1 (these spans are wrong: early markers)"]);
 }
 

@@ -8,7 +8,7 @@ use device::api::callbacks;
 
 use super::launches::ThreadId;
 use super::local::{LAST_CALL, Local, Parent, Suspended};
-use super::running::{self, OFF, Running};
+use super::running::{self, OFF};
 use super::session::Session;
 
 thread_local! {
@@ -91,9 +91,9 @@ pub(super) fn abandon(call: Suspended) {
 
 /// This thread's id in `session`, if it has joined that, and its track on the timeline or 0.
 pub(super) fn launching_in(session: &Session) -> Option<(ThreadId, u32)> {
-    let read = |local: &mut Local| (local.session.id == session.id).then(|| (local.id, local.track_id()));
+    let read = |local: &mut Local| (local.session.id == session.id).then_some((local.id, local.track));
     match running::id() == session.id {
-        true if session.trace.is_some() => with_joined(read),
+        true if session.has_timeline => with_joined(read),
         true => with_local(|local| read(local.as_mut()?)),
         false => None,
     }
@@ -124,7 +124,7 @@ fn close_set_aside(call: NonZeroU64) {
 }
 
 /// Joins a session that is this thread's alone, until [`leave_own`]. `None` on a thread that is being torn down.
-pub(super) fn join_own(own: Running) -> Option<()> {
+pub(super) fn join_own(own: std::sync::Arc<Session>) -> Option<()> {
     with_local(|local| {
         // The two sessions share one series of call numbers, so that a guard closes only its own region.
         local.as_ref().inspect(|local| LAST_CALL.set(local.last_call));

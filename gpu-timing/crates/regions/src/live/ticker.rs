@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::Duration;
 
 use base::{Result, error};
 
 /// Dropping it stops the thread, and waits for a tick that is under way.
 pub(crate) struct Ticker {
     is_stopped: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
+    /// Unparking it brings the next tick forward.
+    pub thread: Thread,
+    handle: Option<JoinHandle<()>>,
 }
 
 impl Ticker {
@@ -18,29 +20,26 @@ impl Ticker {
         let is_stopped = Arc::new(AtomicBool::new(false));
         let seen = is_stopped.clone();
         let run = move || {
-            let mut due = Instant::now() + period;
-            while !seen.load(Ordering::Acquire) {
-                match due.checked_duration_since(Instant::now()) {
-                    Some(left) => thread::park_timeout(left),
-                    None => {
-                        tick();
-                        due = Instant::now() + period;
-                    }
+            loop {
+                thread::park_timeout(period);
+                if seen.load(Ordering::Acquire) {
+                    break;
                 }
+                tick();
             }
         };
         let thread = without_signals(|| thread::Builder::new().name(name.into()).spawn(run))
             .map_err(|cause| error!("the thread `{name}` could not be started: {cause}").caused_by(cause))?;
-        Ok(Self { is_stopped, thread: Some(thread) })
+        Ok(Self { is_stopped, thread: thread.thread().clone(), handle: Some(thread) })
     }
 }
 
 impl Drop for Ticker {
     fn drop(&mut self) {
         self.is_stopped.store(true, Ordering::Release);
-        if let Some(thread) = self.thread.take() {
-            thread.thread().unpark();
-            let _ = thread.join();
+        self.thread.unpark();
+        if let Some(handle) = self.handle.take() {
+            let _ = handle.join();
         }
     }
 }

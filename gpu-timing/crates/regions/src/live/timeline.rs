@@ -5,16 +5,15 @@
 //! is queued on a private queue now and then, at a known time of the host's.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use base::Result;
-use device::Target;
 use device::api::Mark;
-use device::api::timebase::Timebase;
 
 use super::overlap::Overlaps;
+use super::places::Context;
 
 /// Within this, an `f32` of milliseconds has a step of 8 ns.
-const NEAR_NS: i64 = 100_000_000;
+pub(super) const NEAR_NS: i64 = 100_000_000;
 const MAX_ANCHORS: usize = 1024;
 /// More than two crystals drift apart.
 const MAX_DRIFT: f64 = 1e-4;
@@ -28,13 +27,11 @@ pub(super) struct Placed {
     far_end_ns: Option<i64>,
 }
 
-#[derive(Default)]
 pub(super) struct Timeline {
+    pub context: Arc<Context>,
     pub overlaps: Overlaps,
     /// A mark that has been reached, and its time on the device's clock.
     reference: Option<(Box<dyn Mark>, i64)>,
-    side: Option<Result<Target>>,
-    last_anchor_ns: Option<i64>,
     /// Each with the host's time before it was queued.
     queued_anchors: VecDeque<(Box<dyn Mark>, i64)>,
     /// From a time on the device's clock onwards, what to add to get the host's.
@@ -42,15 +39,17 @@ pub(super) struct Timeline {
 }
 
 impl Timeline {
-    /// Queues an anchor if the last one is old. Without anchors, spans are still placed after the calls that queued them.
-    pub fn anchor(&mut self, timebase: &dyn Timebase, now_ns: impl Fn() -> i64) {
-        if self.last_anchor_ns.is_some_and(|last| now_ns() - last < NEAR_NS) || self.queued_anchors.len() >= MAX_ANCHORS
-        {
-            return;
+    pub fn new(context: Arc<Context>) -> Self {
+        let (overlaps, reference, queued_anchors, offsets) = Default::default();
+        Self { context, overlaps, reference, queued_anchors, offsets }
+    }
+
+    /// Without anchors, spans are still placed after the calls that queued them.
+    pub fn add_anchor(&mut self, mark: Box<dyn Mark>, queued_ns: i64) {
+        if self.queued_anchors.len() < MAX_ANCHORS {
+            let at = self.queued_anchors.partition_point(|&(_, earlier_ns)| earlier_ns < queued_ns);
+            self.queued_anchors.insert(at, (mark, queued_ns));
         }
-        let side = self.side.get_or_insert_with(|| timebase.side_queue());
-        let queued_ns = *self.last_anchor_ns.insert(now_ns());
-        self.queued_anchors.extend(side.iter().flat_map(|side| side.queue().mark()).map(|mark| (mark, queued_ns)));
     }
 
     pub fn wait(&self) {
@@ -92,7 +91,8 @@ impl Timeline {
     }
 
     fn read_anchors(&mut self) {
-        while let Some((mark, queued_ns)) = self.queued_anchors.pop_front_if(|(mark, _)| mark.is_reached() != Ok(false))
+        while let Some((mark, queued_ns)) =
+            self.queued_anchors.pop_front_if(|(mark, _)| mark.ns_after(&**mark) != Ok(None))
         {
             let (Some(device_ns), _) = self.device_ns(mark) else { continue };
             // An anchor can only be late, as when its queue shares the hardware with a busy one.

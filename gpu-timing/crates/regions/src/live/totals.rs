@@ -153,6 +153,17 @@ impl Totals {
         }
     }
 
+    /// Adds the same thread's later totals.
+    pub fn extend(&mut self, later: &Self) {
+        self.merge(later);
+        (self.last, self.settled_call) = (self.last.max(later.last), self.settled_call.max(later.settled_call));
+        for more in &later.shares {
+            let share = self.share(more.outer);
+            share.earlier.add(more.earlier);
+            share.latest.add(more.latest);
+        }
+    }
+
     /// Adds another thread's totals, apart from the shares.
     pub fn merge(&mut self, other: &Self) {
         self.calls += other.calls;
@@ -173,9 +184,23 @@ impl Totals {
         self.busy.add(other.busy);
         self.busy_failure = self.busy_failure.take().or_else(|| other.busy_failure.clone());
         self.busy_caution = self.busy_caution.or(other.busy_caution);
-        other.streams.iter().for_each(|&stream| self.add_stream(stream));
-        other.untimed.iter().for_each(|(reason, calls)| self.add_untimed(reason, *calls));
+        for &stream in &other.streams {
+            self.add_stream(stream);
+        }
+        for (reason, calls) in &other.untimed {
+            self.add_untimed(reason, *calls);
+        }
         self.has_strays |= other.has_strays;
         self.has_closed |= other.has_closed;
     }
+}
+
+/// A call that is closing.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Call {
+    pub number: u64,
+    pub row: RowId,
+    pub epoch: u32,
+    pub weight: u64,
+    pub outer: Option<Outer>,
 }

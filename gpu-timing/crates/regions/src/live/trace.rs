@@ -1,29 +1,36 @@
-//! Hands slices to a timeline's writer, nested as a viewer needs them.
+//! Lays slices out on a timeline's tracks, nested as a viewer needs them.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use base::{Result, lock};
 use device::api::timebase::Calibration;
 use rustc_hash::FxHashMap;
 
-use super::call::Call;
-use super::places::{Device, Places};
-use super::tree::{RowId, Tree};
+use super::places::Device;
+use super::session::Session;
+use super::totals::Call;
+use super::tree::RowId;
 
-/// A timeline's file format. It keeps its first failure for `finish`.
-pub trait TraceSink: Send {
-    fn name_track(&mut self, track: u32, name: &str);
+/// What a timeline's writer is given. The times count from the start of the profile.
+pub enum Event {
+    /// The next name, counted from 0.
+    Name(String),
+    Track(u32, String),
+    Slice {
+        track: u32,
+        name: u32,
+        category: Category,
+        times_ns: [i64; 2],
+    },
+    /// An arrow between the slices that begin at these tracks and times.
+    Link([u32; 2], [i64; 2]),
+}
 
-    /// `category` is `host`, `device`, `launch` or `kernel`. The times count from the start of the profile.
-    fn slice(&mut self, track: u32, name: &str, category: &'static str, start_ns: u64, end_ns: u64);
-
-    /// Draws an arrow between the slices that begin at these tracks and times.
-    fn link(&mut self, _from: (u32, u64), _to: (u32, u64)) {}
-
-    /// Writes out what it has, so that a viewer can open it.
-    fn flush(&mut self) {}
-
-    fn finish(&mut self) -> Result<()>;
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Category {
+    Host,
+    Device,
+    Launch,
+    Kernel,
 }
 
 /// One line of the timeline. Slices reach it as they end, so inner ones come first.
@@ -46,10 +53,6 @@ impl Track {
 
     pub fn new(id: u32) -> Self {
         Self { id, runs: Vec::new() }
-    }
-
-    pub fn id(&self) -> u32 {
-        self.id
     }
 
     /// Whether [`nest`](Self::nest) would move the slice by no more than its timestamps' error.
@@ -107,67 +110,148 @@ pub(super) struct Launch {
 /// Past this many tracks in a set, slices that would cross are left out.
 const MAX_LANES: usize = 64;
 
-#[derive(Default)]
-pub(super) struct Trace(Mutex<Writer>);
+/// Past this many events that the writer has not taken, slices are left out.
+pub(super) const MAX_EVENTS: usize = 1 << 20;
 
-#[derive(Default)]
-struct Writer {
-    /// `None` before the profile has started, and once it has finished.
-    sink: Option<Box<dyn TraceSink>>,
-    tracks: u32,
-    streams: FxHashMap<StreamKey, (Track, Arc<Device>)>,
-    /// The names that the tracks of `streams` have been given.
-    stream_names: FxHashMap<u32, String>,
+pub(super) struct Trace {
+    session: Arc<Session>,
+    events: Vec<Event>,
+    /// Each with the name that it has been given.
+    streams: FxHashMap<StreamKey, (Track, String)>,
     /// Each track, and the end of its last slice.
     lanes: FxHashMap<(usize, Lanes), Vec<(u32, i64)>>,
-    left_out: u64,
-    titles: Vec<String>,
+    names: FxHashMap<String, u32>,
+    /// The name of each row.
+    titles: Vec<u32>,
+    /// How many slices had no lane.
+    overlapped: u64,
+    /// How many came faster than they could be written.
+    pub outrun: u64,
 }
 
-impl Writer {
-    fn write(&mut self, tree: &Mutex<Tree>, track: u32, row: RowId, category: &'static str, [start, end]: [i64; 2]) {
-        if row >= self.titles.len() {
-            let known = self.titles.len();
-            self.titles.extend(lock(tree).nodes[known..].iter().map(|node| node.title()));
+impl Trace {
+    pub fn new(session: Arc<Session>) -> Self {
+        let (events, streams, lanes, names, titles, overlapped, outrun) = Default::default();
+        Self { session, events, streams, lanes, names, titles, overlapped, outrun }
+    }
+
+    pub fn take(&mut self) -> Vec<Event> {
+        self.name_streams();
+        std::mem::take(&mut self.events)
+    }
+
+    pub fn name_track(&mut self, track: u32, name: String) {
+        self.events.push(Event::Track(track, name));
+    }
+
+    pub fn host_slice(&mut self, track: &mut Track, call: &Call, around: u64, times_ns: [i64; 2]) {
+        let times_ns = track.nest(call.number, around, times_ns);
+        self.region(track.id, call.row, Category::Host, times_ns);
+    }
+
+    pub fn device_slice(
+        &mut self,
+        key: StreamKey,
+        call: &Call,
+        (around, is_unordered): (u64, bool),
+        times_ns: [i64; 2],
+    ) {
+        let (track, _) =
+            self.streams.entry(key).or_insert_with(|| (Track::new(self.session.new_track()), String::new()));
+        if !is_unordered || track.has_room(call.number, around, times_ns) {
+            let (id, times_ns) = (track.id, track.nest(call.number, around, times_ns));
+            self.region(id, call.row, Category::Device, times_ns);
+        } else {
+            self.slice_in_lanes((key.0, Lanes::OutOfOrder), call.row, times_ns);
         }
-        if let Some(sink) = &mut self.sink {
-            sink.slice(track, &self.titles[row], category, start as u64, end as u64);
+    }
+
+    /// A region's span, at its own times.
+    pub fn slice_in_lanes(&mut self, lanes: (usize, Lanes), row: RowId, times_ns: [i64; 2]) {
+        if let Some(track) = self.lane(lanes, times_ns) {
+            self.region(track, row, Category::Device, times_ns);
         }
+    }
+
+    pub fn work_slice(&mut self, lanes: (usize, Lanes), name: &str, times_ns: [i64; 2], by: Launch) {
+        let Some(track) = self.lane(lanes, times_ns) else { return };
+        let (name, [called_ns, returned_ns]) = (self.name(name), by.times_ns);
+        if self.slice(track, name, Category::Kernel, times_ns) && by.track != 0 {
+            if by.is_new {
+                let name = self.name("launch");
+                self.slice(by.track, name, Category::Launch, [called_ns, returned_ns.max(called_ns + 1)]);
+            }
+            self.events.push(Event::Link([by.track, track], [called_ns, times_ns[0]]));
+        }
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let causes = [
+            (self.overlapped, format!("more than {MAX_LANES} of a kind overlapped")),
+            (self.outrun, "they came faster than its file could be written".into()),
+        ];
+        let lacking = causes.into_iter().filter(|&(slices, _)| slices > 0);
+        lacking.map(|(slices, cause)| format!("The timeline lacks {slices} slices, since {cause}.")).collect()
+    }
+
+    fn region(&mut self, track: u32, row: RowId, category: Category, times_ns: [i64; 2]) {
+        while row >= self.titles.len() {
+            let title = self.session.known().tree.nodes[self.titles.len()].title();
+            let name = self.name(&title);
+            self.titles.push(name);
+        }
+        self.slice(track, self.titles[row], category, times_ns);
+    }
+
+    /// Returns whether there was room.
+    fn slice(&mut self, track: u32, name: u32, category: Category, times_ns: [i64; 2]) -> bool {
+        let has_room = self.events.len() < MAX_EVENTS;
+        self.events.extend(has_room.then_some(Event::Slice { track, name, category, times_ns }));
+        self.outrun += u64::from(!has_room);
+        has_room
+    }
+
+    fn name(&mut self, name: &str) -> u32 {
+        let next = self.names.len() as u32;
+        self.names.get(name).copied().unwrap_or_else(|| {
+            self.events.push(Event::Name(name.into()));
+            self.names.insert(name.into(), next);
+            next
+        })
+    }
+
+    fn device(&self, index: usize) -> Arc<Device> {
+        self.session.known().places.devices[index].clone()
     }
 
     /// The first track of a set that is free for these times. They are never moved to make them fit.
-    fn lane(&mut self, places: &Mutex<Places>, key: (usize, Lanes), [start_ns, end_ns]: [i64; 2]) -> Option<u32> {
-        let (sink, lanes) = (self.sink.as_mut().filter(|_| start_ns >= 0)?, self.lanes.entry(key).or_default());
+    fn lane(&mut self, key: (usize, Lanes), [start_ns, end_ns]: [i64; 2]) -> Option<u32> {
+        let lanes = Some(self.lanes.entry(key).or_default()).filter(|_| start_ns >= 0)?;
         if let Some((track, free_ns)) = lanes.iter_mut().find(|(_, free_ns)| *free_ns < start_ns) {
             *free_ns = end_ns;
             return Some(*track);
-        }
-        if lanes.len() >= MAX_LANES {
-            self.left_out += 1;
+        } else if lanes.len() >= MAX_LANES {
+            self.overlapped += 1;
             return None;
         }
-        self.tracks += 1;
-        lanes.push((self.tracks, end_ns));
-        let device = lock(places).device(key.0);
-        let (device, more) = (&device.names().0, Some(lanes.len()).filter(|&count| count > 1));
+        let (track, count) = (lanes.push_mut((self.session.new_track(), end_ns)).0, lanes.len());
+        let (device, more) = (self.device(key.0), if count > 1 { format!(" ({count})") } else { String::new() });
         let name = match key.1 {
-            Lanes::Work { stream } => format!("{device} stream {stream}"),
-            Lanes::Regions { thread: 0, depth } => format!("{device} regions, level {}", depth + 1),
-            Lanes::Regions { thread, depth } => {
-                format!("{device} regions, level {} (another thread, {thread})", depth + 1)
-            }
-            Lanes::OutOfOrder => format!("{device} regions that ran out of order"),
+            Lanes::Work { stream } => format!("stream {stream}"),
+            Lanes::Regions { thread: 0, depth } => format!("regions, level {}", depth + 1),
+            Lanes::Regions { thread, depth } => format!("regions, level {} (another thread, {thread})", depth + 1),
+            Lanes::OutOfOrder => "regions that ran out of order".into(),
         };
-        sink.name_track(self.tracks, &more.map_or_else(|| name.clone(), |count| format!("{name} ({count})")));
-        Some(self.tracks)
+        self.name_track(track, format!("{} {name}{more}", device.names().0));
+        Some(track)
     }
 
     fn name_streams(&mut self) {
-        let Some(sink) = &mut self.sink else { return };
-        let mut streams: Vec<_> = self.streams.iter().collect();
-        tiny_sort::stable::sort_by_key(&mut streams, |&(key, (track, _))| (key.0, key.1, track.id));
+        let mut streams: Vec<_> = self.streams.iter().map(|(&key, (track, _))| (key, track.id)).collect();
+        tiny_sort::stable::sort_by_key(&mut streams, |&(key, track)| (key.0, key.1, track));
         for tracks in streams.chunk_by(|(one, _), (other, _)| one.1 == other.1) {
-            for (index, ((_, stream, _), (track, device))) in tracks.iter().enumerate() {
+            for (index, &(key, track)) in tracks.iter().enumerate() {
+                let (device, stream) = (self.device(key.0), key.1);
                 let part = if index > 0 { format!(" (another thread, {index})") } else { String::new() };
                 // The verdict can come after slices have been written, so only the track's name can carry it.
                 let warning = match device.calibration(false) {
@@ -175,108 +259,11 @@ impl Writer {
                     _ => String::new(),
                 };
                 let name = format!("{} stream {stream}{part}{warning}", device.names().0);
-                if self.stream_names.get(&track.id) != Some(&name) {
-                    sink.name_track(track.id, &name);
-                    self.stream_names.insert(track.id, name);
+                if let Some((_, known)) = self.streams.get_mut(&key).filter(|(_, known)| *known != name) {
+                    known.clone_from(&name);
+                    self.name_track(track, name);
                 }
             }
         }
-    }
-}
-
-impl Trace {
-    pub fn write_to(&self, sink: Box<dyn TraceSink>) {
-        lock(&self.0).sink = Some(sink);
-    }
-
-    pub fn thread_track(&self) -> Track {
-        let (writer, thread) = (&mut *lock(&self.0), std::thread::current());
-        writer.tracks += 1;
-        let name = thread.name().map_or_else(|| writer.tracks.to_string(), String::from);
-        if let Some(sink) = &mut writer.sink {
-            sink.name_track(writer.tracks, &format!("thread {name}"));
-        }
-        Track::new(writer.tracks)
-    }
-
-    #[cold]
-    pub fn host_slice(&self, tree: &Mutex<Tree>, track: &mut Track, call: &Call, around: u64, times_ns: [i64; 2]) {
-        let times_ns = track.nest(call.number, around, times_ns);
-        lock(&self.0).write(tree, track.id, call.row, "host", times_ns);
-    }
-
-    pub fn device_slice(
-        &self,
-        tree: &Mutex<Tree>,
-        places: &Mutex<Places>,
-        key: StreamKey,
-        call: &Call,
-        (around, is_unordered): (u64, bool),
-        times_ns: [i64; 2],
-    ) {
-        let writer = &mut *lock(&self.0);
-        let (track, _) = writer.streams.entry(key).or_insert_with(|| {
-            writer.tracks += 1;
-            (Track::new(writer.tracks), lock(places).device(key.0))
-        });
-        if !is_unordered || track.has_room(call.number, around, times_ns) {
-            let (id, times_ns) = (track.id, track.nest(call.number, around, times_ns));
-            writer.write(tree, id, call.row, "device", times_ns);
-        } else if let Some(id) = writer.lane(places, (key.0, Lanes::OutOfOrder), times_ns) {
-            writer.write(tree, id, call.row, "device", times_ns);
-        }
-    }
-
-    /// A region's span over its traced work.
-    pub fn traced_slice(
-        &self,
-        tree: &Mutex<Tree>,
-        places: &Mutex<Places>,
-        lanes: (usize, Lanes),
-        row: RowId,
-        times_ns: [i64; 2],
-    ) {
-        let writer = &mut *lock(&self.0);
-        if let Some(track) = writer.lane(places, lanes, times_ns) {
-            writer.write(tree, track, row, "device", times_ns);
-        }
-    }
-
-    pub fn work_slice(
-        &self,
-        places: &Mutex<Places>,
-        lanes: (usize, Lanes),
-        name: &str,
-        times_ns: [i64; 2],
-        by: Launch,
-    ) {
-        let writer = &mut *lock(&self.0);
-        let (Some(track), Some(sink)) = (writer.lane(places, lanes, times_ns), &mut writer.sink) else { return };
-        sink.slice(track, name, "kernel", times_ns[0] as u64, times_ns[1] as u64);
-        if by.track != 0 {
-            let [called_ns, returned_ns] = by.times_ns.map(|ns| ns as u64);
-            if by.is_new {
-                sink.slice(by.track, "launch", "launch", called_ns, returned_ns.max(called_ns + 1));
-            }
-            sink.link((by.track, called_ns), (track, times_ns[0] as u64));
-        }
-    }
-
-    pub fn note(&self) -> Option<String> {
-        let left_out = Some(lock(&self.0).left_out).filter(|&slices| slices > 0)?;
-        Some(format!("The timeline lacks {left_out} slices, since more than {MAX_LANES} of a kind overlapped."))
-    }
-
-    pub fn flush(&self) {
-        let writer = &mut *lock(&self.0);
-        writer.name_streams();
-        writer.sink.iter_mut().for_each(|sink| sink.flush());
-    }
-
-    pub fn finish(&self) -> Result<()> {
-        let writer = &mut *lock(&self.0);
-        writer.name_streams();
-        writer.streams.clear();
-        writer.sink.take().map_or(Ok(()), |mut sink| sink.finish())
     }
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use base::files::claim::Claim;
 use base::files::sink::Sink;
-use base::record::ProfileReport;
 use base::{Result, bail};
 
 const REMEDY: &str = "put `%r` (the rank) or `%p` (the process id) in the path";
@@ -28,5 +27,5 @@ fn recent_rank(path: &Path) -> Option<u32> {
     // A file server's clock may be ahead of ours.
     let age = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
     let text = (age < ONE_JOB).then(|| std::fs::read_to_string(path))?.ok()?;
-    serde_json::from_str::<ProfileReport>(&text).ok()?.rank
+    text.parse::<serde_json::Value>().ok()?["rank"].as_u64()?.try_into().ok()
 }

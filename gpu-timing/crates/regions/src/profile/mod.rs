@@ -3,8 +3,6 @@
 #[cfg(feature = "live")]
 mod claims;
 #[cfg(feature = "live")]
-mod lifetime;
-#[cfg(feature = "live")]
 mod options;
 #[cfg(feature = "live")]
 mod outputs;
@@ -93,7 +91,9 @@ impl Profile {
     /// Forgets every call so far, as after a warm-up, without waiting. A call that is open now will be counted and not
     /// timed. The trace keeps everything.
     pub fn reset(&self) {
-        self.running().into_iter().for_each(Running::reset);
+        if let Some(running) = self.running() {
+            running.reset();
+        }
     }
 
     /// Does what dropping the profile does, and returns the figures.

@@ -1,7 +1,9 @@
-//! A recording, and where its figures go.
+//! A recording, and where its figures go. Only the writer's thread, and whoever finishes the profile, touch the files.
 
 use std::io::Write;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use base::files::claim::Claim;
 use base::files::sink::Sink;
@@ -9,44 +11,56 @@ use base::record::ProfileReport;
 use base::{Result, lock};
 
 use super::paths::Identity;
+use crate::chrome::ChromeTrace;
 use crate::live::Recording;
+
+/// A program may exit because its device has hung, so the wait for it is limited.
+const LONGEST_WAIT_AT_EXIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Outputs {
     pub recording: Recording,
     pub identity: Identity,
     pub table: bool,
+    pub files: Mutex<Files>,
+    pub is_exiting: AtomicBool,
+}
+
+pub(super) struct Files {
     pub json: Option<Sink>,
+    pub trace: Option<ChromeTrace>,
     /// Given up when the files are complete, since an exit drops nothing.
-    pub claims: Mutex<Vec<Claim>>,
-    /// Locked while the files are written, so that no save follows the last.
-    pub finished: Mutex<Option<Result<ProfileReport>>>,
+    pub claims: Vec<Claim>,
+    /// No save may follow the last.
+    pub finished: Option<Result<ProfileReport>>,
 }
 
 impl Outputs {
-    pub fn snapshot(&self) -> ProfileReport {
-        self.identity.sign(self.recording.snapshot())
-    }
-
-    /// Writes the figures so far.
-    pub fn save(&self) -> Result<()> {
-        let finished = lock(&self.finished);
-        if finished.is_none() {
-            self.recording.flush_trace();
-            // A stream would get one document after another.
-            if let Some(json @ Sink::File(_)) = &self.json {
-                write(json, &self.snapshot())?;
+    /// Adds to the timeline. With `saves`, it makes both files whole, with the figures so far.
+    pub fn write(&self, saves: bool) -> Result<()> {
+        let Files { json, trace, finished: None, .. } = &mut *lock(&self.files) else { return Ok(()) };
+        let report = saves.then(|| self.identity.sign(self.recording.report()));
+        if let Some(trace) = trace {
+            trace.write(self.recording.take_timeline());
+            if saves {
+                trace.flush();
             }
         }
-        Ok(())
+        // A stream would get one document after another.
+        json.as_ref().filter(|json| json.file().is_some()).zip(report).map_or(Ok(()), |(json, it)| write(json, &it))
     }
 
     /// A second call gives what the first did.
     pub fn finish(&self) -> Result<ProfileReport> {
+        let Files { json, trace, claims, finished } = &mut *lock(&self.files);
         let finish = || {
-            let (report, traced) = self.recording.finish();
+            let (report, events) = self.recording.finish();
+            let traced = trace.take().map_or(Ok(()), |mut trace| {
+                trace.write(events);
+                trace.finish()
+            });
             let report = self.identity.sign(report);
-            let saved = self.json.as_ref().map_or(Ok(()), |json| write(json, &report));
-            lock(&self.claims).clear();
+            let saved = json.as_ref().map_or(Ok(()), |json| write(json, &report));
+            claims.clear();
             if self.table {
                 // In one write, so that ranks that share a terminal do not interleave. If it is closed, nobody can be
                 // told.
@@ -54,7 +68,30 @@ impl Outputs {
             }
             saved.and(traced).map(|()| report)
         };
-        lock(&self.finished).get_or_insert_with(finish).clone()
+        finished.get_or_insert_with(finish).clone()
+    }
+
+    pub fn finish_at_exit(self: Arc<Self>) {
+        if self.is_exiting.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        // The exiting thread has lost its thread-local values by now.
+        let finish = move || {
+            // In case finishing outlasts the wait.
+            let _ = self.write(true);
+            if let Err(error) = self.finish() {
+                let _ = writeln!(std::io::stderr(), "gpu-timing: error: {error}");
+            }
+        };
+        let (Ok(finishing), began) = (std::thread::Builder::new().spawn(finish), Instant::now()) else { return };
+        while !finishing.is_finished() {
+            if began.elapsed() > LONGEST_WAIT_AT_EXIT {
+                let cause = format!("the device was still busy {LONGEST_WAIT_AT_EXIT:?} after the exit began");
+                let _ = writeln!(std::io::stderr(), "gpu-timing: {cause}, so the profile is unfinished");
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 }
 

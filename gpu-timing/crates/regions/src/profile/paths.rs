@@ -34,7 +34,13 @@ impl Identity {
     }
 
     pub fn sign(&self, report: ProfileReport) -> ProfileReport {
-        make!(ProfileReport { host: self.host.clone(), process: self.process, rank: self.rank, ..report })
+        make!(ProfileReport {
+            version: Some(base::RELEASE.into()),
+            host: self.host.clone(),
+            process: self.process,
+            rank: self.rank,
+            ..report
+        })
     }
 
     pub fn expand(&self, path: &Path) -> Result<PathBuf> {

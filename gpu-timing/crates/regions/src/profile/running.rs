@@ -2,23 +2,24 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base::files::sink::Sink;
 use base::record::{ProfileReport, Timing};
 use base::{Error, Result, error};
 use device::api::tracer::TracerKind;
 
-use super::outputs::Outputs;
+use super::outputs::{Files, Outputs};
 use super::paths::Identity;
-use super::{ProfileBuilder, claims, lifetime, options};
+use super::{ProfileBuilder, claims, options};
 use crate::chrome::ChromeTrace;
-use crate::live::{Method, OpenTrace, Recording, Ticker};
+use crate::live::{Method, Recording, Ticker};
 
+const BETWEEN_WRITES: Duration = Duration::from_millis(25);
 const BETWEEN_SAVES: Duration = Duration::from_secs(2);
 
 pub(super) struct Running {
-    saver: Option<Ticker>,
+    writer: Option<Ticker>,
     outputs: Arc<Outputs>,
 }
 
@@ -41,31 +42,29 @@ impl Running {
             claims::take(json.as_ref(), trace.as_ref(), identity.rank)?
         };
 
-        let (process, process_name) = (identity.process, identity.to_string());
-        let open =
-            |sink| -> OpenTrace { Box::new(move || Ok(Box::new(ChromeTrace::create(sink, process, &process_name)?))) };
         let tracer = (settings.timer == Timing::Cupti).then(cupti).transpose()?;
-        let method =
-            Method { budget: settings.budget_percent.map(|percent| percent / 100.0), tracer, keeps_outside: true };
-        let recording = Recording::start(method, trace.map(open))?;
-
-        let outputs = Arc::new(Outputs {
-            recording,
-            identity,
-            table: settings.table,
-            json,
-            claims: Mutex::new(claims),
-            finished: Mutex::new(None),
-        });
-        lifetime::watch(&outputs);
-        let saver = has_files.then(|| {
+        let budget = settings.budget_percent.map(|percent| percent / 100.0);
+        let recording =
+            Recording::start(Method { budget, tracer, keeps_outside: true, has_timeline: trace.is_some() })?;
+        // Last, so that a profile that cannot start harms no file.
+        let trace = trace.map(|sink| ChromeTrace::create(sink, identity.process, &identity.to_string())).transpose()?;
+        let files = Mutex::new(Files { json, trace, claims, finished: None });
+        let outputs = Arc::new(Outputs { recording, identity, table: settings.table, files, is_exiting: false.into() });
+        let weak = Arc::downgrade(&outputs);
+        outputs.recording.outlive_no_process(Box::new(move || _ = weak.upgrade().map(Outputs::finish_at_exit)));
+        let writer = has_files.then(|| {
             // At once, so that an earlier run's file never looks like this one's.
-            outputs.save()?;
-            // A later failure may pass. It is reported if the last write has it too.
-            let outputs = outputs.clone();
-            Ticker::start("gpu-timing saver", BETWEEN_SAVES, Box::new(move || drop(outputs.save())))
+            outputs.write(true)?;
+            let (outputs, mut saved) = (outputs.clone(), Instant::now());
+            let write = move || {
+                let is_due = saved.elapsed() >= BETWEEN_SAVES;
+                // A failure may pass. It is reported if the last write has it too.
+                let _ = outputs.write(is_due);
+                saved = if is_due { Instant::now() } else { saved };
+            };
+            Ticker::start("gpu-timing writer", BETWEEN_WRITES, Box::new(write))
         });
-        Ok(Some(Self { saver: saver.transpose()?, outputs }))
+        Ok(Some(Self { writer: writer.transpose()?, outputs }))
     }
 
     /// In a forked child, the profile is its parent's.
@@ -74,7 +73,7 @@ impl Running {
     }
 
     pub fn snapshot(&self) -> ProfileReport {
-        self.outputs.snapshot()
+        self.outputs.identity.sign(self.outputs.recording.snapshot())
     }
 
     pub fn last(&self, name: &str) -> Option<Duration> {
@@ -86,7 +85,7 @@ impl Running {
     }
 
     pub fn finish(self) -> Result<ProfileReport> {
-        drop(self.saver);
+        drop(self.writer);
         self.outputs.finish()
     }
 }

@@ -92,11 +92,6 @@ impl TimeKind {
         }
     }
 
-    /// A worker of the first release reports only the cold samples' clock, in `Measurement` and not in `Times`.
-    pub(super) fn clock_hz(self, measurement: &Measurement) -> Option<f64> {
-        self.of(measurement)?.clock_hz.or(measurement.clock_hz.filter(|_| self == Self::Cold))
-    }
-
     pub(super) fn of(self, measurement: &Measurement) -> Option<&Times> {
         let times = match self {
             Self::Cold => Some(&measurement.cold).filter(|_| !measurement.on_host),

@@ -19,6 +19,7 @@ pub use change::{Change, TimeKind, Verdict};
 pub use estimate::ENOUGH_PROCESSES;
 pub use gate::parse_threshold;
 pub use gate::{FailOn, Gate};
+#[cfg(feature = "command")]
 pub use profiles::compare_profiles;
 
 use base::{DeviceInfo, Error, Result, bail, sorted};
@@ -160,6 +161,9 @@ pub fn compare_runs(old: &[Run], new: &[Run], gate: &Gate) -> Result<Comparison>
         format!("Several programs have a benchmark `{name}`, and a file does not say whose it holds: measure it again.")
     }));
     let mut warnings = setup::differences(&matched);
+    warnings.extend(setup::releases(
+        [old, new].map(|side| side.iter().filter_map(|run| Some(&*run.meta.as_ref()?.version))),
+    ));
     let of_builds = old.iter().filter_map(Run::pairing).filter(|_| design == Design::Paired);
     warnings.extend(sorted::distinct(of_builds.flat_map(|pairing| pairing.warnings.clone())));
     Comparison { gate: gate.clone(), rows, warnings, missing, row_noun: "state", remarks: Vec::new() }.checked()

@@ -89,6 +89,9 @@ pub fn compare_profiles(old: &[ProfileReport], new: &[ProfileReport], gate: &Gat
             .for_each(|row| row.finding = Finding::NotMeasured);
     }
     let mut warnings = differences(&regions);
+    warnings.extend(super::setup::releases(
+        [old, new].map(|side| side.iter().map(|it| it.version.as_deref().unwrap_or("0.1.0"))),
+    ));
     if has_kernels {
         remarks.push(OF_KERNELS.into());
     } else if old.iter().chain(new).any(is_traced) {

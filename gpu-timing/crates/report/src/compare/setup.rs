@@ -78,7 +78,7 @@ fn method(settings: Option<&Settings>) -> String {
 
 fn clocks(states: &[&StatePair], kind: TimeKind) -> Option<String> {
     let mean = |side: &[Found]| {
-        let clocks: Vec<_> = side.iter().filter_map(|found| kind.clock_hz(found.measurement()?)).collect();
+        let clocks: Vec<_> = side.iter().filter_map(|found| kind.of(found.measurement()?)?.clock_hz).collect();
         (!clocks.is_empty()).then(|| clocks.iter().sum::<f64>() / clocks.len() as f64)
     };
     let gap = |(old, new): &(f64, f64)| (new / old - 1.0).abs();
@@ -93,4 +93,16 @@ fn clocks(states: &[&StatePair], kind: TimeKind) -> Option<String> {
         old / 1e6,
         new / 1e6
     ))
+}
+
+/// A warning unless all of these releases of gpu-timing take times alike, as those do that differ only in their last number.
+pub(super) fn releases<'a>(sides: [impl Iterator<Item = &'a str>; 2]) -> Option<String> {
+    let method = |release: &'a str| release.rsplit_once('.').map_or(release, |(series, _)| series);
+    let [old, new] = sides.map(|side| sorted::distinct(side.map(method)).join(" and "));
+    (old != new && !old.is_empty() && !new.is_empty()).then(|| {
+        format!(
+            "The releases of gpu-timing differ, and may time differently: {old} on the old side, {new} on the new. \
+             Measure both with one."
+        )
+    })
 }

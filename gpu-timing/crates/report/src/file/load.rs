@@ -51,6 +51,10 @@ fn is_there<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
 }
 
 pub fn load(path: &Path) -> Result<Contents> {
+    open(path, profile)
+}
+
+fn open(path: &Path, profile: fn(&str) -> serde_json::Result<Box<ProfileReport>>) -> Result<Contents> {
     let name = path.display();
     let bytes = bytes(path)?;
     // This follows a byte-order mark, to UTF-16 too.
@@ -101,7 +105,7 @@ fn profile(text: &str) -> serde_json::Result<Box<ProfileReport>> {
 
 /// Loads a file that must hold benchmarks.
 pub fn read(path: &Path) -> Result<Run> {
-    match load(path)? {
+    match open(path, |_| Ok(Box::default()))? {
         Contents::Run(run) => Ok(*run),
         Contents::Profile(_) => bail!("{} is a region profile: give a file of benchmark results", path.display()),
     }

@@ -8,7 +8,9 @@ mod samples;
 mod schema;
 mod write;
 
-pub use load::{Contents, load, read};
+pub use load::read;
+#[cfg(feature = "command")]
+pub use load::{Contents, load};
 pub use samples::SampleFiles;
 pub use write::write;
 

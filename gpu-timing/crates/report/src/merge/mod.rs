@@ -1,6 +1,4 @@
 //! Joins the files of one job that ran as many processes: a sweep's shards, or an application's ranks.
-//!
-//! The functions that only the command uses are `#[inline]`, which keeps them out of users' builds.
 
 mod ranks;
 mod shards;
@@ -8,9 +6,10 @@ mod update;
 
 use litemap::LiteMap;
 
-pub use ranks::{RankedRegion, Ranks, ranks};
-pub use shards::shards;
+pub use ranks::{RankedRegion, Ranks};
 pub use update::update;
+#[cfg(feature = "command")]
+pub use {ranks::ranks, shards::shards};
 
 /// What a file holds, with the file's name as the user gave it.
 pub type Named<T> = (String, T);

@@ -12,6 +12,7 @@ pub mod list;
 pub mod markdown;
 mod states;
 pub mod terminal;
+#[cfg(feature = "command")]
 pub mod trackers;
 mod tree;
 

@@ -128,7 +128,7 @@ impl Figures {
 
     pub fn devices(&mut self, session: &Session) -> Vec<TracedDevice> {
         let describe = |(&index, figures): (&usize, &mut OnDevice)| {
-            let (device, covered) = (lock(&session.places).device(index), figures.coverage.covered());
+            let (device, covered) = (session.known().places.devices[index].clone(), figures.coverage.covered());
             let (device, device_name) = device.names().clone();
             make!(TracedDevice {
                 device,

@@ -23,7 +23,7 @@ use self::figures::Placed;
 use self::stacks::{Closed, Stacks};
 use self::visit::{Link, Visit};
 use super::launches::{Entry, Launches, OpenCall, Origin};
-use super::session::Session;
+use super::ledger::Shared;
 use super::trace::{Lanes, Launch as LaunchSlice};
 use super::tree::{Key, RowId};
 
@@ -87,66 +87,64 @@ impl Attribution {
     }
 
     /// Books the records that have arrived, and the calls that they complete.
-    pub fn collect(&mut self, session: &Session, flush: Flush) {
-        let (Some(tracer), Some(launches)) = (&mut self.tracer, &session.launches) else { return };
+    pub fn collect(&mut self, to: &mut Shared, flush: Flush) {
+        let (Some(tracer), Some(launches)) = (&mut self.tracer, &to.session.launches) else { return };
         // Records first, so that the launch of each is in the log.
         let mut batch = tracer.take(flush);
         self.figures.dropped += batch.dropped;
-        self.read_log(session, launches);
+        self.read_log(to, launches);
         if !batch.work.is_sorted_by_key(|work| work.times_ns) {
             tiny_sort::stable::sort_by_key(&mut batch.work, |work| work.times_ns);
         }
-        if session.trace.is_some() {
+        if to.trace.is_some() {
             let lead_ns = |work: &Executed| Some(self.pending.get(&work.launch)?.origin.at_ns - work.times_ns?[0]);
             let leads_ns = batch.work.iter().filter_map(lead_ns).filter(|&ns| ns < MOST_LEAD_NS);
             self.lead_ns = leads_ns.fold(self.lead_ns, i64::max);
         }
-        batch.work.iter().for_each(|work| self.attribute(session, launches, work));
-        self.settle(session, &|launch| {
+        for work in &batch.work {
+            self.attribute(to, launches, work);
+        }
+        self.settle(to, &|launch| {
             launch
                 .returned
                 .is_some_and(|(position, _)| position <= batch.delivered || launch.origin.is_single && launch.has_work)
         });
         if self.pending.len() > MOST_PENDING {
             let recent = self.launches - MOST_PENDING as u64 / 2;
-            self.settle(session, &|launch| launch.number < recent && launch.has_work);
+            self.settle(to, &|launch| launch.number < recent && launch.has_work);
             if self.pending.len() > MOST_PENDING * 3 / 4 {
-                self.give_up(session, recent);
+                self.give_up(to, recent);
             }
         }
     }
 
     /// Waits for the work that has been launched so far, and stops the tracer.
-    pub fn finish(&mut self, session: &Session) {
+    pub fn finish(&mut self, to: &mut Shared) {
         let began = Instant::now();
-        self.collect(session, Flush::Complete);
+        self.collect(to, Flush::Complete);
         while self.tracer.is_some() && self.pending.values().any(|launch| !launch.origin.is_late) {
             if began.elapsed() > POLLING {
-                self.collect(session, Flush::Everything);
+                self.collect(to, Flush::Everything);
                 break;
             }
             std::thread::sleep((began.elapsed() / 8).max(Duration::from_micros(100)));
-            self.collect(session, Flush::Complete);
+            self.collect(to, Flush::Complete);
         }
-        self.settle(session, &|launch| launch.has_work || launch.origin.is_late);
-        self.give_up(session, u64::MAX);
-        self.stop();
-    }
-
-    pub fn stop(&mut self) {
+        self.settle(to, &|launch| launch.has_work || launch.origin.is_late);
+        self.give_up(to, u64::MAX);
         self.tracer = None;
     }
 
-    fn read_log(&mut self, session: &Session, launches: &Launches) {
+    fn read_log(&mut self, to: &mut Shared, launches: &Launches) {
         let (mut log, mut stacks) =
             (launches.take(std::mem::take(&mut self.spare_log)), std::mem::take(&mut self.stacks));
         for entry in log.drain(..) {
             match entry {
                 Entry::Open { thread, call, resumes } => stacks.open(thread, call, resumes),
                 Entry::Close { thread, index, ending } => {
-                    stacks.close(thread, index, ending, &mut |closed| self.book(session, closed));
+                    stacks.close(thread, index, ending, &mut |closed| self.book(to, closed));
                 }
-                Entry::End(task) => stacks.end(task, &mut |closed| self.book(session, closed)),
+                Entry::End(task) => stacks.end(task, &mut |closed| self.book(to, closed)),
                 // One call of the driver may make another, under the same id.
                 Entry::Launching { launch, .. } if self.pending.contains_key(&launch) => {
                     self.pending.entry(launch).and_modify(|outer| outer.origin.is_single = false);
@@ -173,9 +171,9 @@ impl Attribution {
         (self.spare_log, self.stacks) = (log, stacks);
     }
 
-    fn book(&mut self, session: &Session, closed: Closed) {
+    fn book(&mut self, to: &mut Shared, closed: Closed) {
         match closed {
-            Closed::Complete(visit) => self.complete(session, *visit),
+            Closed::Complete(visit) => self.complete(to, *visit),
             Closed::WithoutLaunches(call) if call.is_on_device && call.epoch >= self.epoch => {
                 self.figures.add_without_launches(call.row);
             }
@@ -183,7 +181,7 @@ impl Attribution {
         }
     }
 
-    fn attribute(&mut self, session: &Session, launches: &Launches, work: &Executed) {
+    fn attribute(&mut self, to: &mut Shared, launches: &Launches, work: &Executed) {
         let known = self.pending.remove(&work.launch);
         let is_known = known.is_some();
         let mut launch = known.unwrap_or_else(|| {
@@ -192,10 +190,10 @@ impl Attribution {
             Pending { number: 0, origin, link: None, returned: None, has_work: false }
         });
         let is_first = !std::mem::replace(&mut launch.has_work, true);
-        let (device, stream) = self.place(session, launches, work);
+        let (device, stream) = self.place(to, launches, work);
         if launch.link.is_none() && self.keeps_outside && !launch.origin.is_late {
             let name = if is_known { RegionRow::OUTSIDE } else { UNSEEN };
-            launch.link = Some(self.own_call(session, Key { parent: None, name, device }, launch.origin.epoch));
+            launch.link = Some(self.own_call(to, Key { parent: None, name, device }, launch.origin.epoch));
         }
         match (&launch.link, work.times_ns) {
             (Some(link), Some([start_ns, end_ns])) if !launch.origin.is_late => {
@@ -204,13 +202,13 @@ impl Attribution {
                 if launch.origin.epoch >= self.epoch {
                     self.count(link, &placed);
                 }
-                if let (Some(trace), Some(stream)) = (&session.trace, stream) {
+                if let (Some(trace), Some(stream)) = (&mut to.trace, stream) {
                     let Origin { track, at_ns, .. } = launch.origin;
                     let times_ns = [at_ns, launch.returned.map_or(at_ns + 1, |(_, at_ns)| at_ns)];
                     let (lanes, name) = (Lanes::Work { stream }, &self.figures.names.of(&work.name).0);
                     let launch = LaunchSlice { track, times_ns, is_new: is_first };
                     let ran_ns = [start_ns, end_ns].map(|ns| ns + self.lead_ns);
-                    trace.work_slice(&session.places, (device, lanes), name, ran_ns, launch);
+                    trace.work_slice((device, lanes), name, ran_ns, launch);
                 }
             }
             (Some(link), None) if !launch.origin.is_late => self.lose(link),
@@ -218,7 +216,7 @@ impl Attribution {
         }
         match is_known {
             true => drop(self.pending.insert(work.launch, launch)),
-            false => self.release(session, launch.link),
+            false => self.release(to, launch.link),
         }
     }
 
@@ -232,17 +230,17 @@ impl Attribution {
         }
     }
 
-    fn place(&mut self, session: &Session, launches: &Launches, work: &Executed) -> (usize, Option<u32>) {
+    fn place(&mut self, to: &mut Shared, launches: &Launches, work: &Executed) -> (usize, Option<u32>) {
         if self.places.len() > 2 * super::places::MAX_STREAMS {
             self.places.clear();
         }
-        let find = || lock(&session.places).of_traced_work(launches.kind, work.device, work.stream);
+        let find = || to.session.known().places.of_traced_work(launches.kind, work.device, work.stream);
         *self.places.entry((work.device, work.stream)).or_insert_with(find)
     }
 
     /// A launch that is in no region is one call of a row of ours.
-    fn own_call(&mut self, session: &Session, key: Key, epoch: u32) -> Arc<Link> {
-        let row = *self.own_rows.entry(key).or_insert_with(|| lock(&session.tree).own_row(key));
+    fn own_call(&mut self, to: &mut Shared, key: Key, epoch: u32) -> Arc<Link> {
+        let row = *self.own_rows.entry(key).or_insert_with(|| to.session.known().tree.own_row(key));
         if epoch >= self.epoch {
             let totals = &mut self.figures.row(row).totals;
             (totals.calls, totals.has_closed) = (totals.calls + 1, true);
@@ -258,16 +256,18 @@ impl Attribution {
     }
 
     /// Ends the launches that will have no more records.
-    fn settle(&mut self, session: &Session, is_settled: &dyn Fn(&Pending) -> bool) {
+    fn settle(&mut self, to: &mut Shared, is_settled: &dyn Fn(&Pending) -> bool) {
         let mut settled: Vec<_> = self.pending.extract_if(|_, launch| is_settled(launch)).map(|(_, it)| it).collect();
         // The timeline takes calls best in their order.
-        if session.trace.is_some() {
+        if to.trace.is_some() {
             tiny_sort::stable::sort_by_key(&mut settled, |launch| launch.number);
         }
-        settled.into_iter().for_each(|launch| self.release(session, launch.link));
+        for launch in settled {
+            self.release(to, launch.link);
+        }
     }
 
-    fn give_up(&mut self, session: &Session, before: u64) {
+    fn give_up(&mut self, to: &mut Shared, before: u64) {
         let lost = self.pending.values().filter(|launch| launch.number < before);
         for link in lost.map(|launch| launch.link.clone()).collect::<Vec<_>>() {
             match link {
@@ -275,26 +275,26 @@ impl Attribution {
                 None => self.figures.dropped += u64::from(self.keeps_outside),
             }
         }
-        self.settle(session, &|launch| launch.number < before);
+        self.settle(to, &|launch| launch.number < before);
     }
 
-    fn release(&mut self, session: &Session, link: Option<Arc<Link>>) {
+    fn release(&mut self, to: &mut Shared, link: Option<Arc<Link>>) {
         if let Some(link) = link {
-            link.release(&mut |visit| self.complete(session, visit));
+            link.release(&mut |visit| self.complete(to, visit));
         }
     }
 
-    fn complete(&mut self, session: &Session, mut visit: Visit) {
+    fn complete(&mut self, to: &mut Shared, mut visit: Visit) {
         let (OpenCall { row, epoch, .. }, place, seen) = (visit.call, visit.place, visit.seen_mut());
         if !seen.is_closed {
             return;
         }
-        if let (Some(trace), Some((thread, depth)), Some(times_ns)) = (&session.trace, place, seen.work.extent()) {
+        if let (Some(trace), Some((thread, depth)), Some(times_ns)) = (&mut to.trace, place, seen.work.extent()) {
             let lanes = (seen.device, Lanes::Regions { thread, depth });
-            trace.traced_slice(&session.tree, &session.places, lanes, row, times_ns.map(|ns| ns + self.lead_ns));
+            trace.slice_in_lanes(lanes, row, times_ns.map(|ns| ns + self.lead_ns));
         }
         if epoch >= self.epoch {
-            self.figures.add_complete(session, &mut visit);
+            self.figures.add_complete(to.session, &mut visit);
         }
     }
 }

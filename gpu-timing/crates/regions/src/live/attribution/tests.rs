@@ -9,9 +9,9 @@ use device::api::tracer::{Batch, Executed, Flush, LaunchListener, Tracer, Tracer
 use super::{MOST_PENDING, UNSEEN, kernels};
 use crate::guard::open;
 use crate::live::simulated::Stream;
-use crate::live::tests::TURN;
-use crate::live::trace::TraceSink;
-use crate::live::{Method, OpenTrace, Recording};
+use crate::live::tests::{TURN, slices};
+use crate::live::trace::Category;
+use crate::live::{Method, Recording};
 
 static LISTENER: Mutex<Option<Arc<dyn LaunchListener>>> = Mutex::new(None);
 static NEXT: Mutex<Batch> = Mutex::new(Batch { work: Vec::new(), delivered: 0, dropped: 0 });
@@ -34,17 +34,17 @@ impl Tracer for Scripted {
 }
 
 fn start() -> (MutexGuard<'static, ()>, Recording, Stream) {
-    start_with(None)
+    start_with(false)
 }
 
-fn start_with(trace: Option<OpenTrace>) -> (MutexGuard<'static, ()>, Recording, Stream) {
+fn start_with(has_timeline: bool) -> (MutexGuard<'static, ()>, Recording, Stream) {
     let start = |_, listener| {
         (*lock(&LISTENER), *lock(&NEXT)) = (Some(listener), Batch::default());
         Ok(Box::new(Scripted) as _)
     };
     let tracer = Some(TracerKind { backend: "simulated", start, describe: |_| Ok(DeviceInfo::default()) });
-    let (turn, method) = (lock(&TURN), Method { budget: None, tracer, keeps_outside: true });
-    (turn, Recording::start(method, trace).unwrap(), Stream::new(&Arc::default()))
+    let (turn, method) = (lock(&TURN), Method { budget: None, tracer, keeps_outside: true, has_timeline });
+    (turn, Recording::start(method).unwrap(), Stream::new(&Arc::default()))
 }
 
 /// Its records are all there once `delivered` is 1.
@@ -60,35 +60,23 @@ fn ran(launch: u32, name: &str, stream: u32, times_ns: impl Into<Option<[i64; 2]
 
 #[test]
 fn the_timeline_has_no_work_before_its_launch() {
-    static SLICES: Mutex<Vec<(&str, [u64; 2])>> = Mutex::new(Vec::new());
-    struct Kept;
-    impl TraceSink for Kept {
-        fn name_track(&mut self, _: u32, _: &str) {}
-
-        fn slice(&mut self, _: u32, _: &str, category: &'static str, start_ns: u64, end_ns: u64) {
-            lock(&SLICES).push((category, [start_ns, end_ns]));
-        }
-
-        fn finish(&mut self) -> base::Result<()> {
-            Ok(())
-        }
-    }
-    let of = |wanted| Vec::from_iter(lock(&SLICES).iter().filter(|slice| slice.0 == wanted).map(|slice| slice.1));
-
-    let (_turn, recording, stream) = start_with(Some(Box::new(|| Ok(Box::new(Kept)))));
+    let (_turn, recording, stream) = start_with(true);
     let region = open("step", stream.target(), None);
     [1, 2].into_iter().for_each(|id| launch(id, true));
     drop(region);
     // The tracer's clock has the second kernel start just before the region opened.
-    let early_ns = of("host")[0][0] as i64 - 1;
+    recording.snapshot();
+    let early_ns = slices(&recording.take_timeline(), Category::Host)[0][0] - 1;
     ran(1, "a", 7, [early_ns - 500, early_ns - 200]);
     ran(2, "a", 7, [early_ns, early_ns + 500]);
-    assert_eq!(recording.finish().0.regions[0].span_total_ns, Some(1000));
-    let (kernels, launches) = (of("kernel"), of("launch"));
+    let (report, events) = recording.finish();
+    let of = |category| slices(&events, category);
+    assert_eq!(report.regions[0].span_total_ns, Some(1000));
+    let (kernels, launches) = (of(Category::Kernel), of(Category::Launch));
     assert!(kernels.iter().zip(&launches).all(|(kernel, launch)| kernel[0] >= launch[0]), "{kernels:?} {launches:?}");
     let first_ns = kernels[0][0];
     assert_eq!(kernels, [[first_ns, first_ns + 300], [first_ns + 500, first_ns + 1000]]);
-    assert_eq!((of("device"), launches.len()), (vec![[first_ns, first_ns + 1000]], 2));
+    assert_eq!((of(Category::Device), launches.len()), (vec![[first_ns, first_ns + 1000]], 2));
 }
 
 #[test]

@@ -11,21 +11,21 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::polls::Suspended;
-use base::{Result, lock};
+use base::Result;
 use device::Target;
 use device::api::QueueId;
 
 use self::polls::{Parked, Polls};
 use super::budget::{HOST_COST_NS, Sampler};
-use super::call::{Call, Marks, Span, Untimed};
-use super::launches::{Ending, Entry, OpenCall, TaskId, ThreadId};
-use super::ledger::SharedLedger;
-use super::ledgers::Claim;
-use super::places::{self, MAX_STREAMS, Place, Places};
-use super::running::Running;
+use super::call::{Closed, Entry, Marks, More, On, Untimed};
+use super::exit;
+use super::launches::{self, Ending, OpenCall, TaskId, ThreadId};
+use super::log::{BEHIND, Log};
+use super::places::{self, MAX_STREAMS, Place};
 use super::session::Session;
-use super::totals::Outer;
-use super::trace::Track;
+use super::split::Split;
+use super::timeline::NEAR_NS;
+use super::totals::{Call, Outer};
 use super::tree::{Family, Key, Row, RowId};
 
 thread_local! {
@@ -50,6 +50,8 @@ struct Frame {
     epoch: u32,
     /// Whether it is past a limit, and has been counted already.
     is_refused: bool,
+    /// Whether it is among the launches of a tracer.
+    is_logged: bool,
     /// How many calls this one stands for. It is 0, and `opened` is not read from the clock, if it is not timed.
     weight: u64,
     opened: Instant,
@@ -89,8 +91,8 @@ type KeyAddress = (Option<usize>, usize, usize, usize);
 pub(super) struct Local {
     pub session: Arc<Session>,
     pub id: ThreadId,
-    ledger: Arc<SharedLedger>,
-    _claim: Claim,
+    log: Arc<Log>,
+    _claim: Arc<()>,
     open: Vec<Frame>,
     parked: Vec<Parked>,
     pub last_call: u64,
@@ -98,28 +100,30 @@ pub(super) struct Local {
     families: FxHashMap<KeyAddress, Family>,
     places: FxHashMap<QueueId, Place>,
     samplers: Vec<Option<Sampler>>,
-    track: Option<Track>,
+    /// Its line of the timeline, or 0.
+    pub track: u32,
 }
 
 impl Drop for Local {
     fn drop(&mut self) {
-        (0..self.open.len()).rev().for_each(|index| self.remove(index, Ending::Uncounted));
-        LAST_CALL.set(self.last_call);
-        self.ledger.lock().last_call = self.last_call;
+        for index in (0..self.open.len()).rev() {
+            self.remove(index, Ending::Uncounted);
+        }
+        LAST_CALL.set(self.log.last_call(self.last_call));
     }
 }
 
 impl Local {
     #[cold]
-    pub fn new(Running { session, ledgers }: Running) -> Self {
-        let (ledger, _claim) = ledgers.join(&session);
-        let last_call = ledger.lock().last_call.max(LAST_CALL.get());
-        let id = ledger.lock().index as ThreadId;
+    pub fn new(session: Arc<Session>) -> Self {
+        let ((id, log, _claim), track) = (session.join(), if session.has_timeline { session.new_track() } else { 0 });
+        let last_call = log.last_call(LAST_CALL.get());
+        log.write(Entry::Joined(track, std::thread::current().name().map(String::from)));
         Self {
-            track: session.trace.as_ref().map(|trace| trace.thread_track()),
-            id,
+            track,
+            id: id as ThreadId,
             session,
-            ledger,
+            log,
             _claim,
             open: Vec::new(),
             parked: Vec::new(),
@@ -182,14 +186,20 @@ impl Local {
         Some(Parent { session: self.session.id, row: frame.row, target: frame.inherited_target() })
     }
 
-    pub fn track_id(&self) -> u32 {
-        self.track.as_ref().map_or(0, Track::id)
-    }
-
     pub fn track(&self, retain: &dyn Fn() -> Result<Box<dyn device::api::command::Timed>>) -> Option<()> {
         let frame = self.open.last().filter(|frame| frame.weight > 0)?;
-        self.ledger.lock().track(&self.session, frame.row, frame.epoch, frame.weight, retain());
+        let call = Call { number: frame.call, row: frame.row, epoch: frame.epoch, weight: frame.weight, outer: None };
+        self.write(Entry::Tracked(call, if self.log.is_full() { Err(base::Error::new(BEHIND)) } else { retain() }));
         Some(())
+    }
+
+    #[inline(always)]
+    fn write(&self, entry: Entry) {
+        if self.log.write(entry)
+            && let Some(collector) = self.session.collector.get()
+        {
+            collector.unpark();
+        }
     }
 
     #[inline(always)]
@@ -198,7 +208,7 @@ impl Local {
         let weight = match refusal {
             None => self.weigh(row, cost_ns),
             Some(reason) => {
-                self.ledger.lock().refuse(row, reason);
+                self.write(Entry::Refused(row, reason));
                 // One frame keeps the calls inside this one out of other rows. More would grow without bound.
                 self.open.last().is_none_or(|around| !around.is_refused).then_some(0)?
             }
@@ -212,7 +222,18 @@ impl Local {
         self.last_call += 1;
         let (call, opened) = (self.last_call, self.session.began);
         let (device, polls) = (None, None);
-        self.open.push_mut(Frame { call, guard: call, row, epoch, is_refused, weight, opened, device, polls })
+        self.open.push_mut(Frame {
+            call,
+            guard: call,
+            row,
+            epoch,
+            is_refused,
+            is_logged: false,
+            weight,
+            opened,
+            device,
+            polls,
+        })
     }
 
     #[inline(never)]
@@ -239,11 +260,11 @@ impl Local {
 
     /// While a tracer runs, makes launches from now on the innermost frame's.
     #[inline(never)]
-    fn log_opening(&self, resumes: Option<TaskId>) {
-        let (Some(launches), Some(frame)) = (&self.session.launches, self.open.last()) else { return };
+    fn log_opening(&mut self, resumes: Option<TaskId>) {
+        let (Some(launches), Some(frame)) = (&self.session.launches, self.open.last_mut()) else { return };
         let is_on_device = frame.device.as_ref().is_some_and(|device| device.is_traced());
         let call = OpenCall { row: frame.row, epoch: frame.epoch, is_on_device };
-        launches.write(Entry::Open { thread: self.id, call, resumes });
+        frame.is_logged = launches.write(launches::Entry::Open { thread: self.id, call, resumes });
     }
 
     fn locate(&mut self, target: Target) -> Box<OnDevice> {
@@ -252,7 +273,9 @@ impl Local {
             if self.places.len() > MAX_STREAMS {
                 self.places.clear();
             }
-            let place = Places::find(&self.session.places, target.queue(), queue, self.session.tracer())?;
+            let timebase = target.queue().timebase()?.into();
+            exit::come_before(queue.backend);
+            let place = self.session.known().places.find(&timebase, queue, self.session.tracer())?;
             Ok(*self.places.entry(queue).or_insert(place))
         });
         Box::new(OnDevice { target, queue, place, marks: None })
@@ -269,7 +292,7 @@ impl Local {
 
     #[cold]
     fn learn_row(&mut self, address: KeyAddress, key: Key, label: Option<&str>) -> Row {
-        let family = lock(&self.session.tree).family(key, label).clone();
+        let family = self.session.known().tree.family(key, label).clone();
         let row = family.get(label).expect("the tree has just made the row");
         self.families.insert(address, family);
         row
@@ -284,23 +307,24 @@ impl Local {
         self.samplers[row].get_or_insert_with(|| Sampler::new(Instant::now())).weigh(budget, cost_ns, Instant::now)
     }
 
-    /// Marks are queued outside the ledger's lock, since a driver with a full queue holds the caller up.
     fn start(&self, device: &OnDevice) -> Result<Marks, Untimed> {
         let (queue, place) = (device.target.queue(), device.place.clone()?);
         queue.check_marks()?;
-        let [first, spare] = self.ledger.lock().make_room(&self.session, place)?;
+        let [first, spare] = self.log.make_room(place.context)?;
         let queued_ns = self.anchor(place);
         Ok(Marks { start: queue.stamp(first)?, spare, queued_ns })
     }
 
     /// If there is a trace, keeps the device's clock tied to the host's and returns the host's time.
     fn anchor(&self, place: Place) -> i64 {
-        if self.track.is_none() {
+        if self.track == 0 {
             return 0;
         }
-        let context = lock(&self.session.places).context(place.context);
-        let now_ns = || self.session.ns_at(Instant::now());
-        context.inspect(|context| lock(&context.timeline).anchor(&*context.timebase, now_ns));
+        let (context, now_ns) =
+            (self.session.known().places.contexts.get(place.context).cloned(), || self.session.ns_at(Instant::now()));
+        if let Some((mark, queued_ns)) = context.and_then(|context| context.anchor(now_ns() - NEAR_NS, now_ns)) {
+            self.write(Entry::Anchor(place.context, mark, queued_ns));
+        }
         now_ns()
     }
 
@@ -319,16 +343,10 @@ impl Local {
             self.end(call);
             return Some(());
         }
-        let call = self.call_at(index);
         if frame.weight > 0 {
-            let times = (frame.opened, Instant::now());
-            let traced_around = if self.track.is_some() { self.trace(index, &call, times) } else { 0 };
-            match self.open[index].device.take() {
-                None => self.ledger.lock().close_on_host(&call, times),
-                Some(device) => self.close_on_device(&call, times, *device, traced_around),
-            }
+            self.write_closed(index, Instant::now(), None);
         } else if !frame.is_refused {
-            self.ledger.lock().close_skipped(&call);
+            self.write(Entry::Skipped(self.call_at(index)));
         }
         self.remove(index, if self.open[index].is_refused { Ending::Uncounted } else { Ending::Counted });
         Some(())
@@ -344,13 +362,14 @@ impl Local {
 
     #[inline(always)]
     fn remove(&mut self, index: usize, ending: Ending) {
+        if let Some(launches) = self.session.launches.as_ref().filter(|_| self.open[index].is_logged) {
+            let index = self.open[..index].iter().filter(|outer| outer.is_logged).count() as u32;
+            launches.write(launches::Entry::Close { thread: self.id, index, ending });
+        }
         if index + 1 == self.open.len() {
             self.open.truncate(index);
         } else {
             self.open.remove(index);
-        }
-        if let Some(launches) = &self.session.launches {
-            launches.write(Entry::Close { thread: self.id, index: index as u32, ending });
         }
     }
 
@@ -359,32 +378,36 @@ impl Local {
         self.session.crossing.get_or_init(|| [self.open[index].row, self.open[index + 1].row]);
     }
 
-    /// Writes the thread's slice, and returns the nearest call around it that has a slice on the same stream.
-    #[cold]
-    fn trace(&mut self, index: usize, call: &Call, (opened, closed): (Instant, Instant)) -> u64 {
-        let traced = || self.open[..index].iter().rev().filter(|outer| outer.weight > 0);
-        if let (Some(track), Some(trace)) = (&mut self.track, &self.session.trace) {
-            let times_ns = [opened, closed].map(|moment| self.session.ns_at(moment));
-            trace.host_slice(&self.session.tree, track, call, traced().next().map_or(0, |outer| outer.call), times_ns);
-        }
-        traced().find(|outer| outer.queue() == self.open[index].queue()).map_or(0, |outer| outer.call)
+    /// Writes down a timed call, or with a `split` one poll of it.
+    #[inline(always)]
+    fn write_closed(&mut self, index: usize, closed: Instant, split: Option<Arc<Split>>) {
+        let (call, frame) = (self.call_at(index), &self.open[index]);
+        let traced_around = if self.track == 0 { 0 } else { self.traced_around(index, |_| true) };
+        let times = [frame.opened, closed];
+        let more = (split.is_some() || frame.device.is_some()).then(|| Box::new(More { split, on: self.stop(index) }));
+        self.write(Entry::Closed(Closed { call, times, traced_around, more }));
     }
 
+    /// The nearest call around this one that has a slice on the timeline, among those that are `wanted`, or 0.
+    fn traced_around(&self, index: usize, wanted: impl Fn(&Frame) -> bool) -> u64 {
+        self.open[..index].iter().rfind(|outer| outer.weight > 0 && wanted(outer)).map_or(0, |outer| outer.call)
+    }
+
+    /// Queues the call's second mark, if it has a first.
     #[inline(never)]
-    fn close_on_device(&self, call: &Call, times: (Instant, Instant), device: OnDevice, traced_around: u64) {
-        match self.stop(device, traced_around) {
-            Some((place, span)) => self.ledger.lock().close_on_device(&self.session, call, times, place, span),
-            None => self.ledger.lock().close_traced(call, times),
-        }
-    }
-
-    /// Queues the second mark. `None` on a device that a tracer times.
-    fn stop(&self, device: OnDevice, traced_around: u64) -> Option<(Option<Place>, Result<Span, Untimed>)> {
-        let OnDevice { target, place, marks, .. } = device;
-        let span = marks?.and_then(|marks| {
-            self.anchor(place.clone()?);
-            Ok(marks.stop(target.queue(), traced_around)?)
-        });
-        Some((place.ok(), span))
+    fn stop(&mut self, index: usize) -> On {
+        let around = self.traced_around(index, |outer| outer.queue() == self.open[index].queue());
+        let Some(device) = self.open[index].device.take() else { return On::Host };
+        let OnDevice { target, place, marks, .. } = *device;
+        let span = match marks {
+            None if self.open[index].is_logged => return On::Tracer,
+            None => Err(Untimed::Crowded(BEHIND)),
+            Some(marks) => marks.and_then(|marks| {
+                self.anchor(place.clone()?);
+                Ok(marks.stop(target.queue(), around)?)
+            }),
+        };
+        target.queue().fetch();
+        On::Marks(place.ok(), span)
     }
 }

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use device::{Target, ranges};
 
 use super::{Frame, Local};
-use crate::live::call::Call;
-use crate::live::launches::{Ending, Entry, TaskId};
+use crate::live::call::Entry;
+use crate::live::launches::{self, Ending, TaskId};
 use crate::live::split::Split;
+use crate::live::totals::Call;
 use crate::live::tree::RowId;
 
 /// What a call has from its polls so far.
@@ -71,11 +72,10 @@ impl Local {
             return;
         }
         let call = Call { number: 0, row, epoch, weight, outer: None };
-        match weight {
-            0 => self.ledger.lock().close_skipped(&call),
-            _ => self.ledger.lock().close_split(&call, polls.host_time, polls.split),
+        self.write(if weight == 0 { Entry::Skipped(call) } else { Entry::Ended(call, polls.host_time, polls.split) });
+        if let Some(launches) = &self.session.launches {
+            launches.write(launches::Entry::End(polls.id));
         }
-        self.session.launches.iter().for_each(|launches| launches.write(Entry::End(polls.id)));
     }
 
     #[cold]
@@ -87,22 +87,14 @@ impl Local {
 
     /// Ends a poll of the open call at `index`.
     pub(super) fn leave(&mut self, index: usize) -> Suspended {
-        let (call, frame) = (self.call_at(index), &mut self.open[index]);
+        let frame = &mut self.open[index];
         let mut polls = frame.polls.take().unwrap_or_else(Polls::new);
         let target = frame.device.as_ref().map(|device| device.target.clone());
         let Frame { row, epoch, is_refused, weight, opened, .. } = *frame;
         if weight > 0 {
-            let times = (opened, Instant::now());
-            polls.host_time += times.1 - opened;
-            let traced_around = if self.track.is_some() { self.trace(index, &call, times) } else { 0 };
-            let split = polls.split.clone();
-            match self.open[index].device.take().map(|device| self.stop(*device, traced_around)) {
-                None => self.ledger.lock().add_host_poll(&call, times, split),
-                Some(Some((place, span))) => {
-                    self.ledger.lock().add_device_poll(&self.session, &call, times.1, place, span, split);
-                }
-                Some(None) => {}
-            }
+            let closed = Instant::now();
+            polls.host_time += closed - opened;
+            self.write_closed(index, closed, Some(polls.split.clone()));
         }
         self.remove(index, if is_refused { Ending::Uncounted } else { Ending::Suspended(polls.id) });
         Suspended { session: self.session.id, row, epoch, is_refused, weight, target, polls }
@@ -112,7 +104,9 @@ impl Local {
         let Suspended { row, epoch, is_refused, weight, target, polls, .. } = call;
         let (id, device) = (polls.id, target.map(|target| self.locate(target)));
         self.push_frame(row, epoch, is_refused, weight).polls = Some(polls);
-        device.into_iter().for_each(|device| self.put_on_device(device));
+        if let Some(device) = device {
+            self.put_on_device(device);
+        }
         self.log_opening(Some(id));
         let frame = self.open.last_mut().expect("it has just been pushed");
         frame.opened = Instant::now();

@@ -239,7 +239,7 @@ fn devices_pair_by_name_and_shards_join() {
 
 #[test]
 fn differences_in_the_set_up_are_warned_of() {
-    let mut old = run([changed(cold(50.0), |it| it.clock_hz = Some(1.98e9))]);
+    let mut old = run([changed(cold(50.0), |it| it.cold.clock_hz = Some(1.98e9))]);
     old.devices[0].info.driver = "580".into();
     old.devices[0].info.clock_hz = Some(1_980_000_000);
     let measurement = |run: &mut Run, change: fn(&mut Measurement)| {
@@ -258,7 +258,7 @@ fn differences_in_the_set_up_are_warned_of() {
         (warnings(&|it| it.devices[0].info.name = "Other".into()), "devices differ: GPU on the old side, Other on"),
         (warnings(&|it| it.devices[0].info.driver = "590".into()), "drivers differ: 580"),
         (warnings(&|it| it.devices[0].info.clock_hz = Some(1_500_000_000)), "rated clocks differ: 1980 MHz"),
-        (warnings(&|it| measurement(it, |it| it.clock_hz = Some(1.7e9))), "1700 MHz on the new"),
+        (warnings(&|it| measurement(it, |it| it.cold.clock_hz = Some(1.7e9))), "1700 MHz on the new"),
         (warnings(&|it| it.benchmarks[0].settings = None), "methods differ"),
         (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().method = Method::Nvbench), "methods differ"),
         (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().cache = Some(base::Cache::Warm)), "--cache warm"),
@@ -310,4 +310,11 @@ fn a_sustained_time_is_compared_and_a_plain_loops_is_not() {
     };
     assert_eq!(findings(&with(120.0, 105.0), &with(150.0, 105.0)), ["slower"]);
     assert_eq!(findings(&with(120.0, 105.0), &with(120.0, 300.0)), ["same"]);
+}
+
+#[test]
+fn releases_that_may_time_differently_get_a_warning() {
+    let warning = |old, new| super::setup::releases([[old].into_iter(), [new].into_iter()]);
+    assert_eq!(warning("0.2.0", "0.2.7"), None);
+    assert!(warning("0.1.0", "0.2.0").unwrap().contains("0.1 on the old side, 0.2 on the new"));
 }

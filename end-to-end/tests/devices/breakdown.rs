@@ -65,5 +65,3 @@ fn traced_regions_have_their_kernels_and_none_of_the_flushes(_: &Cuda) {
     }
     assert_eq!(run(program!("region-scenarios").args(arguments), 0).stdout.matches("· spin").count(), 2);
 }
-
-gpu_timing::main!();

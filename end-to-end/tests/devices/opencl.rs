@@ -80,5 +80,3 @@ fn a_loader_with_no_platform_says_what_to_install(_: &OpenCl) {
     let stderr = run(command.env("OCL_ICD_VENDORS", empty.path()).env_remove("OCL_ICD_FILENAMES"), 2).stderr;
     assert!(stderr.contains("no OpenCL platform is installed: install"), "{stderr}");
 }
-
-gpu_timing::main!();

@@ -87,5 +87,3 @@ fn cudas_settings_say_that_they_do_nothing_elsewhere(_: &Host) {
     let state = scenario("deferred", &["-a", "every=1", "--timer", "cupti", "--graph"], 0).remove(0);
     assert!(state.doubts("ignored-setting") && state.doubts("no-graph"), "{:?}", state.doubt_kinds());
 }
-
-gpu_timing::main!();

@@ -215,5 +215,3 @@ fn long_work_gets_a_handful_of_samples(gpu: &Cuda) {
     assert_reads_the_spin(gpu, &state, 300_000.0);
     assert_eq!(state.number("nv/cold/sample_size"), Some(6.0));
 }
-
-gpu_timing::main!();

@@ -139,5 +139,3 @@ fn a_cuda_timer_refuses_a_capture_and_another_threads_stream(gpu: &Cuda) -> Outc
     assert!(started.unwrap_err().to_string().contains("captured"));
     Ok(())
 }
-
-gpu_timing::main!();

@@ -296,5 +296,3 @@ fn an_exit_waits_for_work_in_flight(_: &Cuda) -> Outcome {
     }
     Ok(())
 }
-
-gpu_timing::main!();

@@ -87,5 +87,3 @@ fn the_sustained_time_comes_with_its_clock_power_and_energy(gpu: &Cuda) {
         assert!(state.number(&format!("{kind}/sm_clock_rate/mean")).is_some(), "{kind}");
     }
 }
-
-gpu_timing::main!();

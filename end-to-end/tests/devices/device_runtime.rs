@@ -25,5 +25,3 @@ fn a_failed_link_names_the_missing_symbol(gpu: &Cuda) {
     let message = gpu.compile_with(source, "-rdc=true").unwrap_err().to_string();
     assert!(message.contains("did not link") && message.contains("nowhere"), "{message}");
 }
-
-gpu_timing::main!();

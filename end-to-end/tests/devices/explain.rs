@@ -201,5 +201,3 @@ fn the_host_says_that_it_has_no_kernels(_: &Host) -> Outcome {
     assert_eq!(note(&times, DoubtKind::Unexplained), "No kernel is explained: the host runs no kernels.");
     Ok(())
 }
-
-gpu_timing::main!();

@@ -90,5 +90,3 @@ fn a_benchmark_records_the_real_tick_and_notes_a_scaled_clock(gpu: &OpenCl, faul
     assert_eq!(state.doubts("timestamps"), fault == "apple");
     Ok(())
 }
-
-gpu_timing::main!();

@@ -55,5 +55,3 @@ fn against_still_notices_a_stranger_on_the_device(gpu: &Cuda) {
     assert!(ended.stderr.contains("1 same"), "{}", ended.stderr);
     assert!(states(&ended.stdout)[0].doubts("shared-device"));
 }
-
-gpu_timing::main!(tests);

@@ -41,7 +41,7 @@ fn a_selection_leaves_the_other_benchmarks_file_out() {
 }
 
 #[test]
-fn saving_part_of_it_moves_the_whole_benchmark_to_the_programs_own_folder() {
+fn saving_part_of_it_copies_the_whole_benchmark_and_leaves_the_file_that_other_packages_may_share() {
     let (home, file) = (tempfile::tempdir().unwrap(), "on_host-66a12e87.json");
     let [released, own] =
         ["region_scenarios", "end-to-end/region_scenarios"].map(|it| home.path().join("baselines/main").join(it));
@@ -56,5 +56,5 @@ fn saving_part_of_it_moves_the_whole_benchmark_to_the_programs_own_folder() {
     end_to_end::run(command.args(["--devices", "host", "-b", "on_host"]).args(narrowed), 0);
     let after = gpu_timing::Run::load(own.join(file)).unwrap();
     assert!(after.states().any(|state| state.id() == last.id() && state.measurement() == last.measurement()));
-    assert!(!released.join(file).exists());
+    assert_eq!(gpu_timing::Run::load(released.join(file)).unwrap(), before);
 }

@@ -86,5 +86,3 @@ fn warnings_and_what_ptxas_says_are_printed_once(gpu: &Cuda) -> Outcome {
     }
     Ok(())
 }
-
-gpu_timing::main!();

@@ -134,5 +134,3 @@ fn the_trace_puts_device_work_where_the_host_waited_for_it(gpu: &OpenCl) -> Outc
     trace.assert_inside(("device", "step"), ("host", "wait"), 50.0);
     Ok(())
 }
-
-gpu_timing::main!();

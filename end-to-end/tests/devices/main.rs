@@ -1,0 +1,18 @@
+//! The tests that need a device. Each runs on every one that has what it needs.
+
+mod breakdown;
+mod comparing;
+mod compiling;
+mod cuda;
+mod device_runtime;
+mod explain;
+mod opencl;
+mod opencl_timestamps;
+mod regions_cuda;
+mod regions_opencl;
+mod regions_traced;
+mod timers;
+mod witness;
+mod witness_cuda;
+
+gpu_timing::main!();

@@ -1,0 +1,4 @@
+//! Checks the project's own source.
+
+mod imports;
+mod python_types;
