@@ -126,7 +126,7 @@ fn a_mistake_in_a_suite_is_refused_before_anything_runs() {
         (|suite| _ = suite.add("a", never).axis("x", [f64::NAN]), "does not fit"),
         (|suite| _ = suite.add("a", never).axis("n", [1]).baseline("m", 1), "not one of its axes"),
         (|suite| _ = suite.add("a", never).axis("n", 0..2000).axis("m", 0..2000), "a million"),
-        (|suite| (0..2).for_each(|_| _ = suite.add("a", never)), "library.rs"),
+        (|suite| (0..2).for_each(|_| _ = suite.add("a", never)), "engine.rs"),
     ];
     for (mistake, words) in mistakes {
         let mut suite = Suite::new();
