@@ -77,7 +77,8 @@ fn warnings_and_what_ptxas_says_are_printed_once(gpu: &Cuda) -> Outcome {
     for _ in 0..2 {
         let mut this = end_to_end::command(&std::env::current_exe()?.to_string_lossy());
         let stderr =
-            end_to_end::run(this.args(["--test", &format!("compiling::noisy/cuda{}", gpu.ordinal()), "--exact"]), 0).stderr;
+            end_to_end::run(this.args(["--test", &format!("compiling::noisy/cuda{}", gpu.ordinal()), "--exact"]), 0)
+                .stderr;
         assert_eq!(
             [stderr.matches("\"never_used\"").count(), stderr.matches(" registers").count()],
             [1, 2],

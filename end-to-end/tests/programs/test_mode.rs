@@ -160,6 +160,9 @@ fn an_ordinary_module_runs_every_point_and_shows_the_time() {
 
 #[test]
 fn an_ordinary_module_says_why_it_skipped_even_when_output_is_captured() {
-    assert_holds(&run(&mut ordinary("on_opencl"), 0).stderr, &["SKIPPED test_mode::ordinary::on_opencl/opencl: no OpenCL"]);
+    assert_holds(
+        &run(&mut ordinary("on_opencl"), 0).stderr,
+        &["SKIPPED test_mode::ordinary::on_opencl/opencl: no OpenCL"],
+    );
     assert_holds(&run(ordinary("on_opencl").env("GPU_TIMING_REQUIRE", "opencl"), 101).stdout, &["no OpenCL"]);
 }

@@ -74,7 +74,8 @@ fn python_fields(source: &str) -> BTreeSet<String> {
     for line in source.lines() {
         if let Some(head) = line.strip_prefix("class ") {
             class = head.strip_suffix("(Record):").or(head.strip_suffix("(Printed):"));
-        } else if let Some((class, (name, hint))) = class.zip(line.strip_prefix("    ").and_then(|it| it.split_once(": ")))
+        } else if let Some((class, (name, hint))) =
+            class.zip(line.strip_prefix("    ").and_then(|it| it.split_once(": ")))
             && name.starts_with(char::is_lowercase)
             && name.chars().all(|c| c.is_alphanumeric() || c == '_')
         {
@@ -98,5 +99,8 @@ fn each_record_has_the_fields_of_its_rust_type() {
 #[test]
 fn a_field_that_is_missing_or_has_another_type_is_found() {
     let behind = PYTHON.replace("    waves: float | None\n", "").replace("q1_s: float", "q1_s: int");
-    assert_eq!(differences(&behind), [vec!["ExplainedKernel.waves: float | None", "Spread.q1_s: float"], vec!["Spread.q1_s: int"]]);
+    assert_eq!(
+        differences(&behind),
+        [vec!["ExplainedKernel.waves: float | None", "Spread.q1_s: float"], vec!["Spread.q1_s: int"]]
+    );
 }
