@@ -6,7 +6,8 @@ use base::{DeviceInfo, Error, ErrorKind, Outcome, Result, error};
 use device::Backend;
 use device::api::{open, opened};
 use device::ranges::Scoped;
-use measure::{Bench, Finished};
+use measure::Bench;
+use results::Finished;
 
 use super::executor::Job;
 

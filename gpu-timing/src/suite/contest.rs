@@ -1,9 +1,9 @@
 //! Finds the fastest variant at each point of the other axes, and measures close finalists again.
 
-use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use base::Result;
+use base::sorted::Numbered;
 use measure::{Mode, take_turns};
 use report::State;
 use report::compare::ranking::{Ranking, Variant};
@@ -152,11 +152,9 @@ fn split(sweep: &Sweep, state: &State) -> (Vec<Coordinate>, Vec<Coordinate>) {
 
 /// The positions of the measured states, by their point on the other axes.
 fn groups(sweep: &Sweep, states: &[State]) -> Vec<Vec<usize>> {
-    let (mut groups, mut positions) = (Vec::<Vec<usize>>::new(), HashMap::new());
+    let (mut groups, mut positions) = (Vec::new(), Numbered::default());
     for (index, state) in states.iter().enumerate().filter(|(_, state)| state.device == sweep.device.id) {
-        let position = *positions.entry(sweep.id(split(sweep, state).1)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(position + 1), Vec::new);
-        groups[position].push(index);
+        positions.item(sweep.id(split(sweep, state).1), &mut groups, Vec::new).push(index);
     }
     // One variant alone is no contest.
     groups.retain(|group| group.len() > 1);

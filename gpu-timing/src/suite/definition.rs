@@ -1,7 +1,8 @@
 //! What is known of a benchmark or a test without running it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use base::sorted::Numbered;
 use base::{Capability, Result, bail, error};
 use measure::stopping::Criterion;
 use results::{AxisKind, Coordinate, Settings, Value};
@@ -124,11 +125,10 @@ pub(crate) fn on_request(catalog: &[Vec<Definition>]) -> Vec<&str> {
 
 /// Puts those that share a name together, and otherwise keeps the order.
 pub(super) fn group(definitions: Vec<Definition>) -> Result<Vec<Vec<Definition>>> {
-    let (mut groups, mut positions) = (Vec::<Vec<Definition>>::new(), HashMap::new());
+    let (mut groups, mut positions) = (Vec::<Vec<Definition>>::new(), Numbered::default());
     for definition in definitions {
-        let position = *positions.entry(definition.name.clone()).or_insert(groups.len());
-        groups.resize_with(groups.len().max(position + 1), Vec::new);
-        for other in &groups[position] {
+        let group = positions.item(definition.name.clone(), &mut groups, Vec::new);
+        for other in &*group {
             let both = format!("`{}` is the name of both {} and {}", other.name, other.place(), definition.place());
             if other.backend == definition.backend {
                 bail!(InvalidInput, "{both}, on the same backend: give one another with `name = \"...\"`");
@@ -137,7 +137,7 @@ pub(super) fn group(definitions: Vec<Definition>) -> Result<Vec<Vec<Definition>>
                 bail!(InvalidInput, "{both}, but their axes differ: give them the same axes, or different names");
             }
         }
-        groups[position].push(definition);
+        group.push(definition);
     }
     Ok(groups)
 }

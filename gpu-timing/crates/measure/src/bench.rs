@@ -8,7 +8,9 @@ use device::api::command::WorkOutput;
 use device::api::{entry_of, opened};
 use device::{Backend, Target};
 use results::explanation::declared;
-use results::{Doubt, DoubtKind, Figure, Headline, Measurement, Method, Report, Settings, Status, Value, Workload};
+use results::{
+    Doubt, DoubtKind, Figure, Finished, Headline, Measurement, Method, Report, Settings, Status, Value, Workload,
+};
 
 use crate::effort::Effort;
 use crate::method;
@@ -43,20 +45,6 @@ pub enum Mode {
 enum Ending {
     Status(Status),
     RanOnce(Duration),
-}
-
-/// What came of a state.
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub enum Finished {
-    Report(Box<Report>),
-    /// In [`Mode::Once`]: it worked, and took this long on the device.
-    Passed(Duration),
-}
-
-impl From<Status> for Finished {
-    fn from(status: Status) -> Self {
-        Self::Report(Box::new(status.into()))
-    }
 }
 
 impl<B: Backend> Bench<B> {

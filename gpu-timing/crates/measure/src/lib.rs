@@ -32,7 +32,7 @@ mod warm_up;
 pub mod work;
 
 pub use bench::Bench;
-pub use bench::{Finished, Mode};
+pub use bench::Mode;
 pub use call::{measure, measure_with};
 pub use effort::Effort;
 pub use measurer::Measurer;

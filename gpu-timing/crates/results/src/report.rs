@@ -146,6 +146,20 @@ impl Workload {
     }
 }
 
+/// What came of a state.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Finished {
+    Report(Box<Report>),
+    /// Called once, as a test, it worked, and took this long on the device.
+    Passed(std::time::Duration),
+}
+
+impl From<Status> for Finished {
+    fn from(status: Status) -> Self {
+        Self::Report(Box::new(status.into()))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use base::make;

@@ -1,7 +1,8 @@
 //! Runs a case, and judges it.
 
-use measure::{Finished, Mode};
+use measure::Mode;
 use report::State;
+use results::Finished;
 use results::Status;
 
 use super::cases::Case;

@@ -3,7 +3,7 @@
 use base::{Error, Result, error};
 use device::api::Discovery;
 use device::backends::discover;
-use measure::Finished;
+use results::Finished;
 use results::Status;
 
 use super::protocol::{Job, Outline, Reply, Request, VERSION};
@@ -25,7 +25,10 @@ impl Here<'_, '_> {
                 let catalog = function::catalog(self.0, Kind::Benchmark);
                 Reply::Outline(catalog.map(|it| Outline::of(&it)).map_err(|it| it.to_string()))
             }
-            Request::Discover(backend) => Reply::Found(discover(&backend)),
+            Request::Discover(backend) => {
+                let Discovery { devices, problems } = discover(&backend);
+                Reply::Found { devices, problems }
+            }
             Request::Run(job) => {
                 let (finished, poisoned) = self.call(*job);
                 Reply::Ran { finished, poisoned }

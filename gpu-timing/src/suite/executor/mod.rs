@@ -14,7 +14,7 @@ pub use supervisor::Supervisor;
 
 use base::Result;
 use device::api::Discovery;
-use measure::Finished;
+use results::Finished;
 use results::{Report, Status};
 
 /// Called every tick while a worker is busy. `Break` gives up on the request.

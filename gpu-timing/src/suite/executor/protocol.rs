@@ -2,9 +2,11 @@
 
 use std::io::{self, BufRead, Write};
 
-use device::api::Discovery;
-use measure::{Finished, Mode};
+use base::DeviceInfo;
+use measure::Mode;
 use report::Device;
+use report::file::record;
+use results::Finished;
 use results::{Coordinate, Settings, StateId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -32,6 +34,7 @@ pub struct Job {
     pub kind: Kind,
     pub state: StateId,
     pub mode: Mode,
+    #[serde(deserialize_with = "record")]
     pub settings: Settings,
     /// How many of the run's other workers have a context open.
     pub siblings: usize,
@@ -74,10 +77,15 @@ pub(crate) enum Reply {
         release: String,
     },
     Outline(Result<Vec<Outline>, String>),
-    Found(Discovery),
+    Found {
+        #[serde(deserialize_with = "record")]
+        devices: Vec<DeviceInfo>,
+        problems: Vec<String>,
+    },
     /// The job has finished another round since the last message.
     Progress,
     Ran {
+        #[serde(deserialize_with = "record")]
         finished: Finished,
         /// The worker's device is unusable, so the worker must be replaced.
         poisoned: bool,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use base::{Result, bail};
 use device::api::Discovery;
 use device::backends;
-use measure::Finished;
+use results::Finished;
 use results::Status;
 
 use super::link::{Heard, Link, Worker};
@@ -119,7 +119,7 @@ impl Executor for Supervisor {
     fn discover(&mut self, backend: &str, hang_timeout_s: f64) -> Result<Discovery> {
         Ok(
             match self.ask(Request::Discover(backend.to_owned()), hang_timeout_s, &mut || ControlFlow::Continue(()))? {
-                Answer::Reply(Reply::Found(found)) => found,
+                Answer::Reply(Reply::Found { devices, problems }) => Discovery { devices, problems },
                 Answer::Lost(cause) => Discovery::none(format!("while its devices were being listed, {cause}")),
                 _ => Discovery::none("the worker did not list its devices"),
             },

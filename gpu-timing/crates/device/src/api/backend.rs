@@ -115,7 +115,7 @@ pub trait Annotator {
 }
 
 /// The devices that a backend found, and why it found no more.
-#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Discovery {
     pub devices: Vec<DeviceInfo>,
     pub problems: Vec<String>,

@@ -78,7 +78,7 @@ impl Parameter {
 
 /// The values of a criterion's parameters. Index it by name; a name that was not declared panics.
 #[derive(Debug, Clone)]
-pub struct Parameters(BTreeMap<&'static str, f64>);
+pub struct Parameters(BTreeMap<String, f64>);
 
 impl std::ops::Index<&str> for Parameters {
     type Output = f64;
@@ -162,7 +162,7 @@ impl Criterion {
     }
 
     fn defaults(&self) -> Parameters {
-        Parameters(sorted::map(self.parameters.iter().map(|parameter| (parameter.name, parameter.default))))
+        Parameters(sorted::map(self.parameters.iter().map(|parameter| (parameter.name.into(), parameter.default))))
     }
 }
 

@@ -1,9 +1,9 @@
 //! Finds the same device, and the same state, on both sides.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use base::sorted::Numbered;
 use base::{DeviceInfo, sorted};
 use results::explanation::differences;
 use results::{Coordinate, Measurement, Settings, StateId, Status};
@@ -48,11 +48,11 @@ pub(super) fn pair_up<'a>(old: &'a [Run], new: &'a [Run]) -> Matched<'a> {
     let devices = pair_devices(used_devices(old), used_devices(new));
     let shared = shared_names([old, new]);
     let is_shared = |benchmark: &Benchmark| shared.binary_search(&benchmark.name.as_str()).is_ok();
-    let (mut states, mut positions) = (Vec::<StatePair>::new(), HashMap::new());
+    let (mut states, mut positions) = (Vec::new(), Numbered::default());
     for (side, runs) in [(1, new), (0, old)] {
         for (index, run) in runs.iter().enumerate() {
             // `-b` may name a benchmark twice, with other settings. The first matches the first.
-            let (mut repeats, mut history) = (HashMap::new(), DefaultHasher::new());
+            let (mut counts, mut keys, mut history) = (Vec::new(), Numbered::default(), DefaultHasher::new());
             let all = run.benchmarks.iter().enumerate().flat_map(|(at, of)| {
                 let placed = move |(row, state)| (Position { file: index, benchmark: at, row }, of, state);
                 of.states.iter().enumerate().map(placed)
@@ -65,12 +65,10 @@ pub(super) fn pair_up<'a>(old: &'a [Run], new: &'a [Run]) -> Matched<'a> {
                 let key =
                     (device, program, StateId::new(&benchmark.name, devices[device].either(), state.point.clone()));
                 key.hash(&mut history);
-                let repeat = *repeats.entry(key.clone()).and_modify(|count| *count += 1).or_insert(0usize);
-                let position = *positions.entry((key, repeat)).or_insert_with(|| {
-                    let sides = Default::default();
-                    states.push(StatePair { benchmark: &benchmark.name, program, device, point: &state.point, sides });
-                    states.len() - 1
-                });
+                let count = keys.item(key.clone(), &mut counts, || 0usize);
+                *count += 1;
+                let (point, sides) = (&state.point, Default::default());
+                let new = || StatePair { benchmark: &benchmark.name, program, device, point, sides };
                 let found = Found {
                     position: own_position,
                     history: history.finish(),
@@ -78,7 +76,7 @@ pub(super) fn pair_up<'a>(old: &'a [Run], new: &'a [Run]) -> Matched<'a> {
                     device: info,
                     status: &state.report.status,
                 };
-                states[position].sides[side].push(found);
+                positions.item((key, *count), &mut states, new).sides[side].push(found);
             }
         }
     }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::error::Category;
 
 use super::MAX_FILE_BYTES;
+use super::records::Record;
 use super::samples::Folder;
 use crate::Run;
 
@@ -96,7 +97,7 @@ fn open(path: &Path, profile: fn(&str) -> serde_json::Result<Box<ProfileReport>>
 }
 
 fn profile(text: &str) -> serde_json::Result<Box<ProfileReport>> {
-    let profile: Box<ProfileReport> = super::schema::without_nulls(&mut serde_json::Deserializer::from_str(text))?;
+    let profile = Box::new(ProfileReport::read(text.parse()?)?);
     match profile.regions.iter().position(|row| row.path.is_empty()) {
         Some(index) => Err(serde::de::Error::custom(format!("region {index} has no path"))),
         None => Ok(profile),

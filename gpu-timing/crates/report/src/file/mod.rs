@@ -4,6 +4,7 @@
 
 mod load;
 mod read;
+mod records;
 mod samples;
 mod schema;
 mod write;
@@ -11,6 +12,7 @@ mod write;
 pub use load::read;
 #[cfg(feature = "command")]
 pub use load::{Contents, load};
+pub use records::record;
 pub use samples::SampleFiles;
 pub use write::write;
 

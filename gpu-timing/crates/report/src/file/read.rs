@@ -105,10 +105,6 @@ impl TryFrom<FileState<'_>> for ReadState {
     type Error = String;
 
     fn try_from(mut file: FileState<'_>) -> Result<Self, String> {
-        // serde makes `None` of a flattened field that it cannot read.
-        if file.gpu_timing.as_ref().is_some_and(|ours| ours.cold.is_none()) {
-            return Err(format!("the samples or the interval of `{}` cannot be read", file.name));
-        }
         let summaries = Summaries { all: &file.summaries, unreadable: OnceCell::new() };
         let on_host = summaries.number(HOST[1], "/mean").is_some();
         let prefixes = if on_host { HOST } else { COLD };

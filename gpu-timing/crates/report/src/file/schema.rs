@@ -4,34 +4,15 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use base::DeviceInfo;
-use base::record::RegionRow;
 use base::timer_model::TimerModel;
 use results::nullable::list;
 use results::{ActivityTime, AxisKind, Doubt, ExplainedKernel, Interval, ProcessTime, Settings, Value, Workload};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::record;
 use crate::Meta;
 
 pub(super) type Text<'a> = Cow<'a, str>;
-
-/// For regions' records: a `null` reads as the field's default, and as an empty list of regions.
-pub(super) fn without_nulls<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
-    let mut record = serde_json::Value::deserialize(from)?;
-    if let Some(fields) = record.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-        let rows = fields.entry("regions").or_insert_with(|| serde_json::json!([]));
-        for (index, row) in rows.as_array_mut().into_iter().flatten().enumerate() {
-            if let Some(fields) = row.as_object_mut() {
-                fields.retain(|_, value| !value.is_null());
-            }
-            // A parsed value has no line for the message to name.
-            RegionRow::deserialize(&*row)
-                .map_err(|cause| serde::de::Error::custom(format!("region {index}: {cause}")))?;
-        }
-    }
-    T::deserialize(&record).map_err(serde::de::Error::custom)
-}
 
 /// `B` is the list of benchmarks, which is converted as it streams through.
 #[derive(Serialize, Deserialize)]
@@ -49,13 +30,14 @@ pub(super) struct FileMeta {
     #[serde(default, deserialize_with = "list")]
     pub argv: Vec<String>,
     pub version: serde_json::Value,
+    #[serde(default, deserialize_with = "record")]
     pub gpu_timing: Option<MetaExtension>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct MetaExtension {
     pub format_version: u64,
-    #[serde(flatten)]
+    #[serde(flatten, skip_deserializing)]
     pub meta: Meta,
     /// Here, because nvbench's scripts refuse two files whose `devices` differ at all, as they would
     /// after a driver update.
@@ -68,7 +50,7 @@ pub(super) struct FileDevice {
     pub id: usize,
     pub name: String,
     #[serde(flatten)]
-    pub facts: BTreeMap<String, serde_json::Value>,
+    pub facts: serde_json::Map<String, serde_json::Value>,
 }
 
 /// nvbench's keys for device facts that are in `DeviceInfo::details`, with their names there.
@@ -128,6 +110,7 @@ pub(super) struct FileBenchmark<S> {
     pub devices: Vec<usize>,
     #[serde(default, deserialize_with = "list")]
     pub axes: Vec<FileAxis>,
+    #[serde(default, deserialize_with = "record")]
     pub gpu_timing: Option<BenchmarkExtension>,
     #[serde(default, deserialize_with = "list")]
     pub states: S,
@@ -189,6 +172,7 @@ pub(super) struct FileState<'a> {
     pub is_skipped: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skip_reason: Option<String>,
+    #[serde(default, deserialize_with = "record")]
     pub gpu_timing: Option<StateExtension<'a>>,
 }
 
@@ -200,7 +184,7 @@ pub(super) struct StateExtension<'a> {
     pub status: Text<'a>,
     pub backend: Text<'a>,
     /// The cold times, or the host's.
-    #[serde(flatten)]
+    #[serde(flatten, skip_deserializing)]
     pub cold: Option<TimesExtension<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hot: Option<TimesExtension<'a>>,
@@ -218,7 +202,7 @@ pub(super) struct StateExtension<'a> {
     pub doubts: Cow<'a, [Doubt]>,
     #[serde(default, deserialize_with = "list", skip_serializing_if = "<[_]>::is_empty")]
     pub activities: Cow<'a, [ActivityTime]>,
-    #[serde(default, deserialize_with = "without_nulls", skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub breakdown: Option<Cow<'a, base::record::Breakdown>>,
     #[serde(default, deserialize_with = "list", skip_serializing_if = "<[_]>::is_empty")]
     pub kernels: Cow<'a, [ExplainedKernel]>,

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use base::sorted;
 use results::{Axis, AxisKind, Measurement, Rates, Settings, Status, Times, Value, counters, explanation};
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -69,7 +68,8 @@ fn file_device(device: &Device) -> FileDevice {
     let details = DETAILS.map(|(key, name)| (key, info.details.get(name).copied()));
     let ecc = info.details.get("ecc").map(|&ecc| ("ecc_state".to_owned(), json!(ecc != 0)));
     let numbers = facts(&mut info).map(|(key, value)| (key, *value)).into_iter().chain(details);
-    let facts = sorted::map(numbers.filter_map(|(key, value)| Some((key.to_owned(), json!(value?)))).chain(ecc));
+    let mut facts = serde_json::Map::new();
+    facts.extend(numbers.filter_map(|(key, value)| Some((key.to_owned(), json!(value?)))).chain(ecc));
     FileDevice { id: device.id, name: info.name, facts }
 }
 

@@ -1,9 +1,9 @@
 //! Results as CSV: one row a state or a region, with nvbench's column names where it has them.
 
-use std::collections::HashMap;
 use std::io;
 
 use base::record::{Breakdown, RegionRow};
+use base::sorted::Numbered;
 use base::text::escape::spreadsheet;
 use results::Value;
 
@@ -24,41 +24,50 @@ enum Source {
 type Cell = ((Source, String), Option<Value>);
 
 pub fn write(document: &Document, to: &mut dyn io::Write) -> io::Result<()> {
-    let from = |file: &str, cells: Vec<Cell>| {
-        let file = document.has_many_files().then(|| ((Source::Identity, "File".to_owned()), Some(file.into())));
-        file.into_iter().chain(cells).collect::<Vec<_>>()
-    };
-    let rows = || {
-        let states = document.runs.iter().flat_map(|&(file, run)| {
-            let states = run.benchmarks.iter().flat_map(|it| it.states.iter().map(move |state| (it, state)));
-            states.map(move |(benchmark, state)| from(file, cells(run, benchmark, state)))
-        });
-        let profiles = document.profiles.iter();
-        let regions = profiles
-            .flat_map(|&(file, it)| it.regions.iter().flat_map(region_rows).map(move |cells| from(file, cells)));
-        states.chain(regions).chain(document.ranks.iter().flat_map(|ranks| &ranks.regions_by_rank).map(rank_cells))
-    };
-    let (mut columns, mut positions) = (Vec::new(), HashMap::new());
-    for (column, _) in rows().flatten() {
-        positions.entry(column).or_insert_with_key(|column| columns.push(column.clone()));
-    }
+    let mut found = Numbered::default();
+    each_row(document, &mut |row| {
+        for (column, _) in row {
+            found.number(column);
+        }
+        Ok(())
+    })?;
+    let mut columns = found.keys.clone();
     tiny_sort::stable::sort_by_key(&mut columns, |(source, _)| *source);
+    let order: Vec<_> = columns.iter().filter_map(|column| found.find(column)).collect();
 
     let mut writer = csv::Writer::from_writer(to);
     if !columns.is_empty() {
         writer.write_record(headings(&columns)).map_err(with_its_kind)?;
     }
-    for row in rows() {
-        let row: HashMap<_, _> = row.into_iter().collect();
-        writer
-            .write_record(columns.iter().map(|column| match row.get(column) {
-                Some(Some(Value::Text(text))) => spreadsheet(text),
-                Some(Some(number)) => number.to_string(),
-                _ => String::new(),
-            }))
-            .map_err(with_its_kind)?;
-    }
+    each_row(document, &mut |row| {
+        let mut texts = vec![String::new(); order.len()];
+        for (column, value) in row {
+            texts[found.number(column)] = match value {
+                Some(Value::Text(text)) => spreadsheet(&text),
+                number => number.map(|it| it.to_string()).unwrap_or_default(),
+            };
+        }
+        writer.write_record(order.iter().map(|&at| &texts[at])).map_err(with_its_kind)
+    })?;
     writer.flush()
+}
+
+fn each_row(document: &Document, take: &mut dyn FnMut(Vec<Cell>) -> io::Result<()>) -> io::Result<()> {
+    let mut take_from = |file: &str, mut cells: Vec<Cell>| {
+        if document.has_many_files() {
+            cells.insert(0, ((Source::Identity, "File".into()), Some(file.into())));
+        }
+        take(cells)
+    };
+    for &(file, run) in &document.runs {
+        for benchmark in &run.benchmarks {
+            benchmark.states.iter().try_for_each(|state| take_from(file, cells(run, benchmark, state)))?;
+        }
+    }
+    for &(file, profile) in &document.profiles {
+        profile.regions.iter().flat_map(region_rows).try_for_each(|cells| take_from(file, cells))?;
+    }
+    document.ranks.iter().flat_map(|ranks| &ranks.regions_by_rank).try_for_each(|row| take(rank_cells(row)))
 }
 
 /// Ours keep their names, and an axis or a user's column with a name that is taken says which it is.
@@ -145,14 +154,16 @@ fn cells(run: &Run, benchmark: &Benchmark, state: &State) -> Vec<Cell> {
 
 /// Columns for each region, so that a state stays one row. Calls and totals are for one call of the work.
 fn breakdown_cells(pass: &Breakdown) -> impl Iterator<Item = Cell> {
-    let mut rows_by_path = HashMap::<_, usize>::new();
-    pass.regions.iter().for_each(|row| *rows_by_path.entry(&row.path).or_default() += 1);
+    let (mut counts, mut paths) = (Vec::new(), Numbered::default());
+    for row in &pass.regions {
+        *paths.item(&row.path, &mut counts, || 0usize) += 1;
+    }
     let per_call = |total: Option<u64>, unit: f64| {
         total.filter(|_| pass.calls > 0).map(|total| Value::from(total as f64 / pass.calls as f64 / unit))
     };
     pass.regions.iter().flat_map(move |row| {
         let mut name = tree::path(&row.path);
-        if rows_by_path[&row.path] > 1 {
+        if counts[paths.number(&row.path)] > 1 {
             name += &format!(" on {}", row.device);
         }
         let cells = [

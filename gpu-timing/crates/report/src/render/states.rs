@@ -1,8 +1,7 @@
 //! One benchmark's states on one device, as a table with footnotes.
 
-use std::collections::HashMap;
-
 use base::DeviceInfo;
+use base::sorted::Numbered;
 use base::text::table::{Column, Table};
 use base::text::units;
 use results::{Measurement, Rank, Report, Standing, Status, Value};
@@ -135,7 +134,7 @@ fn user_columns(states: &[&State]) -> Vec<Column> {
 }
 
 fn notes(states: &[&State]) -> (Column, Vec<Note>) {
-    let (mut notes, mut numbers) = (Vec::new(), HashMap::new());
+    let mut notes = Numbered::default();
     let cells = states.iter().map(|state| {
         let note = |text: String| Note { text, is_failure: matches!(state.report.status, Status::Failed(_)) };
         let own = match &state.report.status {
@@ -148,17 +147,9 @@ fn notes(states: &[&State]) -> (Column, Vec<Note>) {
             Status::Skipped(reason) => vec![note(format!("Skipped: {reason}"))],
             Status::Failed(cause) => vec![note(format!("Failed: {cause}"))],
         };
-        let mut references: Vec<_> = own
-            .into_iter()
-            .map(|note| {
-                *numbers.entry(note).or_insert_with_key(|note| {
-                    notes.push(note.clone());
-                    notes.len()
-                })
-            })
-            .collect();
+        let mut references: Vec<_> = own.into_iter().map(|note| notes.number(note) + 1).collect();
         tiny_sort::stable::sort(&mut references);
         references.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
     });
-    (Column::text("Notes", cells), notes)
+    (Column::text("Notes", cells), notes.keys)
 }

@@ -3,12 +3,11 @@
 mod json;
 mod markdown;
 
-use std::collections::HashMap;
-
 use anstyle::AnsiColor;
 
 pub use self::json::json;
 pub use self::markdown::markdown;
+use base::sorted::Numbered;
 use base::text::table::{Column, Table};
 use base::text::{escape, units};
 
@@ -63,12 +62,11 @@ struct Sheet {
 }
 
 fn sheets(comparison: &Comparison, is_shown: &dyn Fn(&Row) -> bool) -> Vec<Sheet> {
-    let (mut groups, mut positions) = (Vec::<Vec<(&Row, &Change)>>::new(), HashMap::new());
+    let (mut groups, mut positions) = (Vec::new(), Numbered::default());
     for row in comparison.rows.iter().filter(|row| row.finding.verdict().is_some() && is_shown(row)) {
         let axes: Vec<_> = row.point.iter().map(|at| &at.axis).collect();
-        let position = *positions.entry((row.title(), &row.device, axes)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(position + 1), Vec::new);
-        groups[position].extend(row.finding.changes().iter().map(|change| (row, change)));
+        let group = positions.item((row.title(), &row.device, axes), &mut groups, Vec::new);
+        group.extend(row.finding.changes().iter().map(|change| (row, change)));
     }
     let sheet = |lines: &Vec<(&Row, &Change)>| {
         let rows = lines.chunk_by(|a, b| std::ptr::eq(a.0, b.0)).map(|times| times[0].0);

@@ -1,8 +1,7 @@
 //! Where each state is on the page.
 
-use std::collections::HashMap;
-
 use base::sorted;
+use base::sorted::Numbered;
 
 use crate::render::Document;
 use crate::{Benchmark, Device, State};
@@ -32,21 +31,20 @@ impl<'a> Part<'a> {
 
 /// The parts of each benchmark, from all files. No group is empty.
 pub(super) fn groups<'a>(document: &Document<'a>) -> Vec<Vec<Part<'a>>> {
-    let (mut groups, mut positions) = (Vec::<Vec<Part>>::new(), HashMap::new());
+    let (mut groups, mut positions) = (Vec::new(), Numbered::default());
     let rows = document.comparison.map_or(&[][..], |compared| &compared.rows);
     for (file, (_, run)) in document.runs.iter().enumerate() {
-        let mut occurrences = HashMap::new();
+        let (mut counts, mut names) = (Vec::new(), Numbered::default());
         for benchmark in run.benchmarks.iter().filter(|benchmark| !benchmark.states.is_empty()) {
             let row = rows.iter().find(|row| row.benchmark == benchmark.name);
             let program = row.and_then(|row| row.program.as_ref()).and(benchmark.program.as_deref());
             // `-b` can select a benchmark twice, with other settings.
-            let occurrence =
-                *occurrences.entry((&benchmark.name, program)).and_modify(|count| *count += 1).or_insert(0);
+            let count = names.item((&benchmark.name, program), &mut counts, || 0usize);
+            *count += 1;
             let axes = sorted::distinct(benchmark.axes.iter().map(|axis| &axis.name));
-            let position = *positions.entry((&benchmark.name, program, axes, occurrence)).or_insert(groups.len());
-            groups.resize_with(groups.len().max(position + 1), Vec::new);
+            let group = positions.item((&benchmark.name, program, axes, *count), &mut groups, Vec::new);
             let devices = benchmark.device_ids().into_iter().filter_map(|id| run.device(id));
-            groups[position].extend(devices.map(|device| Part { file, device, benchmark, program }));
+            group.extend(devices.map(|device| Part { file, device, benchmark, program }));
         }
     }
     groups.retain(|parts| !parts.is_empty());

@@ -1,6 +1,6 @@
 //! The figures that the page's scripts draw. `scripts/plots.d.ts` declares the same types.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use base::sorted;
 use base::text::{escape, units};
@@ -55,7 +55,8 @@ struct Dimension {
 struct Plotted {
     /// Its position on each dimension.
     at: Vec<usize>,
-    times: BTreeMap<&'static str, Timed>,
+    #[serde(serialize_with = "as_map")]
+    times: Vec<(&'static str, Timed)>,
     peak_bytes_per_second: Option<u64>,
     /// Every second piece of a note is code.
     notes: Vec<Vec<String>>,
@@ -69,7 +70,8 @@ struct Timed {
     interval_s: Option<[f64; 2]>,
     count: usize,
     /// By their units.
-    rates: BTreeMap<&'static str, f64>,
+    #[serde(serialize_with = "as_map")]
+    rates: Vec<(&'static str, f64)>,
     /// The statistic that the rates are from.
     rate_statistic: &'static str,
     histogram: Option<Histogram>,
@@ -99,6 +101,10 @@ struct Change {
     old_s: f64,
     share: f64,
     interval: [f64; 2],
+}
+
+fn as_map<S: serde::Serializer>(entries: &[(&str, impl Serialize)], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(entries.iter().map(|(key, value)| (key, value)))
 }
 
 pub(super) fn plots(document: &Document, groups: &[Vec<Part>], sides: &Sides, lines: &[Line]) -> Plots {
@@ -195,7 +201,7 @@ fn sweep(sides: &Sides, parts: &[Part], trace_limit: usize) -> Sweep {
             let doubts = report.measurement().into_iter().flat_map(|it| &it.doubts).map(ToString::to_string);
             states.push(Plotted {
                 at: at.chain(source).collect(),
-                times: sorted::map(times),
+                times: times.collect(),
                 peak_bytes_per_second: part.device.info.peak_bytes_per_second,
                 notes: doubts
                     .chain(status.reason().map(|reason| format!("This state {}: {reason}", status.name())))
@@ -230,7 +236,7 @@ fn timed(report: &Report, cold: &Times, times: &Times, trace_limit: usize) -> Ti
         rate_statistic: name(is_mean || std::ptr::eq(times, cold) && states::has_undeclared_rates(report)),
         interval_s: times.quoted_interval().map(|interval| [interval.low_s, interval.high_s]),
         count: times.count,
-        rates: sorted::map(rates.filter(|(_, rate)| *rate > 0.0 && rate.is_finite())),
+        rates: rates.filter(|(_, rate)| *rate > 0.0 && rate.is_finite()).collect(),
         histogram: samples::histogram(&times.samples_s),
         trace: samples::trace(&times.samples_s, trace_limit),
         processes: times

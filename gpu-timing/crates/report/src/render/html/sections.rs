@@ -1,8 +1,7 @@
 //! The page's text and tables.
 
-use std::collections::HashMap;
-
 use base::record::{ProfileReport, Timing};
+use base::sorted::Numbered;
 use base::text::kernels::{self, Shown};
 use base::text::table::Table;
 use base::text::{escape, units};
@@ -199,7 +198,7 @@ fn profile_file(name: &str, profile: &ProfileReport) -> File {
 /// Each distinct failure and doubt once, failures first.
 fn warnings(document: &Document, places: &[Place]) -> Vec<Warning> {
     let general = |text: &String| Warning { text: text.clone(), is_failure: false, holders: Vec::new() };
-    let (mut warnings, mut positions) = (Vec::from_iter(document.warnings.iter().map(general)), HashMap::new());
+    let (mut warnings, mut positions) = (Vec::new(), Numbered::default());
     for place in places {
         let report = &place.state.report;
         let texts = match &report.status {
@@ -208,17 +207,15 @@ fn warnings(document: &Document, places: &[Place]) -> Vec<Warning> {
             Status::Skipped(_) => Vec::new(),
         };
         for text in texts {
-            let position = *positions.entry(text).or_insert_with_key(|text| {
-                warnings.push(Warning { is_failure: report.measurement().is_none(), ..general(text) });
-                warnings.len() - 1
-            });
-            let holders = &mut warnings[position].holders;
+            let new = || Warning { is_failure: report.measurement().is_none(), ..general(&text) };
+            let holders = &mut positions.item(text.clone(), &mut warnings, new).holders;
             match holders.last_mut() {
                 Some(last) if last.benchmark == place.benchmark => last.count += 1,
                 _ => holders.push(Holder { benchmark: place.benchmark, count: 1, first: place.id() }),
             }
         }
     }
+    let mut warnings = Vec::from_iter(document.warnings.iter().map(general).chain(warnings));
     tiny_sort::stable::sort_by_key(&mut warnings, |warning| !warning.is_failure);
     warnings
 }
