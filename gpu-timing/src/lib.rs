@@ -100,7 +100,7 @@ pub use regions::RegionLayer;
 pub use {
     self::attributes::{gpu_benchmark, gpu_test},
     self::suite::{BenchmarkBuilder, Observer, Suite, devices::devices},
-    device::api::command::WorkOutput,
+    device::api::WorkOutput,
     gpu_timing_macros::AxisValue,
     measure::Bench,
     report::compare::{Change, Comparison, FailOn, Finding, Gate, Row as ComparedState, TimeKind, Verdict, compare},
@@ -116,7 +116,7 @@ pub use {
 #[doc(inline)]
 pub use {
     self::region_macros::gpu_region,
-    base::record::{Breakdown, KernelRow, ProfileReport, RegionRow, Timing, TracedDevice},
+    base::{Breakdown, KernelRow, ProfileReport, RegionRow, Timing, TracedDevice},
     base::{Capability, DeviceInfo, DeviceKind, Error, ErrorKind, Outcome},
     device::{Backend, Host, Target, Timer, TimerGroup},
     regions::{InRegion, Profile, ProfileBuilder, Region},

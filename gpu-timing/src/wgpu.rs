@@ -60,14 +60,14 @@ impl<'a> EncoderRegion<'a> {
 impl<'a> Lent<'a, wgpu::CommandEncoder> {
     pub fn hold(self, opening: Opening) -> EncoderRegion<'a> {
         let (_open, span) = Open::new(opening);
-        span.iter().for_each(|span| span.write_start(self.0));
+        if let Some(span) = &span { span.write_start(self.0); }
         EncoderRegion { encoder: self.0, span, _open }
     }
 }
 
 impl Drop for EncoderRegion<'_> {
     fn drop(&mut self) {
-        self.span.take().into_iter().for_each(|span| span.write_stop(self.encoder));
+        if let Some(span) = self.span.take() { span.write_stop(self.encoder); }
     }
 }
 

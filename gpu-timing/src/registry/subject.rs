@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use base::{Outcome, Result};
 use device::Backend;
-use device::api::command::WorkOutput;
+use device::api::WorkOutput;
 use measure::Bench;
 
 use crate::suite::Call;

@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 
 use anstream::{AutoStream, ColorChoice};
-use base::text::escape;
-use base::{Error, Result, error};
+use base::{Error, Result, error, escape};
 use report::render::terminal::{FAILURE, WARNING, paragraph};
 
 use super::progress::Progress;

@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use base::files::sink::Sink;
-use base::text::escape;
-use base::{Result, bail, error};
+use base::{Result, Sink, bail, error, escape};
 use report::compare::{Comparison, compare_runs};
 use report::render::comparison;
 use report::render::terminal::paragraph;
@@ -53,7 +51,7 @@ impl<'a> Judging<'a> {
         if !outputs.has_page() {
             old.iter_mut().flatten().for_each(Run::drop_samples);
         }
-        saving.iter().try_for_each(|saving| saving.check_writable(selections))?;
+        saving.as_ref().map_or(Ok(()), |saving| saving.check_writable(selections))?;
         let old_file = flags.against_json.as_ref().map(|path| Sink::new(path, outputs.sinks())).transpose()?;
         if old_file == Some(Sink::Stdout) {
             bail!("--against-json needs a file's path");
@@ -112,7 +110,7 @@ impl<'a> Judging<'a> {
         }
         if let Some(paired) = self.paired.take() {
             let old = paired.finish(self.selections, run);
-            self.old_file.iter().try_for_each(|sink| sink.write(|to| file::write(&old, None, to)))?;
+            self.old_file.as_ref().map_or(Ok(()), |sink| sink.write(|to| file::write(&old, None, to)))?;
             self.old = Some(vec![old]);
         }
         let Some(old) = &mut self.old else { return Ok(None) };

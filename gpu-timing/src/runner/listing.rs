@@ -1,7 +1,6 @@
 //! `--list` and its JSON forms.
 
-use base::Result;
-use base::text::{escape, units};
+use base::{Result, escape, units};
 use report::render::list;
 use report::render::terminal::{BOLD, paragraph};
 use report::{Run, file};

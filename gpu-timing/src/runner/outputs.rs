@@ -4,9 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use base::files::claim::Claim;
-use base::files::sink::Sink;
-use base::{Result, bail};
+use base::{Claim, Result, Sink, bail};
 use report::Run;
 use report::compare::Comparison;
 use report::file::{self, SampleFiles};

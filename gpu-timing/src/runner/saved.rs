@@ -4,9 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use base::files::sink::Sink;
-use base::text::units;
-use base::{Result, bail, error, sorted, suggest};
+use base::{Result, Sink, bail, error, sorted, suggest, units};
 use report::{Run, file, merge};
 
 use crate::suite::Definition;

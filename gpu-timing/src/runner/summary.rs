@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use base::few::first_few;
-use base::text::{escape, units};
+use base::{escape, first_few, units};
 use device::backends;
 use report::render::terminal::{FAILURE, paragraph};
 use report::{Run, State};

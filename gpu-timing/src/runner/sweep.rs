@@ -79,7 +79,7 @@ pub(super) fn run(arguments: Vec<OsString>, program: Program) -> Result<u8> {
     let swept = Watch::new(&mut outputs, &mut console, prints_tables, is_kept).follow(stepper, &sweeps);
     console.end_progress();
     let is_complete = swept == Ok(ControlFlow::Continue(()));
-    run.meta.iter_mut().for_each(|meta| meta.complete = is_complete);
+    run.meta.get_or_insert_default().complete = is_complete;
     let written = outputs.finish(&run, &mut console);
     drop(supervisor);
 

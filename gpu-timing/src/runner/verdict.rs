@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use base::files::sink::Sink;
-use base::{Result, error, make};
+use base::{Result, Sink, error, make};
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches};
 use report::compare::{Comparison, FailOn, Gate, TimeKind, parse_threshold};

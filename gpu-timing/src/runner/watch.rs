@@ -2,8 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use base::Result;
-use base::text::escape;
+use base::{Result, escape};
 use report::render::terminal::{self, paragraph};
 use report::{Run, State};
 use results::StateId;

@@ -1,7 +1,6 @@
 //! The variant that a benchmark's other variants are held against.
 
-use base::few::first_few;
-use base::{Result, bail};
+use base::{Result, bail, first_few};
 use results::Value;
 
 use super::Definition;

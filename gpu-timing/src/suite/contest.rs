@@ -2,8 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use base::Result;
-use base::sorted::Numbered;
+use base::{Numbered, Result};
 use measure::{Mode, take_turns};
 use report::State;
 use report::compare::ranking::{Ranking, Variant};

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use base::sorted::Numbered;
-use base::{Capability, Result, bail, error};
+use base::{Capability, Numbered, Result, bail, error};
 use measure::stopping::Criterion;
 use results::{AxisKind, Coordinate, Settings, Value};
 use serde::{Deserialize, Serialize};

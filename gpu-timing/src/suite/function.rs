@@ -20,7 +20,9 @@ impl Function<'_> {
     /// The definition, complete and checked.
     pub fn define(&self) -> Result<Definition> {
         let mut definition = self.definition.clone();
-        self.declare.iter().for_each(|declare| declare(&mut definition));
+        if let Some(declare) = &self.declare {
+            declare(&mut definition);
+        }
         definition.checked()
     }
 }

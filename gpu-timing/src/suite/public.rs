@@ -153,7 +153,7 @@ impl<'a> Suite<'a> {
                 return Ok(run);
             }
         }
-        run.meta.iter_mut().for_each(|meta| meta.complete = true);
+        run.meta.get_or_insert_default().complete = true;
         Ok(run)
     }
 

@@ -50,19 +50,25 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    #[doc(hidden)]
-    pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind: ErrorKind::Other, message: message.into(), source: None }))
-    }
-
     /// What kind of error it is.
     #[must_use]
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
+}
+
+#[doc(hidden)]
+impl Error {
+    #[cold]
+    pub fn formatted(message: fmt::Arguments) -> Self {
+        Self::new(message.to_string())
+    }
+
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind: ErrorKind::Other, message: message.into(), source: None }))
+    }
 
     /// Gives it a kind, unless it has one.
-    #[doc(hidden)]
     pub fn of_kind(mut self, kind: ErrorKind) -> Self {
         if self.0.kind == ErrorKind::Other {
             self.0.kind = kind;
@@ -70,13 +76,11 @@ impl Error {
         self
     }
 
-    #[doc(hidden)]
     pub fn caused_by(mut self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         self.0.source = Some(source.into().into());
         self
     }
 
-    #[doc(hidden)]
     pub fn as_str(&self) -> &str {
         &self.0.message
     }
@@ -116,7 +120,7 @@ impl std::error::Error for Error {
 #[macro_export]
 macro_rules! error {
     ($kind:ident, $($format:tt)*) => { $crate::error!($($format)*).of_kind($crate::ErrorKind::$kind) };
-    ($($format:tt)*) => { $crate::Error::new(format!($($format)*)) };
+    ($($format:tt)*) => { $crate::Error::formatted(format_args!($($format)*)) };
 }
 
 /// Returns early with an [`Error`].

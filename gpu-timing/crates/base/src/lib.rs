@@ -6,23 +6,31 @@
 #![allow(missing_docs)]
 
 mod error;
-pub mod few;
+mod few;
 #[cfg(feature = "files")]
-pub mod files;
+mod files;
 mod info;
 #[cfg(feature = "kernel-names")]
 pub mod kernel_name;
 mod make;
 mod per_call;
-pub mod record;
+mod record;
 pub mod sorted;
 #[cfg(feature = "suggestions")]
 pub mod suggest;
 #[cfg(feature = "tables")]
-pub mod text;
-pub mod timer_model;
+mod text;
+mod timer_model;
 
 pub use error::{Error, ErrorKind, Outcome, Result, lock};
+pub use few::first_few;
+#[cfg(feature = "files")]
+pub use files::{Claim, Sink};
 pub use info::{Cache, Capability, DeviceInfo, DeviceKind, OccupancyLimit};
+pub use record::*;
+pub use sorted::Numbered;
+#[cfg(feature = "tables")]
+pub use text::*;
+pub use timer_model::*;
 
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");

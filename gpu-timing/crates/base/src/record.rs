@@ -129,15 +129,14 @@ pub struct RegionRow {
     pub untimed: BTreeMap<String, u64>,
 }
 
+#[doc(hidden)]
 impl RegionRow {
     /// Whether the host's clock timed it, and no device's.
-    #[doc(hidden)]
     pub fn is_on_host(&self) -> bool {
         self.device == crate::DeviceInfo::HOST
     }
 
     /// The reason in `untimed` for calls that the budget passed over.
-    #[doc(hidden)]
     pub const OVER_BUDGET: &str = "the budget left no time for them";
     /// The name of the row for traced work that was launched in no region. Each launch is one of its calls.
     pub const OUTSIDE: &str = "(outside any region)";

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use base::record::ProfileReport;
-use base::{Result, bail, error};
+use base::{ProfileReport, Result, bail, error};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use gpu_timing::__private::verdict::{self, Files};
 use report::Run;

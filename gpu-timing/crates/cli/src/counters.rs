@@ -1,9 +1,8 @@
 //! `gpu-timing counters`.
 
-use base::text::units;
-use base::{Result, bail, suggest};
+use base::{Result, bail, suggest, units};
 use clap::{Arg, ArgMatches, Command, value_parser};
-use device::api::inspection::Metric;
+use device::api::Metric;
 use report::render::terminal::paragraph;
 
 pub(super) fn command() -> Command {

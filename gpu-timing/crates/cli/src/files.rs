@@ -3,9 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use base::files::sink::Sink;
-use base::record::ProfileReport;
-use base::{Result, bail};
+use base::{ProfileReport, Result, Sink, bail};
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use report::Run;
 use report::file::{self, Contents};

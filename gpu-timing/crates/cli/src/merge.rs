@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-use base::files::sink::Sink;
-use base::{Result, bail};
+use base::{Result, Sink, bail};
 use clap::{ArgMatches, Command};
 use gpu_timing::__private::console;
 use report::file;

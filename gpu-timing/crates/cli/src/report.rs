@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use base::record::ProfileReport;
-use base::text::units;
-use base::{Result, bail};
+use base::{ProfileReport, Result, bail, units};
 use clap::{ArgMatches, Command};
 use gpu_timing::__private::{console, verdict};
 use report::compare::{Comparison, Gate, compare_profiles, compare_runs};

@@ -4,10 +4,7 @@ use std::any::TypeId;
 
 use base::{Error, ErrorKind, Result, error};
 
-use crate::api::command::{Returned, Returns, Take};
-use crate::api::inspection::ListMetrics;
-use crate::api::tracer::TracerKind;
-use crate::api::{Annotator, Discovery, Entry, HasKind};
+use crate::api::{Annotator, Discovery, Entry, HasKind, ListMetrics, Returned, Returns, Take, TracerKind};
 
 /// A backend's entry, or one that says which feature it needs.
 macro_rules! entry {

@@ -1,7 +1,7 @@
 //! Gathers each sample's kernels, copies and memsets into one row for each.
 
 use base::{kernel_name, make};
-use device::api::sampler::Activity;
+use device::api::Activity;
 use results::ActivityTime;
 use results::statistics::median;
 

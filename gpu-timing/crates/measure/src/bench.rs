@@ -4,8 +4,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use base::{DeviceInfo, Outcome, Result, bail};
-use device::api::command::WorkOutput;
-use device::api::{entry_of, opened};
+use device::api::{WorkOutput, entry_of, opened};
 use device::{Backend, Target};
 use results::explanation::declared;
 use results::{

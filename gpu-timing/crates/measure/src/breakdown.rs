@@ -1,7 +1,6 @@
 //! Times the regions inside a state's work, in a pass of their own, so that their marks are not in the state's time.
 
-use base::record::Breakdown;
-use base::{Outcome, make};
+use base::{Breakdown, Outcome, make};
 use regions::guard::Site;
 use regions::live::{Method, Recording};
 

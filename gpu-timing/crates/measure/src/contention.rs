@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use base::Result;
-use device::api::traits::Clock;
+use device::api::Clock;
 
 use crate::laps;
 use crate::rig::Rig;

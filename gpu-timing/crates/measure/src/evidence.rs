@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base::{Outcome, make};
-use device::api::traits::{Clock, Sharing, Traits};
+use device::api::{Clock, Sharing, Traits};
 use results::Times;
 use results::statistics::{self, Samples, median};
 

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base::{Cache, Outcome, Result, bail, error, kernel_name, make, sorted, suggest};
-use device::api::inspection::{CompiledKernel, Counting, Counts, Inspection, LaunchedKernel, Metric, TracedCall};
-use device::api::sampler::Sampler;
+use device::api::{CompiledKernel, Counting, Counts, Inspection, LaunchedKernel, Metric, Sampler, TracedCall};
 use results::counters::{self, Counters};
 use results::explanation::findings;
 use results::statistics::median;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base::{Outcome, Result};
-use device::api::sampler::Sampler;
+use device::api::Sampler;
 
 use crate::rig::Rig;
 use crate::round;

@@ -1,4 +1,4 @@
-//! The measurement method, written once against [`Sampler`](device::api::sampler::Sampler).
+//! The measurement method, written once against [`Sampler`](device::api::Sampler).
 //!
 //! This is a part of [gpu-timing](https://docs.rs/gpu-timing), and has no API of its own. Depend on that crate.
 

@@ -1,8 +1,7 @@
 //! The timer's overhead, from samples of an empty kernel, or of no work at all, that are taken just as the work's are.
 
 use base::Outcome;
-use device::api::QueueId;
-use device::api::traits::Clock;
+use device::api::{Clock, QueueId};
 use results::statistics::{quantile, sorted};
 
 use crate::rig::Rig;

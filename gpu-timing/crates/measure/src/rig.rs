@@ -6,8 +6,7 @@
 use std::time::Duration;
 
 use base::{Cache, DeviceInfo, DeviceKind, Result};
-use device::api::sampler::Sampler;
-use device::api::traits::Traits;
+use device::api::{Sampler, Traits};
 use results::{Method, Settings, Timing};
 
 use crate::effort::Effort;

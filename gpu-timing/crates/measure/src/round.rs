@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use base::{Cache, Outcome, Result, error};
-use device::api::abilities::{Direction, Launches};
-use device::api::sampler::{Round, Sampler};
+use device::api::{Direction, Launches, Round, Sampler};
 
 use crate::work::{self, Work};
 

@@ -1,9 +1,7 @@
 //! Finds out whether the work is a kernel, a transfer or neither. That decides how much overhead its events add.
 
-use base::Outcome;
-use base::timer_model::Fetch;
-use device::api::abilities::Direction;
-use device::api::traits::Routes;
+use base::{Fetch, Outcome};
+use device::api::{Direction, Routes};
 use results::statistics::{Samples, quantile, sorted};
 
 use crate::overhead::Overhead;

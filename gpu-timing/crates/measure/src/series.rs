@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use base::Outcome;
-use device::api::sampler::Round;
+use device::api::Round;
 use results::statistics::Samples;
 
 use crate::activities::Activities;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use device::api::sampler::{Round, Sampler};
+use device::api::{Round, Sampler};
 use results::Settings;
 
 use crate::effort::Effort;

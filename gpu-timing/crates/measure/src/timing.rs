@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base::{Outcome, Result, make};
-use device::api::traits::Clock;
+use device::api::Clock;
 use results::statistics::{Samples, mean_of_all, median, picoseconds};
 use results::{Interval, Times};
 

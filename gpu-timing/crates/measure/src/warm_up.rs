@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use base::{Cache, Outcome, bail};
-use device::api::traits::Clock;
+use device::api::Clock;
 
 use crate::rig::{Rig, cache_for};
 use crate::round::{Shape, Subject};

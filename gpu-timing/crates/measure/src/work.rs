@@ -3,9 +3,7 @@
 use std::hint::black_box;
 
 use base::{Outcome, Result, bail};
-use device::api::command::{Returned, Returns};
-use device::api::inspection::Probe;
-use device::api::sampler::Sampler;
+use device::api::{Probe, Returned, Returns, Sampler};
 
 /// Ends a sample, given the commands that the work returned.
 pub type Stop<'a> = &'a mut dyn FnMut(Vec<Returned>) -> Result<()>;
@@ -60,8 +58,10 @@ pub trait Work {
 /// Resets the work, and waits until the device has finished with that.
 pub(super) fn reset_on(sampler: &mut dyn Sampler, work: &mut dyn Work) -> Outcome {
     work.reset()?;
-    if work.has_reset() {
-        sampler.submission().into_iter().for_each(|submission| submission.submit_writes());
+    if work.has_reset()
+        && let Some(submission) = sampler.submission()
+    {
+        submission.submit_writes();
     }
     Ok(sampler.finish()?)
 }

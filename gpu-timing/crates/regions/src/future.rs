@@ -28,7 +28,6 @@ impl Task {
     }
 
     /// With no target, it has that of the region around it.
-    #[cfg_attr(not(feature = "live"), allow(unused_variables))]
     pub fn open(name: &'static str, on: Option<Target>, label: Option<&dyn Display>) -> Self {
         cfg_select! {
             feature = "live" => Self(Some(Box::new(super::live::Task::new(name, on, label)))),
@@ -46,7 +45,6 @@ impl Task {
 impl<F: Future> Future for InRegion<F> {
     type Output = F::Output;
 
-    #[cfg_attr(not(feature = "live"), allow(unused_variables))]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         // SAFETY: the future is never moved, and this type has no `Drop` or `Unpin` of its own.
         let (future, task) = unsafe {
@@ -58,7 +56,9 @@ impl<F: Future> Future for InRegion<F> {
             // It closes the call when the future is ready or panics.
             let mut region = super::guard::Region::of(task.enter());
             let polled = future.poll(context);
-            region.call.take_if(|_| polled.is_pending()).into_iter().for_each(|call| task.leave(call));
+            if let Some(call) = region.call.take_if(|_| polled.is_pending()) {
+                task.leave(call);
+            }
             return polled;
         }
         future.poll(context)

@@ -4,8 +4,11 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::num::NonZeroU64;
 
-pub use crate::site::Site;
 use device::Target;
+
+use crate::live;
+pub use crate::live::{is_on, is_recording, keep};
+pub use crate::site::Site;
 
 /// An open region, from `region!`. Dropping it closes the region.
 ///
@@ -28,19 +31,9 @@ impl Region {
 impl Drop for Region {
     #[inline]
     fn drop(&mut self) {
-        #[cfg(feature = "live")]
         if let Some(call) = self.call {
-            super::live::close(call);
+            live::close(call);
         }
-    }
-}
-
-/// Whether a profile or an attached profiler wants this thread's regions.
-#[inline]
-pub fn is_on() -> bool {
-    cfg_select! {
-        feature = "live" => super::live::is_on(),
-        _ => false,
     }
 }
 
@@ -52,21 +45,8 @@ pub fn off() -> Region {
 
 /// Opens a region. With no target, it has that of the region around it.
 #[inline]
-#[cfg_attr(not(feature = "live"), allow(unused_variables))]
 pub fn open(name: &'static str, on: Option<Target>, label: Option<&dyn Display>) -> Region {
-    cfg_select! {
-        feature = "live" => Region::of(super::live::open(name, &mut { on }, label)),
-        _ => off(),
-    }
-}
-
-/// A name that is made at run time, for as long as the process lives.
-#[cfg_attr(not(feature = "live"), allow(unused_variables))]
-pub fn keep(name: &dyn Display) -> &'static str {
-    cfg_select! {
-        feature = "live" => super::live::keep(name),
-        _ => "",
-    }
+    Region::of(live::open(name, &mut { on }, label))
 }
 
 /// Borrows a target. As a method, it is found through any number of references and smart pointers.
@@ -100,21 +80,10 @@ impl<T: Clone + Into<Target>> ClonedTarget for &T {
     }
 }
 
-/// Whether a profile takes this thread's regions.
-#[inline]
-pub fn is_recording() -> bool {
-    cfg_select! {
-        feature = "live" => super::live::is_recording(),
-        _ => false,
-    }
-}
-
 /// Adds a command's own time to the busy time of the innermost open region on this thread.
 #[inline]
-#[cfg_attr(not(feature = "live"), allow(unused_variables))]
-pub fn track(retain: &dyn Fn() -> base::Result<Box<dyn device::api::command::Timed>>) {
-    #[cfg(feature = "live")]
+pub fn track(retain: &dyn Fn() -> base::Result<Box<dyn device::api::Timed>>) {
     if is_recording() {
-        super::live::track(retain);
+        live::track(retain);
     }
 }

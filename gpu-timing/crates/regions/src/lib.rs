@@ -4,6 +4,7 @@
 
 // What users see is documented, which `.ci/docs` checks. The rest is `pub` only for the other parts.
 #![allow(missing_docs)]
+#![cfg_attr(not(feature = "live"), allow(dead_code, unused_variables))]
 
 #[cfg(feature = "live")]
 mod chrome;
@@ -11,7 +12,7 @@ pub mod future;
 pub mod guard;
 #[cfg(feature = "tracing")]
 mod layer;
-#[cfg(feature = "live")]
+#[cfg_attr(not(feature = "live"), path = "absent.rs")]
 pub mod live;
 mod profile;
 mod site;

@@ -58,9 +58,9 @@ pub struct Pairing {
     pub warnings: Vec<String>,
 }
 
+#[doc(hidden)]
 impl Run {
     /// Of a file that does not say, only a choice of devices is known, from its command line.
-    #[doc(hidden)]
     pub fn narrowed(&self) -> Narrowed {
         let devices =
             || self.argv.iter().any(|argument| argument.starts_with("-d") || argument.starts_with("--device"));
@@ -69,7 +69,6 @@ impl Run {
     }
 
     /// For a comparison that was asked for together with `--shard`, to which the other shards are not missing.
-    #[doc(hidden)]
     pub fn take_shard_as_meant(&mut self) {
         if let Some(meta) = self.meta.as_mut().filter(|meta| meta.shard.is_some()) {
             meta.shard = None;
@@ -77,7 +76,6 @@ impl Run {
         }
     }
 
-    #[doc(hidden)]
     pub fn pairing(&self) -> Option<&Pairing> {
         self.meta.as_ref()?.pairing.as_ref()
     }

@@ -23,36 +23,34 @@ pub struct Run {
 }
 
 impl Run {
-    #[doc(hidden)]
-    pub fn device(&self, id: usize) -> Option<&Device> {
-        self.devices.iter().find(|device| device.id == id)
-    }
-
     /// Whether states are known to be missing, as when the run was cancelled.
     #[must_use]
     pub fn is_unfinished(&self) -> bool {
         self.meta.as_ref().is_some_and(|meta| !meta.complete)
     }
+}
 
-    #[doc(hidden)]
+#[doc(hidden)]
+impl Run {
+    pub fn device(&self, id: usize) -> Option<&Device> {
+        self.devices.iter().find(|device| device.id == id)
+    }
+
     pub fn all_states(&self) -> impl Iterator<Item = &State> {
         self.benchmarks.iter().flat_map(|benchmark| &benchmark.states)
     }
 
     /// The devices that have states.
-    #[doc(hidden)]
     pub fn used_devices(&self) -> impl Iterator<Item = &Device> {
         self.devices.iter().filter(|device| self.all_states().any(|state| state.device == device.id))
     }
 
     /// How many states have the status of this name.
-    #[doc(hidden)]
     pub fn count(&self, status: &str) -> usize {
         self.all_states().filter(|state| state.report.status.name() == status).count()
     }
 
     /// Frees the samples, which are most of a run's memory. Their statistics stay.
-    #[doc(hidden)]
     pub fn drop_samples(&mut self) {
         self.benchmarks.iter_mut().flat_map(|benchmark| &mut benchmark.states).for_each(|it| it.report.drop_samples());
     }

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use base::files::sink::Sink;
-use base::{Error, ErrorKind};
+use base::{Error, ErrorKind, Sink};
 
 use crate::compare::Comparison;
 use crate::render::comparison;

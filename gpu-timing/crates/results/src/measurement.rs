@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use base::timer_model::TimerModel;
+use base::TimerModel;
 use serde::{Deserialize, Serialize};
 
 use crate::{ExplainedKernel, ProcessTime};
@@ -34,7 +34,7 @@ pub struct Measurement {
     /// The kernels, copies and memsets of a cold call, in order, if CUPTI was the timer.
     pub activities: Vec<ActivityTime>,
     /// The regions inside the work, if it has any.
-    pub breakdown: Option<base::record::Breakdown>,
+    pub breakdown: Option<base::Breakdown>,
     /// The work's kernels, the longest first, if [`Settings::explain`](crate::Settings::explain) is set.
     pub kernels: Vec<ExplainedKernel>,
     /// Reasons to read the times with care.
@@ -214,14 +214,13 @@ pub struct Doubt {
     pub message: String,
 }
 
+#[doc(hidden)]
 impl Doubt {
-    #[doc(hidden)]
     pub fn worded(kind: DoubtKind, message: String) -> Self {
         Self { kind, message }
     }
 
     /// For a kind whose own message is only the start of a sentence.
-    #[doc(hidden)]
     pub fn because(kind: DoubtKind, cause: impl fmt::Display) -> Self {
         Self { kind, message: format!("{}: {cause}.", Self::of(kind)) }
     }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use base::Cache;
-pub use base::record::Timing;
+pub use base::Timing;
 use serde::{Deserialize, Serialize};
 
 /// How cold times are taken.
@@ -125,32 +125,28 @@ settings! {
     hang_timeout: f64 = 120, Some("SECONDS"), positive;
 }
 
+#[doc(hidden)]
 impl Settings {
-    #[doc(hidden)]
     pub fn fewest_samples(&self) -> usize {
         const NVBENCH: usize = 10;
         let is_ours = self.stopping_criterion == "precision";
         self.min_samples.unwrap_or(if is_ours { super::statistics::MIN_ROUNDS } else { NVBENCH })
     }
 
-    #[doc(hidden)]
     pub fn counter_names(&self) -> Vec<&str> {
         self.counters.split(',').map(str::trim).filter(|name| !name.is_empty()).collect()
     }
 
-    #[doc(hidden)]
     pub fn explains(&self) -> bool {
         self.explain || !self.counter_names().is_empty()
     }
 
     /// Explaining changes no time, and a state needs it only once.
-    #[doc(hidden)]
     pub fn without_explaining(&self) -> Self {
         Self { explain: false, counters: String::new(), ..self.clone() }
     }
 
     /// Refuses values that were set in code and that a flag would have refused.
-    #[doc(hidden)]
     pub fn check(&self) -> Result<(), String> {
         FLAGS.iter().try_for_each(|flag| (flag.check)(self).map_err(|cause| format!("`{}`: {cause}", flag.field)))
     }

@@ -34,8 +34,8 @@ pub struct Standing {
     pub interval: Option<[f64; 2]>,
 }
 
+#[doc(hidden)]
 impl Rank {
-    #[doc(hidden)]
     pub fn name(self) -> &'static str {
         match self {
             Self::Fastest => "fastest",
@@ -45,7 +45,6 @@ impl Rank {
         }
     }
 
-    #[doc(hidden)]
     pub fn leads(self) -> bool {
         matches!(self, Self::Fastest | Self::Tie)
     }

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use base::text::escape;
-use base::{Capability, Result, bail, error, suggest};
+use base::{Capability, Result, bail, error, escape, suggest};
 use device::api::Discovery;
 use device::backends;
 use report::Device;

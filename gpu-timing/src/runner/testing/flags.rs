@@ -90,7 +90,7 @@ impl Options {
 
     pub fn apply(&self, settings: &mut Settings) -> Result<()> {
         let flag = FLAGS.iter().find(|flag| flag.field == HANG_TIMEOUT).expect("it is a setting");
-        let set = self.hang_timeout.iter().try_for_each(|text| (flag.set)(settings, text));
+        let set = self.hang_timeout.as_ref().map_or(Ok(()), |text| (flag.set)(settings, text));
         set.map_err(|cause| error!("--hang-timeout: {cause}"))
     }
 

@@ -2,8 +2,7 @@
 
 use std::sync::Mutex;
 
-use base::text::escape;
-use base::{Result, lock};
+use base::{Result, escape, lock};
 
 use super::cases::cases;
 use super::verdict::Verdict;
@@ -48,7 +47,9 @@ fn run(functions: Result<Vec<Definition>>) {
         match case.run(&mut |job| Here(&mut suite.functions).call(job).0) {
             Verdict::Passed(pass) => {
                 println!("{} took {pass}", case.name());
-                pass.skipped.iter().for_each(|skipped| tell("PARTLY SKIPPED", skipped));
+                if let Some(skipped) = &pass.skipped {
+                    tell("PARTLY SKIPPED", skipped);
+                }
             }
             Verdict::Ignored(reason) => tell("SKIPPED", &reason),
             Verdict::Deviated(reason) => tell("KNOWN DEVIATION", &reason),

@@ -1,7 +1,6 @@
 //! Tests by devices, as Markdown for a driver's bug report.
 
-use base::text::escape;
-use base::text::table::{Column, Table};
+use base::{Column, Table, escape};
 use litemap::LiteMap;
 use report::Device;
 

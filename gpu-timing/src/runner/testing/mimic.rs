@@ -5,8 +5,7 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
-use base::text::escape;
-use base::{Result, bail, lock};
+use base::{Result, bail, escape, lock};
 use libtest_mimic::{Completion, Failed, Trial};
 use results::{Settings, Status};
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use base::text::units;
+use base::units;
 
 #[derive(Debug, Clone)]
 pub(super) enum Verdict {

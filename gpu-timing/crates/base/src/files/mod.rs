@@ -1,4 +1,6 @@
 //! Where outputs go.
 
-pub mod claim;
-pub mod sink;
+mod claim;
+mod sink;
+
+pub use self::{claim::Claim, sink::Sink};

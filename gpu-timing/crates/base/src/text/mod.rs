@@ -4,5 +4,7 @@ pub mod escape;
 pub mod indent;
 pub mod kernels;
 pub mod regions;
-pub mod table;
+mod table;
 pub mod units;
+
+pub use table::*;

@@ -12,10 +12,7 @@ use clap::ArgMatches;
 use self::cargo::{Target, Tree};
 use self::checkout::Checkout;
 pub(super) use self::flags::{command, with_shared_flags_first};
-use base::files::claim::Claim;
-use base::files::sink::Sink;
-use base::text::escape;
-use base::{Result, bail, error};
+use base::{Claim, Result, Sink, bail, error, escape};
 use gpu_timing::__private::verdict::{self, Files};
 use gpu_timing::__private::{INTERRUPTED, console, interrupt};
 use report::compare::{Gate, Row, compare_runs};
@@ -118,7 +115,7 @@ fn compare(matches: &ArgMatches) -> Result<u8> {
 
     let (old, new) = (old_names.iter().map(String::as_str).zip(&old), new_names.iter().map(String::as_str).zip(&new));
     let document = Document::of_sides(old.collect(), new.collect(), &compared);
-    let paged = page.iter().try_for_each(|page| page.write(|to| html::write(&document, to)));
+    let paged = page.as_ref().map_or(Ok(()), |page| page.write(|to| html::write(&document, to)));
     if !files.take_stdout() && page != Some(Sink::Stdout) {
         super::print(&comparison::terminal(&compared))?;
     }

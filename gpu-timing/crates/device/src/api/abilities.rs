@@ -5,45 +5,17 @@ use std::time::Duration;
 use base::{Outcome, Result, bail};
 
 use super::command::Returned;
-use super::inspection::{Compilations, Inspection, Probe};
+use super::inspection::Probe;
 
-/// A backend overrides those that it has.
-pub trait Abilities {
-    fn launches(&mut self) -> Option<&mut dyn Launches> {
-        None
-    }
-
-    fn submission(&mut self) -> Option<&mut dyn Submission> {
-        None
-    }
-
-    fn tracing(&mut self) -> Option<&mut dyn Tracing> {
-        None
-    }
-
-    fn graphs(&mut self) -> Option<&mut dyn Graphs> {
-        None
-    }
-
-    fn stray_search(&mut self) -> Option<&mut dyn StraySearch> {
-        None
-    }
-
-    fn sensors(&mut self) -> Option<&mut dyn Sensors> {
-        None
-    }
-
-    fn profiler(&mut self) -> Option<&mut dyn Profiler> {
-        None
-    }
-
-    fn inspection(&mut self) -> Option<&mut dyn Inspection> {
-        None
-    }
-
-    fn compilations(&mut self) -> Option<&mut dyn Compilations> {
-        None
-    }
+/// The methods by which a sampler gives its abilities. A backend lists those that it has in its `impl Sampler`.
+#[macro_export]
+macro_rules! abilities {
+    (@lacks $($name:ident: $ability:ident),* $(,)?) => {
+        $(fn $name(&mut self) -> Option<&mut dyn $crate::api::$ability> { None })*
+    };
+    ($($name:ident: $ability:ident),* $(,)?) => {
+        $(fn $name(&mut self) -> Option<&mut dyn $crate::api::$ability> { Some(self) })*
+    };
 }
 
 /// Known work of several kinds, by which the overhead of events is measured.

@@ -17,14 +17,39 @@ pub trait Backend: Sealed + Clone + Send + Sync + 'static {
 }
 
 /// The crate's side of [`Backend`]. Other crates reach it by [`entry_of`], [`open`] and [`opened`].
-pub(crate) trait Sealed: Sized {
+pub(crate) trait Sealed: Opened + Sized {
     const ENTRY: &'static Entry;
 
     /// Opens the device at `index` among those that the entry discovers, once for the process.
     fn open_at(index: usize) -> Result<Self>;
-
-    fn opened(&self) -> &dyn Opened;
 }
+
+/// Makes a [`Backend`] of a handle that is [`Opened`] and has `info`. `ENTRY` is its entry.
+macro_rules! backend {
+    ($handle:ident, opened by $open:expr) => {
+        impl $crate::api::Backend for $handle {
+            fn info(&self) -> &base::DeviceInfo {
+                Self::info(self)
+            }
+        }
+
+        impl $crate::api::Sealed for $handle {
+            const ENTRY: &'static $crate::api::Entry = &ENTRY;
+
+            fn open_at(index: usize) -> base::Result<Self> {
+                $open(index)
+            }
+        }
+
+        impl From<&$handle> for $crate::api::Target {
+            #[inline]
+            fn from(handle: &$handle) -> Self {
+                $crate::api::Opened::target(handle)
+            }
+        }
+    };
+}
+pub(crate) use backend;
 
 pub const fn entry_of<B: Backend>() -> &'static Entry {
     B::ENTRY
@@ -35,7 +60,7 @@ pub fn open<B: Backend>(index: usize) -> Result<B> {
 }
 
 pub fn opened<B: Backend>(device: &B) -> &dyn Opened {
-    device.opened()
+    device
 }
 
 /// What a benchmark's state needs of its device.

@@ -55,12 +55,12 @@ pub trait Timed: Send {
     message = "work on this backend cannot return `{Self}`",
     label = "return the command's event or its command buffer, a `Vec` of those, or `()`"
 )]
-pub trait WorkOutput<B: Backend>: Sealed<B> {}
+pub trait WorkOutput<B: Backend>: Output<B> {}
 
-impl<B: Backend, W: Sealed<B>> WorkOutput<B> for W {}
+impl<B: Backend, W: Output<B>> WorkOutput<B> for W {}
 
 /// The crate's side of [`WorkOutput`].
-pub(crate) trait Sealed<B>: Sized {
+pub(crate) trait Output<B>: Sized {
     /// Whether dropping the value could do work that must stay out of a timed span.
     fn has_costly_drop() -> bool {
         std::mem::needs_drop::<Self>()
@@ -93,7 +93,7 @@ impl<B: Backend, W: WorkOutput<B>> Returns<W> for PhantomData<B> {
 /// Moves the commands out of an `Option` of a type whose drop is not costly.
 pub type Take = fn(&mut dyn Any, &mut Vec<Returned>);
 
-pub(crate) fn take<B, W: Sealed<B> + 'static>(output: TypeId) -> Option<Take> {
+pub(crate) fn take<B, W: Output<B> + 'static>(output: TypeId) -> Option<Take> {
     (output == TypeId::of::<W>()).then_some(|output, commands| {
         if let Some(output) = output.downcast_mut::<Option<W>>() {
             *output = output.take().and_then(|held| held.split(commands));

@@ -6,46 +6,46 @@ use std::sync::{Arc, Mutex};
 use base::{Result, bail, lock};
 
 /// A compiler's flags: one string with spaces between them, or a list of strings. It is sealed.
-pub trait CompilerOptions: Sealed {}
+pub trait CompilerOptions: Listed {}
 
-impl<T: Sealed + ?Sized> CompilerOptions for T {}
+impl<T: Listed + ?Sized> CompilerOptions for T {}
 
 /// The crate's side of [`CompilerOptions`].
-pub(crate) trait Sealed {
+pub(crate) trait Listed {
     fn words(&self) -> Vec<String>;
 }
 
-impl Sealed for str {
+impl Listed for str {
     fn words(&self) -> Vec<String> {
         self.split_whitespace().map(String::from).collect()
     }
 }
 
-impl Sealed for String {
+impl Listed for String {
     fn words(&self) -> Vec<String> {
         self.as_str().words()
     }
 }
 
-impl<S: AsRef<str>> Sealed for [S] {
+impl<S: AsRef<str>> Listed for [S] {
     fn words(&self) -> Vec<String> {
         self.iter().map(|word| word.as_ref().to_owned()).collect()
     }
 }
 
-impl<S: AsRef<str>, const N: usize> Sealed for [S; N] {
+impl<S: AsRef<str>, const N: usize> Listed for [S; N] {
     fn words(&self) -> Vec<String> {
         self.as_slice().words()
     }
 }
 
-impl<S: AsRef<str>> Sealed for Vec<S> {
+impl<S: AsRef<str>> Listed for Vec<S> {
     fn words(&self) -> Vec<String> {
         self.as_slice().words()
     }
 }
 
-impl<T: Sealed + ?Sized> Sealed for &T {
+impl<T: Listed + ?Sized> Listed for &T {
     fn words(&self) -> Vec<String> {
         (**self).words()
     }
@@ -55,7 +55,7 @@ impl<T: Sealed + ?Sized> Sealed for &T {
 type Key = (String, Vec<String>, Option<String>);
 
 /// One device's compiled programs.
-pub struct Programs<P> {
+pub(crate) struct Programs<P> {
     all: Mutex<HashMap<Key, Arc<P>>>,
     in_use: Mutex<Vec<Arc<P>>>,
 }

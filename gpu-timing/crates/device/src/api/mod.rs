@@ -1,20 +1,21 @@
 //! What a backend provides, and all that the rest of gpu-timing knows of one. It names no backend.
 
-pub mod abilities;
+mod abilities;
 mod backend;
 pub mod callbacks;
 pub mod command;
-pub(crate) mod compile;
-pub mod inspection;
+mod compile;
+mod inspection;
 pub mod process;
-pub mod sampler;
+mod sampler;
+mod shelf;
 mod target;
-pub(crate) mod tick;
-pub mod timebase;
-pub mod tracer;
-pub mod traits;
+mod tick;
+mod timebase;
+mod tracer;
+mod traits;
 
-pub(crate) use backend::Sealed;
-pub use backend::{Annotator, Backend, Discovery, Entry, HasKind, Opened, entry_of, open, opened};
-pub use compile::CompilerOptions;
-pub use target::{Mark, Queue, QueueId, Target};
+pub use self::{abilities::*, backend::*, command::*, compile::*, inspection::*};
+pub use self::{sampler::*, target::*, timebase::*, tracer::*, traits::*};
+#[allow(unused_imports)]
+pub(crate) use self::{shelf::*, tick::*};

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use base::{Cache, Result};
 
-use super::abilities::Abilities;
 use super::command::Returned;
 use super::traits::Traits;
 
@@ -36,9 +35,15 @@ pub enum Caveat {
     Timestamps(String),
 }
 
-/// The host's side of time, which a simulated device replaces.
-pub trait HostClock {
-    /// The time since some fixed moment.
+/// Takes samples on one queue. A round is `begin`, then `flush`, `start`, the work and `stop` for
+/// each sample, then `end`.
+pub trait Sampler {
+    crate::abilities!(@lacks
+        launches: Launches, submission: Submission, tracing: Tracing, graphs: Graphs, stray_search: StraySearch,
+        sensors: Sensors, profiler: Profiler, inspection: Inspection, compilations: Compilations,
+    );
+
+    /// The host's time since some fixed moment. A simulated device replaces this and `pause`.
     fn now(&self) -> Duration {
         static ORIGIN: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
         ORIGIN.elapsed()
@@ -47,11 +52,7 @@ pub trait HostClock {
     fn pause(&mut self, time: Duration) {
         std::thread::sleep(time);
     }
-}
 
-/// Takes samples on one queue. A round is `begin`, then `flush`, `start`, the work and `stop` for
-/// each sample, then `end`.
-pub trait Sampler: HostClock + Abilities {
     /// Measures the timer, if that is still to do. It comes before the first round, and before `traits`.
     fn calibrate(&mut self) -> Result<()> {
         Ok(())

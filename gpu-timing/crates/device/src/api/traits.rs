@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use base::DeviceKind;
-use base::timer_model::TimerModel;
+use base::{DeviceKind, TimerModel};
 
 /// How a backend's clock relates to the work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use base::Result;
 
-use super::library::Handle;
-use super::stream::{Context, Stream};
+use super::driver::Driver;
+use super::stream::{Context, Owned, Stream};
 use super::watchdog::Watchdog;
 
 /// Zeroed host memory that the device can reach. `T` is made of atomic integers.
 pub(super) struct Mapped<T> {
-    pub host: Handle,
+    pub host: Owned,
     pub address: u64,
-    context: Context,
     _holds: std::marker::PhantomData<T>,
 }
 
@@ -26,28 +25,19 @@ impl<const N: usize> Shareable for [AtomicU64; N] {}
 impl<T: Shareable> Mapped<T> {
     pub fn new(context: &Context) -> Result<Self> {
         const DEVICE_MAP: u32 = 2;
-        let mut host = Handle::NULL;
-        // SAFETY: it writes one pointer, to memory aligned for any integer.
-        context.with(|driver| unsafe { driver.cuMemHostAlloc(&mut host, size_of::<T>(), DEVICE_MAP) })?;
-        let mut mapped = Self { host, address: 0, context: context.clone(), _holds: std::marker::PhantomData };
-        // SAFETY: the memory was just allocated with that size, and mapped.
-        context.with(|driver| unsafe {
-            host.0.write_bytes(0, size_of::<T>());
-            driver.cuMemHostGetDevicePointer_v2(&mut mapped.address, host, 0)
-        })?;
-        Ok(mapped)
+        let (bytes, mut address) = (size_of::<T>(), 0);
+        // SAFETY: the memory has that size, and is aligned for any integer. The driver waits for the device to free it.
+        unsafe {
+            let host = Owned::new(context, |it, raw| it.cuMemHostAlloc(raw, bytes, DEVICE_MAP), Driver::cuMemFreeHost)?;
+            host.raw.0.cast::<u8>().write_bytes(0, bytes);
+            context.with(|driver| driver.cuMemHostGetDevicePointer_v2(&mut address, host.raw, 0))?;
+            Ok(Self { host, address, _holds: std::marker::PhantomData })
+        }
     }
 
     pub fn get(&self) -> &T {
         // SAFETY: the memory lives as long as `self`, and `T` is `Shareable`.
-        unsafe { &*self.host.0.cast() }
-    }
-}
-
-impl<T> Drop for Mapped<T> {
-    fn drop(&mut self) {
-        // SAFETY: the memory is ours, and the driver waits for the device before freeing it.
-        let _ = self.context.with(|driver| unsafe { driver.cuMemFreeHost(self.host) });
+        unsafe { &*self.host.raw.0.cast() }
     }
 }
 

@@ -8,8 +8,7 @@ use cudarc::driver::sys::CUmemorytype;
 
 use super::driver::Driver;
 use super::library::Handle;
-use super::stream::{Context, RELAXED_CAPTURE, Stream};
-use super::tools::Owned;
+use super::stream::{Context, Owned, RELAXED_CAPTURE, Stream};
 
 pub(super) struct Graph(Owned);
 

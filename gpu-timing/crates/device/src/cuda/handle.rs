@@ -10,8 +10,7 @@ use litemap::LiteMap;
 use super::discover::Device;
 use super::nvrtc::names::Kernel;
 use super::{ENTRY, persisting, spacer};
-use crate::api::compile::Programs;
-use crate::api::{Backend, Entry, HasKind, Opened, Sealed, Target};
+use crate::api::{HasKind, Opened, Programs, Target};
 
 /// What cudarc's `launch` returns. It is `None` unless the user asked for events.
 pub(super) type Launched = Option<(CudaEvent, CudaEvent)>;
@@ -86,32 +85,13 @@ impl fmt::Debug for Cuda {
     }
 }
 
-impl From<&Cuda> for Target {
-    fn from(cuda: &Cuda) -> Self {
-        cuda.target()
-    }
+/// Libraries on the runtime API use whichever device is current.
+fn open_as_current(ordinal: usize) -> Result<Cuda> {
+    let cuda = Cuda::open(ordinal)?;
+    cuda.context().bind_to_thread().map_err(adopt).map(|()| cuda)
 }
 
-impl Backend for Cuda {
-    fn info(&self) -> &DeviceInfo {
-        Self::info(self)
-    }
-}
-
-impl Sealed for Cuda {
-    const ENTRY: &'static Entry = &ENTRY;
-
-    fn open_at(index: usize) -> Result<Self> {
-        let cuda = Self::open(index)?;
-        // Libraries on the runtime API use whichever device is current.
-        cuda.context().bind_to_thread().map_err(adopt)?;
-        Ok(cuda)
-    }
-
-    fn opened(&self) -> &dyn Opened {
-        self
-    }
-}
+crate::api::backend!(Cuda, opened by open_as_current);
 
 impl Opened for Cuda {
     fn target(&self) -> Target {
@@ -136,7 +116,7 @@ impl Opened for Cuda {
     }
 }
 
-impl<W> crate::api::command::Sealed<Cuda> for W {
+impl<W> crate::api::Output<Cuda> for W {
     fn has_costly_drop() -> bool {
         let is_launch = typeid::of::<W>() == typeid::of::<Launched>();
         std::mem::needs_drop::<W>() && !is_launch

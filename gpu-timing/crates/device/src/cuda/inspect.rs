@@ -9,9 +9,7 @@ use super::cupti::kernels::KernelTracer;
 use super::cupti::metrics;
 use super::discover::Device;
 use super::sampler::CudaSampler;
-use crate::api::inspection::{Counting, Counts, Inspection, Metric, Probe, TracedCall};
-use crate::api::process;
-use crate::api::sampler::Sampler;
+use crate::api::{Counting, Counts, Inspection, Metric, Probe, Sampler, TracedCall, process};
 
 /// Returns CUPTI's error as the inner one.
 macro_rules! or_refuse {

@@ -32,14 +32,14 @@ mod watchdog;
 
 pub(crate) use self::discover::{discover, info_by_uuid};
 pub use self::handle::Cuda;
-use crate::api::{Entry, HasKind, command};
+use crate::api::{Entry, HasKind, take};
 
 const NAME: &str = "cuda";
 
 pub(crate) const ENTRY: Entry = Entry {
     is_open_here: driver::has_primary_context,
     kind_of: |error| error.downcast_ref().map(cudarc::driver::DriverError::error_kind),
-    take: command::take::<Cuda, handle::Launched>,
+    take: take::<Cuda, handle::Launched>,
     annotator: || Some(nvtx::Tool::attached()?),
     tracer: if cfg!(feature = "regions") { Some(cupti::launches::CUPTI_TRACER) } else { None },
     list_metrics: if cfg!(feature = "sampling") { Some(cupti::metrics::list) } else { None },

@@ -60,8 +60,12 @@ unsafe extern "C" fn module_table(module: u32, table: *mut *const Option<&'stati
     let Some(&functions) = MODULE_SIZES.get(module as usize).filter(|&&functions| functions > 0) else { return 0 };
     // SAFETY: the tool passes null or a place to write.
     unsafe {
-        table.as_mut().into_iter().for_each(|table| *table = TABLES[module as usize].as_ptr());
-        size.as_mut().into_iter().for_each(|size| *size = functions as c_uint);
+        if let Some(table) = table.as_mut() {
+            *table = TABLES[module as usize].as_ptr();
+        }
+        if let Some(size) = size.as_mut() {
+            *size = functions as c_uint;
+        }
     }
     1
 }

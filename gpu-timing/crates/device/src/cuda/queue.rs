@@ -87,7 +87,7 @@ impl Queue for CudaQueue {
     }
 
     #[cfg(feature = "regions")]
-    fn timebase(&self) -> Result<Box<dyn crate::api::timebase::Timebase>> {
+    fn timebase(&self) -> Result<Box<dyn crate::api::Timebase>> {
         Ok(Box::new(super::timebase::CudaTimebase::new(&self.stream.context)?))
     }
 
@@ -96,7 +96,7 @@ impl Queue for CudaQueue {
     }
 
     #[cfg(feature = "sampling")]
-    fn sampler(&self) -> Result<Box<dyn crate::api::sampler::Sampler + '_>> {
+    fn sampler(&self) -> Result<Box<dyn crate::api::Sampler + '_>> {
         let shelf = self.tools.get_or_init(|| super::shelf::of(&self.stream.context));
         Ok(Box::new(super::sampler::CudaSampler::new(&self.stream, shelf)?))
     }

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use base::timer_model::TimerModel;
-use base::{Cache, DeviceKind, Error, Outcome, Result, lock};
+use base::{Cache, DeviceKind, Error, Outcome, Result, TimerModel};
 
 use super::cupti::counters::Plan;
 use super::cupti::samples::Tracer;
@@ -13,16 +12,12 @@ use super::nvml::Card;
 use super::stream::{Context, Event, Stream};
 use super::tools::Tools;
 use super::{empty_kernel, persisting, strays, timer};
-use crate::api::abilities::{
-    Abilities, Direction, Graphs, Launches, PowerMeter, Profiler, Replay, Sensors, StraySearch, Strays, Tracing,
+use crate::api::{
+    Caveat, Clock, Direction, Graphs, Launches, Lent, PowerMeter, Probe, Profiler, Replay, Returned, Round, Sampler,
+    Sensors, StraySearch, Strays, Tracing, Traits, process,
 };
-use crate::api::command::Returned;
-use crate::api::inspection::{Inspection, Probe};
-use crate::api::process;
-use crate::api::sampler::{Caveat, HostClock, Round, Sampler};
-use crate::api::traits::{Clock, Traits};
 
-pub(super) type Shelf = std::sync::Mutex<Option<Box<Kit>>>;
+pub(super) type Shelf = crate::api::Shelf<Kit>;
 
 /// What is kept from one measurement in a context to the next.
 pub(super) struct Kit {
@@ -44,9 +39,7 @@ impl Kit {
 
 pub(super) struct CudaSampler<'a> {
     pub stream: &'a Stream,
-    /// Where the kit goes back to, for the next measurement.
-    shelf: &'a Shelf,
-    kit: Option<Box<Kit>>,
+    kit: Lent<'a, Kit>,
     /// How many of the tools' events belong to the current round.
     recorded: usize,
     /// How many rounds have had samples.
@@ -71,15 +64,9 @@ enum GateState {
 
 impl<'a> CudaSampler<'a> {
     pub fn new(stream: &'a Stream, shelf: &'a Shelf) -> Result<Self> {
-        let shelved = lock(shelf).take();
-        let kit = match shelved {
-            Some(kit) => kit,
-            None => Box::new(Kit::new(&stream.context)?),
-        };
         Ok(Self {
             stream,
-            shelf,
-            kit: Some(kit),
+            kit: Lent::new(shelf, || Kit::new(&stream.context))?,
             recorded: 0,
             rounds: 0,
             gate: GateState::Unused,
@@ -90,22 +77,14 @@ impl<'a> CudaSampler<'a> {
         })
     }
 
-    fn kit(&mut self) -> &mut Kit {
-        self.kit.as_mut().expect("the kit is only given back on drop")
-    }
-
-    fn tools(&mut self) -> &mut Tools {
-        &mut self.kit().tools
-    }
-
     pub fn counter_plan(&mut self) -> &mut Option<Plan> {
-        &mut self.kit().counter_plan
+        &mut self.kit.counter_plan
     }
 
     fn record(&mut self) -> Result<()> {
         let (stream, index, is_aside) = (self.stream, self.recorded, self.trusts_tracer);
         self.recorded += 1;
-        let Tools { events, side, .. } = self.tools();
+        let Tools { events, side, .. } = &mut self.kit.tools;
         if index == events.len() {
             events.push(Event::new(&stream.context)?);
         }
@@ -116,15 +95,17 @@ impl<'a> CudaSampler<'a> {
 impl Drop for CudaSampler<'_> {
     fn drop(&mut self) {
         self.abandon();
-        *lock(self.shelf) = self.kit.take();
     }
 }
 
-impl HostClock for CudaSampler<'_> {}
-
 impl Sampler for CudaSampler<'_> {
+    crate::abilities!(
+        launches: Launches, tracing: Tracing, graphs: Graphs, stray_search: StraySearch,
+        sensors: Sensors, profiler: Profiler, inspection: Inspection,
+    );
+
     fn calibrate(&mut self) -> Result<()> {
-        let (stream, kit) = (self.stream, self.kit());
+        let (stream, kit) = (self.stream, &mut *self.kit);
         // A kernel loads at its first launch, which would block behind a gate.
         kit.tools.launch_empty(stream)?;
         kit.tools.launch_bulky(stream)?;
@@ -133,7 +114,7 @@ impl Sampler for CudaSampler<'_> {
     }
 
     fn traits(&self) -> Traits {
-        let events = self.kit.as_ref().map(|kit| kit.timer).unwrap_or_default();
+        let events = self.kit.timer;
         let records =
             TimerModel { handover_s: events.handover_s, ..TimerModel::exact(events.tick_s, events.between_processes) };
         let (clock, timer) = if self.tracer.is_some() { (Clock::Traced, records) } else { (Clock::Events, events) };
@@ -147,10 +128,12 @@ impl Sampler for CudaSampler<'_> {
     }
 
     fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
-        self.tracer.iter_mut().for_each(Tracer::begin_round);
+        if let Some(tracer) = &mut self.tracer {
+            tracer.begin_round();
+        }
         let stream = self.stream;
         self.recorded = 0;
-        self.gate = match gate.map(|deadline| self.tools().gate.hold(stream, deadline)) {
+        self.gate = match gate.map(|deadline| self.kit.tools.gate.hold(stream, deadline)) {
             None => GateState::Unused,
             Some(Ok(_)) => GateState::Shut,
             Some(Err(cause)) => {
@@ -158,12 +141,12 @@ impl Sampler for CudaSampler<'_> {
                 GateState::Refused
             }
         };
-        let cycles = timer::dither_cycles(self.rounds, self.kit().timer.tick_s);
-        self.tools().start_clock(stream, cycles)
+        let cycles = timer::dither_cycles(self.rounds, self.kit.timer.tick_s);
+        self.kit.tools.start_clock(stream, cycles)
     }
 
     fn gate_lapsed(&mut self) -> bool {
-        self.gate == GateState::Refused || (self.gate == GateState::Shut && self.tools().gate.lapsed())
+        self.gate == GateState::Refused || (self.gate == GateState::Shut && self.kit.tools.gate.lapsed())
     }
 
     fn flush(&mut self, cache: Cache) -> Result<()> {
@@ -171,7 +154,7 @@ impl Sampler for CudaSampler<'_> {
             self.launch_empty()?;
         }
         let (stream, before_events, is_held) = (self.stream, self.tracer.is_none(), self.gate == GateState::Shut);
-        let Kit { tools, flusher, .. } = self.kit();
+        let Kit { tools, flusher, .. } = &mut *self.kit;
         match cache {
             Cache::Clean => flusher.read(tools, stream, before_events),
             Cache::Dirty => {
@@ -188,13 +171,13 @@ impl Sampler for CudaSampler<'_> {
     }
 
     fn start(&mut self, _: bool) -> Result<()> {
-        self.tracer.iter_mut().try_for_each(Tracer::open_sample)?;
+        self.tracer.as_mut().map_or(Ok(()), Tracer::open_sample)?;
         self.record()
     }
 
     fn stop(&mut self, _: Vec<Returned>) -> Result<()> {
         self.record()?;
-        self.tracer.iter_mut().try_for_each(Tracer::close_sample)
+        self.tracer.as_mut().map_or(Ok(()), Tracer::close_sample)
     }
 
     fn end(&mut self) -> Result<Round> {
@@ -202,14 +185,14 @@ impl Sampler for CudaSampler<'_> {
         self.abandon();
         stream.wait()?;
         // Only now: a launch queued behind the last sample would add 0.15 µs to it.
-        self.tools().stop_clock(stream)?;
+        self.kit.tools.stop_clock(stream)?;
         stream.wait()?;
         let recorded = std::mem::take(&mut self.recorded);
         self.rounds += usize::from(recorded > 0);
         let recorded = if self.trusts_tracer { 0 } else { recorded };
-        let pairs = self.tools().events[..recorded].chunks_exact(2);
+        let pairs = self.kit.tools.events[..recorded].chunks_exact(2);
         let times_s = pairs.map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<Vec<_>>>()?;
-        self.clock_hz = self.tools().take_clock_hz();
+        self.clock_hz = self.kit.tools.take_clock_hz();
         let mut round = Round { times_s, clock_hz: self.clock_hz, ..Round::default() };
         if self.tracer.is_some() {
             self.finish()?;
@@ -224,7 +207,7 @@ impl Sampler for CudaSampler<'_> {
     }
 
     fn abandon(&mut self) {
-        self.tools().gate.open();
+        self.kit.tools.gate.open();
         self.gate = GateState::Unused;
     }
 
@@ -234,55 +217,21 @@ impl Sampler for CudaSampler<'_> {
     }
 
     fn launch_empty(&mut self) -> Result<()> {
-        let stream = self.stream;
-        self.tools().launch_empty(stream)
-    }
-}
-
-impl Abilities for CudaSampler<'_> {
-    fn launches(&mut self) -> Option<&mut dyn Launches> {
-        Some(self)
-    }
-
-    fn tracing(&mut self) -> Option<&mut dyn Tracing> {
-        Some(self)
-    }
-
-    fn graphs(&mut self) -> Option<&mut dyn Graphs> {
-        Some(self)
-    }
-
-    fn stray_search(&mut self) -> Option<&mut dyn StraySearch> {
-        Some(self)
-    }
-
-    fn sensors(&mut self) -> Option<&mut dyn Sensors> {
-        Some(self)
-    }
-
-    fn profiler(&mut self) -> Option<&mut dyn Profiler> {
-        Some(self)
-    }
-
-    fn inspection(&mut self) -> Option<&mut dyn Inspection> {
-        Some(self)
+        self.kit.tools.launch_empty(self.stream)
     }
 }
 
 impl Launches for CudaSampler<'_> {
     fn empty_kernel_s(&mut self) -> Result<f64> {
-        let clock_hz = self.clock_hz;
-        empty_kernel::seconds(self.tools(), clock_hz)
+        empty_kernel::seconds(&self.kit.tools, self.clock_hz)
     }
 
     fn launch_bulky(&mut self) -> Result<()> {
-        let stream = self.stream;
-        self.tools().launch_bulky(stream)
+        self.kit.tools.launch_bulky(self.stream)
     }
 
     fn copy_a_little(&mut self, direction: Direction) -> Result<()> {
-        let stream = self.stream;
-        self.tools().copy_a_little(stream, direction)
+        self.kit.tools.copy_a_little(self.stream, direction)
     }
 }
 
@@ -315,30 +264,29 @@ impl Graphs for CudaSampler<'_> {
 
 impl StraySearch for CudaSampler<'_> {
     fn find_strays(&mut self, work: &mut dyn Probe, gate: Option<Duration>) -> Outcome<Strays> {
-        let stream = self.stream;
-        strays::find(self.tools(), stream, work, gate)
+        strays::find(&mut self.kit.tools, self.stream, work, gate)
     }
 }
 
 impl Sensors for CudaSampler<'_> {
     fn other_processes(&mut self) -> usize {
-        self.kit().card.and_then(Card::processes).map_or(0, |count| count.saturating_sub(1))
+        self.kit.card.and_then(Card::processes).map_or(0, |count| count.saturating_sub(1))
     }
 
     fn is_power_capped(&mut self) -> bool {
-        self.kit().card.is_some_and(Card::is_power_capped)
+        self.kit.card.is_some_and(Card::is_power_capped)
     }
 
     fn usual_clock_hz(&mut self) -> f64 {
-        self.kit().usual_clock_hz
+        self.kit.usual_clock_hz
     }
 
     fn set_usual_clock_hz(&mut self, clock_hz: f64) {
-        self.kit().usual_clock_hz = clock_hz;
+        self.kit.usual_clock_hz = clock_hz;
     }
 
     fn power_meter(&mut self) -> Option<PowerMeter> {
-        let card = self.kit().card?;
+        let card = self.kit.card?;
         Some(Box::new(move |time| card.watts(time)))
     }
 }

@@ -9,9 +9,7 @@ use base::{Outcome, Result};
 
 use super::stream::{Event, Stream};
 use super::tools::Tools;
-use crate::api::Mark;
-use crate::api::abilities::Strays;
-use crate::api::inspection::Probe;
+use crate::api::{Mark, Probe, Strays};
 
 const TRIALS: usize = 3;
 const BATCHES: usize = 4;
@@ -99,7 +97,7 @@ impl Lab<'_> {
             Experiment::Tail => {
                 self.events[0].record(self.stream)?;
                 // SAFETY: the context and the event are valid.
-                context.with(|driver| unsafe { driver.cuCtxRecordEvent(context.raw, self.events[BATCHES].raw) })
+                context.with(|driver| unsafe { driver.cuCtxRecordEvent(context.raw, self.events[BATCHES].0.raw) })
             }
             Experiment::Company => {
                 self.events[0].record(side)?;
@@ -133,7 +131,7 @@ impl Lab<'_> {
             let released = Event::new(context)?;
             released.record(&self.tools.side)?;
             // SAFETY: the context and the event are valid.
-            context.with(|driver| unsafe { driver.cuCtxWaitEvent(context.raw, released.raw) })?;
+            context.with(|driver| unsafe { driver.cuCtxWaitEvent(context.raw, released.0.raw) })?;
             if let Experiment::Company = experiment {
                 self.tools.gate.hold(self.stream, deadline)?;
             }
@@ -141,7 +139,9 @@ impl Lab<'_> {
         work()?;
         self.observe(experiment)?;
         let blocked = ticket.is_some() && self.tools.gate.lapsed();
-        ticket.inspect(|&ticket| self.tools.gate.admit(ticket));
+        if let Some(ticket) = ticket {
+            self.tools.gate.admit(ticket);
+        }
         let seen = self.read(experiment)?;
         self.tools.gate.open();
         settle()?;

@@ -55,6 +55,36 @@ impl Context {
     }
 }
 
+/// A driver object, with the call that releases it.
+pub(super) struct Owned {
+    pub raw: Handle,
+    pub context: Context,
+    release: Release,
+}
+
+type Release = unsafe fn(&Driver, Handle) -> Result<(), Fault>;
+
+impl Owned {
+    /// # Safety
+    /// `create` must make an object that `release` frees.
+    pub unsafe fn new(
+        context: &Context,
+        create: impl FnOnce(&Driver, *mut Handle) -> Result<(), Fault>,
+        release: Release,
+    ) -> Result<Self> {
+        let mut raw = Handle::NULL;
+        context.with(|driver| create(driver, &mut raw))?;
+        Ok(Self { raw, context: context.clone(), release })
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: `new`'s caller paired the object with this call.
+        let _ = self.context.with(|driver| unsafe { (self.release)(driver, self.raw) });
+    }
+}
+
 /// A stream that stays valid, on the same terms as its [`Context`].
 #[derive(Clone)]
 pub(super) struct Stream {
@@ -64,6 +94,15 @@ pub(super) struct Stream {
 }
 
 impl Stream {
+    /// A stream of our own, which waits for no other.
+    pub fn aside(context: &Context) -> Result<Self> {
+        const NON_BLOCKING: u32 = 1;
+        // SAFETY: a stream is released by this call.
+        let owned =
+            unsafe { Owned::new(context, |it, raw| it.cuStreamCreate(raw, NON_BLOCKING), Driver::cuStreamDestroy_v2) }?;
+        Ok(Self { raw: owned.raw, context: context.clone(), _owner: Some(Arc::new(owned)) })
+    }
+
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the stream is valid.
         self.context.with(|driver| unsafe { driver.cuStreamSynchronize(self.raw) })
@@ -77,7 +116,7 @@ impl Stream {
             match driver.cuStreamIsCapturing(self.raw, &mut status) {
                 // The legacy stream, while a stream that it would wait for is being captured.
                 Err(fault) if fault.status == IMPLICIT_CAPTURE => status = 1,
-                Ok(()) if status == 0 => driver.cuEventRecord(event.raw, self.raw)?,
+                Ok(()) if status == 0 => driver.cuEventRecord(event.0.raw, self.raw)?,
                 asked => asked?,
             }
             Ok(())
@@ -90,36 +129,31 @@ impl Stream {
 }
 
 /// An event with timing.
-pub(super) struct Event {
-    pub raw: Handle,
-    context: Context,
-}
+pub(super) struct Event(pub Owned);
 
 impl Event {
     pub fn new(context: &Context) -> Result<Self> {
-        let mut raw = Handle::NULL;
-        // SAFETY: no flags means timing on.
-        context.with(|driver| unsafe { driver.cuEventCreate(&mut raw, 0) })?;
-        Ok(Self { raw, context: context.clone() })
+        // SAFETY: no flags means timing on. The driver frees an event that is pending when it completes.
+        unsafe { Owned::new(context, |driver, raw| driver.cuEventCreate(raw, 0), Driver::cuEventDestroy_v2) }.map(Self)
     }
 
     pub fn record(&self, stream: &Stream) -> Result<()> {
         // SAFETY: both handles are valid.
-        self.context.with(|driver| unsafe { driver.cuEventRecord(self.raw, stream.raw) })
+        self.0.context.with(|driver| unsafe { driver.cuEventRecord(self.0.raw, stream.raw) })
     }
 
     pub fn seconds_since(&self, earlier: &Self) -> Result<f64> {
-        Ok(self.context.beside_captures(|driver| self.ns_since(driver, earlier))? as f64 / 1e9)
+        Ok(self.0.context.beside_captures(|driver| self.ns_since(driver, earlier))? as f64 / 1e9)
     }
 
     fn ns_since(&self, driver: &Driver, other: &Self) -> Result<i64, Fault> {
         let mut milliseconds = 0.0;
         // SAFETY: both events are valid.
         unsafe {
-            match driver.cuEventElapsedTime_v2(&mut milliseconds, other.raw, self.raw) {
+            match driver.cuEventElapsedTime_v2(&mut milliseconds, other.0.raw, self.0.raw) {
                 // Drivers before 12.8 have only the first version, which is far slower to call.
                 Err(fault) if fault.status == MISSING => {
-                    driver.cuEventElapsedTime(&mut milliseconds, other.raw, self.raw)
+                    driver.cuEventElapsedTime(&mut milliseconds, other.0.raw, self.0.raw)
                 }
                 read => read,
             }
@@ -129,17 +163,10 @@ impl Event {
     }
 }
 
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: the event is ours. The driver frees a pending one when it completes.
-        let _ = self.context.with(|driver| unsafe { driver.cuEventDestroy_v2(self.raw) });
-    }
-}
-
 impl Mark for Event {
     fn is_reached(&self) -> Result<bool> {
         // SAFETY: the event is valid.
-        self.context.beside_captures(|driver| match unsafe { driver.cuEventQuery(self.raw) } {
+        self.0.context.beside_captures(|driver| match unsafe { driver.cuEventQuery(self.0.raw) } {
             Err(fault) if fault.status == NOT_READY => Ok(false),
             result => result.map(|()| true),
         })
@@ -147,7 +174,7 @@ impl Mark for Event {
 
     fn wait(&self) -> Result<()> {
         // SAFETY: the event is valid.
-        self.context.beside_captures(|driver| unsafe { driver.cuEventSynchronize(self.raw) })
+        self.0.context.beside_captures(|driver| unsafe { driver.cuEventSynchronize(self.0.raw) })
     }
 
     fn since(&self, earlier: &dyn Mark) -> Result<Duration> {

@@ -1,19 +1,16 @@
 //! A CUDA context as regions see it, and the cost of their events.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use base::{DeviceInfo, Result, bail, error, lock};
 use litemap::LiteMap;
 
 use super::discover::Device;
-use super::driver::Driver;
 use super::empty_kernel;
 use super::stream::{Context, Event, Stream};
-use super::tools::{Owned, Tools};
-use crate::api::tick::typical_s;
-use crate::api::timebase::{Calibration, Timebase};
-use crate::api::{Mark, Target};
+use super::tools::Tools;
+use crate::api::{Calibration, Mark, Target, Timebase, typical_s};
 
 pub(super) struct CudaTimebase {
     context: Context,
@@ -87,14 +84,7 @@ impl Timebase for CudaTimebase {
     }
 
     fn side_queue(&self) -> Result<Target> {
-        const NON_BLOCKING: u32 = 1;
-        let create = |driver: &Driver, raw| {
-            // SAFETY: it writes one handle.
-            unsafe { driver.cuStreamCreate(raw, NON_BLOCKING) }
-        };
-        // SAFETY: a stream is released by this call.
-        let owned = unsafe { Owned::new(&self.context, create, Driver::cuStreamDestroy_v2) }?;
-        Ok(Stream { raw: owned.raw, context: self.context.clone(), _owner: Some(Arc::new(owned)) }.into())
+        Stream::aside(&self.context).map(Target::from)
     }
 
     fn calibration(&self, may_wait: bool) -> Calibration {

@@ -3,15 +3,13 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use base::timer_model::{Fetch, ProcessNoise, TimerModel};
-use base::{DeviceKind, Result, lock};
+use base::{DeviceKind, Fetch, ProcessNoise, Result, TimerModel, lock};
 use litemap::LiteMap;
 
 use super::empty_kernel;
 use super::stream::Event;
 use super::tools::Tools;
-use crate::api::tick::{tick_s, typical_s};
-use crate::api::traits::Routes;
+use crate::api::{Routes, tick_s, typical_s};
 
 /// The longest that was seen on Hopper. The method only uses it to tell work that has a transfer from work that has none.
 const HANDOVER_S: f64 = 8e-6;

@@ -6,47 +6,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use base::{Result, bail};
 
 use super::discover::{Device, MULTIPROCESSORS, THREADS_PER_MULTIPROCESSOR};
-use super::driver::{OUT_OF_MEMORY, cuda_version};
+use super::driver::{Driver, OUT_OF_MEMORY, cuda_version};
 use super::gate::{Gate, Mapped};
 use super::library::Handle;
-use super::stream::{Context, Event, Stream};
-use crate::api::abilities::Direction;
+use super::stream::{Context, Event, Owned, Stream};
+use crate::api::Direction;
 
 /// The size of `gpu_timing_bulky`'s argument.
 const BULKY_BYTES: usize = 2048;
 
 /// A much smaller upload travels among the stream's commands, and needs no copy engine.
 type LittleCopy = [AtomicU64; 512];
-
-/// A driver object, with the call that releases it.
-pub(super) struct Owned {
-    pub raw: Handle,
-    context: Context,
-    release: Release,
-}
-
-type Release = unsafe fn(&super::driver::Driver, Handle) -> Result<(), super::driver::Fault>;
-
-impl Owned {
-    /// # Safety
-    /// `create` must make an object that `release` frees.
-    pub unsafe fn new(
-        context: &Context,
-        create: impl FnOnce(&super::driver::Driver, *mut Handle) -> Result<(), super::driver::Fault>,
-        release: Release,
-    ) -> Result<Self> {
-        let mut raw = Handle::NULL;
-        context.with(|driver| create(driver, &mut raw))?;
-        Ok(Self { raw, context: context.clone(), release })
-    }
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        // SAFETY: `new`'s caller paired the object with this call.
-        let _ = self.context.with(|driver| unsafe { (self.release)(driver, self.raw) });
-    }
-}
 
 pub(super) struct DeviceMemory {
     pub address: u64,
@@ -89,31 +59,18 @@ pub(super) struct Tools {
     little_copy: Option<(Mapped<LittleCopy>, DeviceMemory)>,
     /// Nanoseconds and cycles at the start of a round, then at its end.
     clock_readings: Mapped<[AtomicU64; 4]>,
-    _owned: [Owned; 2],
+    _module: Owned,
 }
 
 impl Tools {
     pub fn new(context: &Context) -> Result<Self> {
-        use super::driver::Driver;
-        const NON_BLOCKING: u32 = 1;
         let device = Device::of(context)?;
         let has_persisting_lines = device.architecture()? >= 80 && cuda_version()? >= (11, 4);
         let ptx = ptx(has_persisting_lines);
-        // SAFETY: each object is paired with its own release, and the PTX ends in NUL.
-        let (module, side) = unsafe {
-            (
-                Owned::new(
-                    context,
-                    |driver, raw| driver.cuModuleLoadData(raw, ptx.as_ptr().cast()),
-                    Driver::cuModuleUnload,
-                )?,
-                Owned::new(
-                    context,
-                    |driver, raw| driver.cuStreamCreate(raw, NON_BLOCKING),
-                    Driver::cuStreamDestroy_v2,
-                )?,
-            )
-        };
+        // SAFETY: the PTX ends in NUL, and a module is released by this call.
+        let module = unsafe {
+            Owned::new(context, |it, raw| it.cuModuleLoadData(raw, ptx.as_ptr().cast()), Driver::cuModuleUnload)
+        }?;
         let function = |name: &CStr| {
             let mut raw = Handle::NULL;
             // SAFETY: the module is loaded.
@@ -123,7 +80,7 @@ impl Tools {
         Ok(Self {
             device,
             gate: Gate::new(context)?,
-            side: Stream { raw: side.raw, context: context.clone(), _owner: None },
+            side: Stream::aside(context)?,
             events: Vec::new(),
             empty: function(c"gpu_timing_empty")?,
             bulky: function(c"gpu_timing_bulky")?,
@@ -133,7 +90,7 @@ impl Tools {
             multiprocessors: device.attribute(MULTIPROCESSORS)? as u32,
             little_copy: None,
             clock_readings: Mapped::new(context)?,
-            _owned: [module, side],
+            _module: module,
         })
     }
 
@@ -169,8 +126,8 @@ impl Tools {
         // SAFETY: both ends have that size, and nothing else uses them.
         stream.context.with(|driver| unsafe {
             match direction {
-                Direction::ToDevice => driver.cuMemcpyHtoDAsync_v2(memory.address, pinned.host, BYTES, stream.raw),
-                Direction::ToHost => driver.cuMemcpyDtoHAsync_v2(pinned.host, memory.address, BYTES, stream.raw),
+                Direction::ToDevice => driver.cuMemcpyHtoDAsync_v2(memory.address, pinned.host.raw, BYTES, stream.raw),
+                Direction::ToHost => driver.cuMemcpyDtoHAsync_v2(pinned.host.raw, memory.address, BYTES, stream.raw),
             }
         })
     }

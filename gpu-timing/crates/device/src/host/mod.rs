@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use base::{Capability, DeviceInfo, DeviceKind, Result, make};
 
-use crate::api::{Backend, Discovery, Entry, Mark, Opened, Queue, QueueId, Sealed, Target};
+use crate::api::{Discovery, Entry, Mark, Opened, Queue, QueueId, Target};
 
 pub(crate) const ENTRY: Entry = Entry {
     has_contexts: false,
@@ -52,25 +52,10 @@ fn from_kib(size: &str) -> Option<u64> {
     Some(size.trim_end_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().ok()? << 10)
 }
 
-impl Backend for Host {
-    fn info(&self) -> &DeviceInfo {
-        Self::info(self)
-    }
-}
-
-impl Sealed for Host {
-    const ENTRY: &'static Entry = &ENTRY;
-
-    fn open_at(_: usize) -> Result<Self> {
-        Ok(Host)
-    }
-
-    fn opened(&self) -> &dyn Opened {
-        self
-    }
-}
+crate::api::backend!(Host, opened by |_| Ok(Host));
 
 impl Opened for Host {
+    #[inline]
     fn target(&self) -> Target {
         Target::from(Host)
     }
@@ -83,13 +68,6 @@ impl Opened for Host {
 impl From<Host> for Target {
     #[inline]
     fn from(_: Host) -> Self {
-        Self::of_caller(&QUEUE)
-    }
-}
-
-impl From<&Host> for Target {
-    #[inline]
-    fn from(_: &Host) -> Self {
         Self::of_caller(&QUEUE)
     }
 }
@@ -112,7 +90,7 @@ impl Queue for Host {
     }
 
     #[cfg(feature = "sampling")]
-    fn sampler(&self) -> Result<Box<dyn crate::api::sampler::Sampler + '_>> {
+    fn sampler(&self) -> Result<Box<dyn crate::api::Sampler + '_>> {
         Ok(Box::new(sampler::HostSampler::new()))
     }
 }
@@ -131,4 +109,4 @@ impl Mark for Instant {
     }
 }
 
-impl<W> crate::api::command::Sealed<Host> for W {}
+impl<W> crate::api::Output<Host> for W {}

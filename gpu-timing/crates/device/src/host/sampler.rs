@@ -4,15 +4,10 @@ use std::hint::black_box;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use base::timer_model::{ProcessNoise, TimerModel};
-use base::{Cache, Result};
+use base::{Cache, ProcessNoise, Result, TimerModel};
 
 use super::Host;
-use crate::api::abilities::Abilities;
-use crate::api::command::Returned;
-use crate::api::sampler::{HostClock, Round, Sampler};
-use crate::api::tick::tick_s;
-use crate::api::traits::{Clock, Traits};
+use crate::api::{Clock, Returned, Round, Sampler, Traits, tick_s};
 
 const UNKNOWN_CACHE_BYTES: u64 = 64 << 20;
 const WORDS_A_LINE: usize = 8;
@@ -48,10 +43,6 @@ impl HostSampler {
         Self { started: Instant::now(), times_s: Vec::new(), flush_words: Vec::new() }
     }
 }
-
-impl HostClock for HostSampler {}
-
-impl Abilities for HostSampler {}
 
 impl Sampler for HostSampler {
     fn traits(&self) -> Traits {

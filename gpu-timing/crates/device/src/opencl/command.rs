@@ -6,7 +6,7 @@ use opencl3::event::{Event, retain_event};
 use super::calls::failed;
 use super::check::Check;
 use super::event::{is_finished, raw_span, wait};
-use crate::api::command::Timed;
+use crate::api::Timed;
 
 /// One OpenCL command, by its event. It holds a reference of its own to the event.
 ///

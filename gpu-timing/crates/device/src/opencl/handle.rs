@@ -14,9 +14,7 @@ use opencl3::program::Program;
 use super::calls::{build, failed, profiling_queue};
 use super::command::Command;
 use super::{ENTRY, discover, kernels, shelf};
-use crate::api::command::{self, Returned};
-use crate::api::compile::Programs;
-use crate::api::{Backend, CompilerOptions, Entry, Opened, Sealed, Target};
+use crate::api::{CompilerOptions, Opened, Output, Programs, Returned, Target};
 
 /// An OpenCL device, with a context and one in-order queue that has profiling. Clones are cheap and
 /// share them.
@@ -104,29 +102,7 @@ impl fmt::Debug for OpenCl {
     }
 }
 
-impl From<&OpenCl> for Target {
-    fn from(opencl: &OpenCl) -> Self {
-        opencl.target()
-    }
-}
-
-impl Backend for OpenCl {
-    fn info(&self) -> &DeviceInfo {
-        Self::info(self)
-    }
-}
-
-impl Sealed for OpenCl {
-    const ENTRY: &'static Entry = &ENTRY;
-
-    fn open_at(index: usize) -> Result<Self> {
-        Self::open(index)
-    }
-
-    fn opened(&self) -> &dyn Opened {
-        self
-    }
-}
+crate::api::backend!(OpenCl, opened by Self::open);
 
 impl Opened for OpenCl {
     fn target(&self) -> Target {
@@ -142,11 +118,11 @@ impl Opened for OpenCl {
     }
 }
 
-impl command::Sealed<OpenCl> for () {}
+impl Output<OpenCl> for () {}
 
 macro_rules! outputs {
     ($($type:ty => |$value:ident| $events:expr,)*) => {$(
-        impl command::Sealed<OpenCl> for $type {
+        impl Output<OpenCl> for $type {
             fn has_costly_drop() -> bool {
                 false
             }

@@ -10,8 +10,7 @@ use opencl3::program::Program;
 use opencl3::types::{cl_context, cl_device_id};
 
 use super::calls::failed;
-use crate::api::compile::Programs;
-use crate::api::inspection::CompiledKernel;
+use crate::api::{CompiledKernel, Programs};
 
 /// What each of our own contexts has compiled. They last as long as the process.
 static PROGRAMS: Mutex<LiteMap<usize, Arc<Programs<Program>>>> = Mutex::new(LiteMap::new());

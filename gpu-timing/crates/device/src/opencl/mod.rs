@@ -25,8 +25,7 @@ use opencl3::event::Event;
 
 pub use self::command::{Command, Trackable, tracked};
 pub use self::handle::OpenCl;
-use crate::api::command::take;
-use crate::api::{Entry, HasKind};
+use crate::api::{Entry, HasKind, take};
 
 const NAME: &str = "opencl";
 

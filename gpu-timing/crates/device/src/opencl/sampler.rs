@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use base::timer_model::{ProcessNoise, TimerModel};
-use base::{Cache, DeviceKind, Result, bail, lock};
+use base::{Cache, DeviceKind, ProcessNoise, Result, TimerModel, bail};
 use opencl3::event::Event;
 
 use super::calls::failed;
@@ -11,12 +10,7 @@ use super::command::{Command, Retain};
 use super::event::between;
 use super::queue::OpenClQueue;
 use super::tools::Tools;
-use crate::api::Mark;
-use crate::api::abilities::Abilities;
-use crate::api::command::Returned;
-use crate::api::inspection::{Compilations, CompiledKernel};
-use crate::api::sampler::{Caveat, HostClock, Round, Sampler};
-use crate::api::traits::{Clock, Traits};
+use crate::api::{Caveat, Clock, Compilations, CompiledKernel, Lent, Mark, Returned, Round, Sampler, Traits};
 
 enum Sample {
     Commands(Vec<Command>),
@@ -25,8 +19,7 @@ enum Sample {
 
 pub(super) struct OpenClSampler<'a> {
     target: &'a OpenClQueue,
-    shelf: &'a super::shelf::Shelf,
-    tools: Option<Box<Tools>>,
+    tools: Lent<'a, Tools>,
     kind: DeviceKind,
     out_of_order: bool,
     /// The gate. A user event would hold work just as well, but releasing a buffer while one is
@@ -41,15 +34,10 @@ pub(super) struct OpenClSampler<'a> {
 impl<'a> OpenClSampler<'a> {
     pub fn new(target: &'a OpenClQueue, shelf: &'a super::shelf::Shelf) -> Result<Self> {
         let (out_of_order, kind) = (target.is_out_of_order()?, target.device()?.kind);
-        let shelved = lock(shelf).take();
-        let tools = match shelved {
-            Some(tools) => tools,
-            None => Box::new(Tools::new(target)?),
-        };
+        let tools = Lent::new(shelf, || Tools::new(target))?;
         Ok(Self {
             target,
-            shelf,
-            tools: Some(tools),
+            tools,
             kind,
             out_of_order,
             delay: None,
@@ -57,10 +45,6 @@ impl<'a> OpenClSampler<'a> {
             samples: Vec::new(),
             latest: None,
         })
-    }
-
-    fn tools(&self) -> &Tools {
-        self.tools.as_ref().expect("the tools are only given back on drop")
     }
 
     /// On an out-of-order queue, adds a barrier so that later commands wait for earlier ones.
@@ -71,12 +55,6 @@ impl<'a> OpenClSampler<'a> {
                 .map_err(failed("clEnqueueBarrierWithWaitList"))?;
         }
         Ok(())
-    }
-}
-
-impl Drop for OpenClSampler<'_> {
-    fn drop(&mut self) {
-        *lock(self.shelf) = self.tools.take();
     }
 }
 
@@ -96,14 +74,6 @@ impl Sample {
     }
 }
 
-impl HostClock for OpenClSampler<'_> {}
-
-impl Abilities for OpenClSampler<'_> {
-    fn compilations(&mut self) -> Option<&mut dyn Compilations> {
-        Some(self)
-    }
-}
-
 impl Compilations for OpenClSampler<'_> {
     fn compiled_kernels(&mut self) -> Result<Vec<CompiledKernel>> {
         super::kernels::compiled_for(
@@ -114,17 +84,19 @@ impl Compilations for OpenClSampler<'_> {
 }
 
 impl Sampler for OpenClSampler<'_> {
+    crate::abilities!(compilations: Compilations);
+
     fn traits(&self) -> Traits {
-        let timer = TimerModel::exact(self.tools().tick_s, ProcessNoise::guess(self.kind));
+        let timer = TimerModel::exact(self.tools.tick_s, ProcessNoise::guess(self.kind));
         Traits::new(Clock::Commands, timer, self.kind)
     }
 
     fn caveat(&self) -> Option<Caveat> {
-        self.tools().caution.clone().map(Caveat::Timestamps)
+        self.tools.caution.clone().map(Caveat::Timestamps)
     }
 
     fn begin(&mut self, gate: Option<Duration>) -> Result<()> {
-        self.delay = gate.map(|time| self.tools().delay(&self.target.queue, time)).transpose()?;
+        self.delay = gate.map(|time| self.tools.delay(&self.target.queue, time)).transpose()?;
         self.order()
     }
 
@@ -133,9 +105,7 @@ impl Sampler for OpenClSampler<'_> {
     }
 
     fn flush(&mut self, cache: Cache) -> Result<()> {
-        if let Some(tools) = &mut self.tools {
-            tools.flush(&self.target.queue, cache)?;
-        }
+        self.tools.flush(&self.target.queue, cache)?;
         self.order()
     }
 
@@ -185,6 +155,6 @@ impl Sampler for OpenClSampler<'_> {
     }
 
     fn launch_empty(&mut self) -> Result<()> {
-        self.tools().delay(&self.target.queue, Duration::ZERO).map(drop)
+        self.tools.delay(&self.target.queue, Duration::ZERO).map(drop)
     }
 }

@@ -8,7 +8,7 @@ use opencl3::types::cl_context;
 
 use super::tools::Tools;
 
-pub(super) type Shelf = Mutex<Option<Box<Tools>>>;
+pub(super) type Shelf = crate::api::Shelf<Tools>;
 
 static SHELVES: Mutex<LiteMap<usize, Arc<Shelf>>> = Mutex::new(LiteMap::new());
 

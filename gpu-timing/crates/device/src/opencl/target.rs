@@ -79,7 +79,7 @@ impl Queue for OnQueue {
     }
 
     #[cfg(feature = "regions")]
-    fn timebase(&self) -> Result<Box<dyn crate::api::timebase::Timebase>> {
+    fn timebase(&self) -> Result<Box<dyn crate::api::Timebase>> {
         Ok(Box::new(super::timebase::OpenClTimebase::new(&self.0)?))
     }
 
@@ -88,7 +88,7 @@ impl Queue for OnQueue {
     }
 
     #[cfg(feature = "sampling")]
-    fn sampler(&self) -> Result<Box<dyn crate::api::sampler::Sampler + '_>> {
+    fn sampler(&self) -> Result<Box<dyn crate::api::Sampler + '_>> {
         let context = self.0.queue.context().map_err(failed("clGetCommandQueueInfo"))?;
         Ok(Box::new(super::sampler::OpenClSampler::new(&self.0, self.1.get_or_init(|| super::shelf::of(context)))?))
     }

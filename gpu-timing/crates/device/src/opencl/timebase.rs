@@ -11,8 +11,7 @@ use super::check::Check;
 use super::discover;
 use super::marks::Words;
 use super::queue::OpenClQueue;
-use crate::api::Target;
-use crate::api::timebase::{Calibration, Timebase};
+use crate::api::{Calibration, Target, Timebase};
 
 pub(super) struct OpenClTimebase {
     /// Keeps the marks' buffers alive. A region's target may last for only one call, and releasing a buffer with it

@@ -12,7 +12,7 @@ use super::calls::{build, context_of, failed};
 use super::delay::{self, Delay, launch};
 use super::event::{raw_span, wait};
 use super::queue::OpenClQueue;
-use crate::api::tick::tick_s;
+use crate::api::tick_s;
 
 /// Taken as the cache's size when it is unknown. It covers the largest caches on current GPUs.
 const UNKNOWN_CACHE_BYTES: u64 = 256 << 20;

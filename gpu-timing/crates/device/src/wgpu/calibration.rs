@@ -9,7 +9,7 @@ use super::marks::Stamp;
 use super::stamps::Stamps;
 use super::tools::Tools;
 use super::wgpu;
-use crate::api::tick::{tick_s, typical_s};
+use crate::api::{tick_s, typical_s};
 
 /// The coarsest step that samples can see between. Many GPUs have 1.024 µs, and browsers round to 65.5 µs.
 const COARSEST_TICK_S: f64 = 2.5e-6;

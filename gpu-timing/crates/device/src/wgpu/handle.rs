@@ -11,8 +11,7 @@ use super::gpu::Gpu;
 use super::link::Link;
 use super::queue::OnQueue;
 use super::{ENTRY, wgpu};
-use crate::api::compile::Programs;
-use crate::api::{Backend, Entry, Opened, Sealed, Target};
+use crate::api::{Opened, Programs, Target};
 
 /// The features that timing needs, of those that `adapter` has. Add them to those that you request for a device.
 ///
@@ -188,29 +187,7 @@ impl fmt::Debug for Wgpu {
     }
 }
 
-impl From<&Wgpu> for Target {
-    fn from(wgpu: &Wgpu) -> Self {
-        wgpu.target()
-    }
-}
-
-impl Backend for Wgpu {
-    fn info(&self) -> &DeviceInfo {
-        Self::info(self)
-    }
-}
-
-impl Sealed for Wgpu {
-    const ENTRY: &'static Entry = &ENTRY;
-
-    fn open_at(index: usize) -> Result<Self> {
-        Self::open(index)
-    }
-
-    fn opened(&self) -> &dyn Opened {
-        self
-    }
-}
+crate::api::backend!(Wgpu, opened by Self::open);
 
 impl Opened for Wgpu {
     fn target(&self) -> Target {

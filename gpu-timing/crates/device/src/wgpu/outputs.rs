@@ -4,16 +4,16 @@ use std::any::TypeId;
 
 use super::handle::Wgpu;
 use super::wgpu::{CommandBuffer, SubmissionIndex};
-use crate::api::command::{self, Returned, Sealed, Take};
+use crate::api::{self, Output, Returned, Take};
 
 // What `submit` returns, in one version or another.
-impl Sealed<Wgpu> for () {}
-impl Sealed<Wgpu> for SubmissionIndex {}
-impl Sealed<Wgpu> for Option<SubmissionIndex> {}
+impl Output<Wgpu> for () {}
+impl Output<Wgpu> for SubmissionIndex {}
+impl Output<Wgpu> for Option<SubmissionIndex> {}
 
 macro_rules! recorded {
     ($([$($generics:tt)*] $type:ty => |$value:ident| $buffers:expr,)*) => {$(
-        impl<$($generics)*> Sealed<Wgpu> for $type {
+        impl<$($generics)*> Output<Wgpu> for $type {
             fn has_costly_drop() -> bool {
                 false
             }
@@ -34,5 +34,5 @@ recorded! {
 }
 
 pub(crate) fn take(output: TypeId) -> Option<Take> {
-    command::take::<Wgpu, CommandBuffer>(output).or_else(|| command::take::<Wgpu, Vec<CommandBuffer>>(output))
+    api::take::<Wgpu, CommandBuffer>(output).or_else(|| api::take::<Wgpu, Vec<CommandBuffer>>(output))
 }

@@ -46,7 +46,7 @@ impl Queue for OnQueue {
     }
 
     #[cfg(feature = "regions")]
-    fn timebase(&self) -> Result<Box<dyn crate::api::timebase::Timebase>> {
+    fn timebase(&self) -> Result<Box<dyn crate::api::Timebase>> {
         Ok(Box::new(Self(self.0.clone())))
     }
 
@@ -55,7 +55,7 @@ impl Queue for OnQueue {
     }
 
     #[cfg(feature = "sampling")]
-    fn sampler(&self) -> Result<Box<dyn crate::api::sampler::Sampler + '_>> {
+    fn sampler(&self) -> Result<Box<dyn crate::api::Sampler + '_>> {
         Ok(Box::new(super::sampler::WgpuSampler::new(&self.0)?))
     }
 }
@@ -63,7 +63,7 @@ impl Queue for OnQueue {
 mod timebase {
     use super::OnQueue;
     use crate::api::Target;
-    use crate::api::timebase::{Calibration, Timebase};
+    use crate::api::{Calibration, Timebase};
     use base::DeviceInfo;
     use base::{Result, error};
 

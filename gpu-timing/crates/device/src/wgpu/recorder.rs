@@ -134,7 +134,7 @@ impl Queue for InEncoder {
     }
 
     #[cfg(feature = "regions")]
-    fn timebase(&self) -> Result<Box<dyn crate::api::timebase::Timebase>> {
+    fn timebase(&self) -> Result<Box<dyn crate::api::Timebase>> {
         self.queue()?.timebase()
     }
 
@@ -143,7 +143,7 @@ impl Queue for InEncoder {
     }
 
     #[cfg(feature = "sampling")]
-    fn sampler(&self) -> Result<Box<dyn crate::api::sampler::Sampler + '_>> {
+    fn sampler(&self) -> Result<Box<dyn crate::api::Sampler + '_>> {
         self.queue()?.sampler()
     }
 }

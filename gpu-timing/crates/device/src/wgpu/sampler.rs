@@ -7,8 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use base::timer_model::{ProcessNoise, TimerModel};
-use base::{Cache, DeviceKind, Result, bail};
+use base::{Cache, DeviceKind, ProcessNoise, Result, TimerModel, bail};
 
 use super::calibration::{self, Calibration};
 use super::flush::Flusher;
@@ -17,10 +16,7 @@ use super::link::{Link, Scopes};
 use super::marks::Stamp;
 use super::tools::Tools;
 use super::wgpu;
-use crate::api::abilities::{Abilities, Launches, Submission};
-use crate::api::command::Returned;
-use crate::api::sampler::{Caveat, HostClock, Round, Sampler};
-use crate::api::traits::{Clock, Sharing, Traits};
+use crate::api::{Caveat, Clock, Launches, Returned, Round, Sampler, Sharing, Submission, Traits};
 
 /// The timer's blur and resolution, as shares of what it reads for a dispatch that does nothing. On Hopper that is
 /// about twice what CUDA's events read, so the shares are half of theirs.
@@ -105,7 +101,9 @@ impl<'a> WgpuSampler<'a> {
 
     /// Takes the first error since the last time.
     fn check(&mut self) -> Result<()> {
-        self.scopes.take().into_iter().for_each(|scopes| self.link.keep_error_of(scopes));
+        if let Some(scopes) = self.scopes.take() {
+            self.link.keep_error_of(scopes);
+        }
         self.scopes = Some(Scopes::push(&self.link.device));
         self.link.check()
     }
@@ -126,14 +124,16 @@ impl<'a> WgpuSampler<'a> {
 
 impl Drop for WgpuSampler<'_> {
     fn drop(&mut self) {
-        self.scopes.take().into_iter().for_each(|scopes| self.link.keep_error_of(scopes));
+        if let Some(scopes) = self.scopes.take() {
+            self.link.keep_error_of(scopes);
+        }
         Gpu::make_current(std::mem::take(&mut self.was_current));
     }
 }
 
-impl HostClock for WgpuSampler<'_> {}
-
 impl Sampler for WgpuSampler<'_> {
+    crate::abilities!(launches: Launches, submission: Submission);
+
     fn calibrate(&mut self) -> Result<()> {
         // An error of the set-up's is no fault of the timer's.
         self.link.check()?;
@@ -206,7 +206,9 @@ impl Sampler for WgpuSampler<'_> {
         let stamp = calibration::start_sample(stamps, tools, self.encoder())?;
         self.edges.push(Edge::Device(stamp));
         if !has_commands {
-            self.gate.take().into_iter().for_each(|time| self.hold_back(time, calibration));
+            if let Some(time) = self.gate.take() {
+                self.hold_back(time, calibration);
+            }
             self.send();
             if self.delay_has_ended.is_none() {
                 self.watch();
@@ -278,16 +280,6 @@ impl Sampler for WgpuSampler<'_> {
             self.send();
         }
         Ok(())
-    }
-}
-
-impl Abilities for WgpuSampler<'_> {
-    fn launches(&mut self) -> Option<&mut dyn Launches> {
-        Some(self)
-    }
-
-    fn submission(&mut self) -> Option<&mut dyn Submission> {
-        Some(self)
     }
 }
 

@@ -1,8 +1,7 @@
 //! The cold times, and the notes that their samples raise.
 
 use base::Outcome;
-use device::api::sampler::Caveat;
-use device::api::traits::Clock;
+use device::api::{Caveat, Clock};
 use results::statistics::{drifts, has_two_modes};
 use results::{Doubt, DoubtKind};
 

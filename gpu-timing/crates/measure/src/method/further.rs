@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base::{Cache, Outcome, Result, bail, make};
-use device::api::traits::Clock;
+use device::api::Clock;
 use results::{DEFAULT_THRESHOLD, DoubtKind, Times};
 
 use super::{Session, fitting};

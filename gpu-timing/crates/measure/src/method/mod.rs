@@ -9,7 +9,7 @@ mod witness;
 use std::time::Duration;
 
 use base::Outcome;
-use device::api::traits::Clock;
+use device::api::Clock;
 use results::{Doubt, DoubtKind, Measurement, Status, Timing};
 
 use super::explain;

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use base::{Outcome, bail};
-use device::api::abilities::Strays;
-use device::api::traits::Clock;
+use device::api::{Clock, Strays};
 use results::DoubtKind;
 use results::statistics::median;
 

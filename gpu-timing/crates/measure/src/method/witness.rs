@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base::{Cache, Outcome, make};
-use device::api::traits::{Clock, Sharing};
+use device::api::{Clock, Sharing};
 use results::statistics::Unevenness;
 use results::{DoubtKind, Times};
 

@@ -1,7 +1,7 @@
 //! One candidate's samples.
 
 use base::{Outcome, make};
-use device::api::traits::Clock;
+use device::api::Clock;
 use results::{Interval, Measurement, Times};
 
 use crate::overhead::Overheads;

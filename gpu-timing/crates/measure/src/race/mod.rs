@@ -8,7 +8,7 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use base::{Error, Outcome, Result, bail, error, make};
-use device::api::traits::Clock;
+use device::api::Clock;
 pub use outcome::Race;
 use results::{DEFAULT_THRESHOLD, DoubtKind, Measurement, Settings, Status};
 

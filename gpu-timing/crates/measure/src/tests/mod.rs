@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use base::{Cache, Outcome, make};
 use device::Host;
-use device::api::abilities::{Direction, Strays};
+use device::api::{Direction, Strays};
 use results::{DoubtKind, Measurement, Method, Settings, Status, Timing};
 
 use crate::rig::Rig;

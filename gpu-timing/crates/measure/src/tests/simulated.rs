@@ -4,13 +4,11 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
-use base::timer_model::{Fetch, ProcessNoise, TimerModel};
-use base::{Cache, DeviceInfo, DeviceKind, Outcome, Result, make};
-use device::api::abilities::{Abilities, Direction, Launches, PowerMeter, Sensors, StraySearch, Strays, Tracing};
-use device::api::command::Returned;
-use device::api::inspection::Probe;
-use device::api::sampler::{Caveat, HostClock, Round, Sampler};
-use device::api::traits::{Clock, Routes, Traits};
+use base::{Cache, DeviceInfo, DeviceKind, Fetch, Outcome, ProcessNoise, Result, TimerModel, make};
+use device::api::{
+    Caveat, Clock, Direction, Launches, PowerMeter, Probe, Returned, Round, Routes, Sampler, Sensors, StraySearch,
+    Strays, Tracing, Traits,
+};
 
 pub(crate) const TICK_NS: u64 = 32;
 pub(crate) const RATED_HZ: u64 = 2_000_000_000;
@@ -205,7 +203,9 @@ impl Simulated {
     }
 }
 
-impl HostClock for Simulated {
+impl Sampler for Simulated {
+    device::abilities!(launches: Launches, tracing: Tracing, stray_search: StraySearch, sensors: Sensors);
+
     fn now(&self) -> Duration {
         Duration::from_nanos(self.state().now_ns)
     }
@@ -214,9 +214,7 @@ impl HostClock for Simulated {
         self.state().paused += time;
         self.compute_on_host(time);
     }
-}
 
-impl Sampler for Simulated {
     fn traits(&self) -> Traits {
         let (state, noise) = (self.state(), ProcessNoise::guess(DeviceKind::Gpu));
         let tick_s = state.coarse.as_ref().map_or(TICK_NS, |(tick_ns, _)| *tick_ns) as f64 / 1e9;
@@ -327,24 +325,6 @@ impl Sampler for Simulated {
     fn launch_empty(&mut self) -> Result<()> {
         self.launch(EMPTY_KERNEL_NS);
         Ok(())
-    }
-}
-
-impl Abilities for Simulated {
-    fn launches(&mut self) -> Option<&mut dyn Launches> {
-        Some(self)
-    }
-
-    fn tracing(&mut self) -> Option<&mut dyn Tracing> {
-        Some(self)
-    }
-
-    fn stray_search(&mut self) -> Option<&mut dyn StraySearch> {
-        Some(self)
-    }
-
-    fn sensors(&mut self) -> Option<&mut dyn Sensors> {
-        Some(self)
     }
 }
 

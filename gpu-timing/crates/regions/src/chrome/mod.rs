@@ -5,8 +5,7 @@ mod file;
 use std::fs::File;
 use std::io::{self, Write};
 
-use base::files::sink::Sink;
-use base::{Result, error};
+use base::{Result, Sink, error};
 use serde_json::json;
 
 use self::file::GrowingFile;

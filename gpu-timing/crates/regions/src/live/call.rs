@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base::{Error, Result};
-use device::api::command::Timed;
-use device::api::{Mark, Queue};
+use device::api::{Mark, Queue, Timed};
 
 use super::places::Place;
 use super::split::Split;

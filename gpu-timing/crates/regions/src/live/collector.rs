@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use base::record::ProfileReport;
-use device::api::tracer::Flush;
+use base::ProfileReport;
+use device::api::Flush;
 
 use super::attribution::Attribution;
 use super::ledger::{Ledger, Shared};

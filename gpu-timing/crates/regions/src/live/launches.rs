@@ -6,7 +6,7 @@
 use std::num::NonZeroU64;
 use std::sync::atomic::AtomicBool;
 
-use device::api::tracer::TracerKind;
+use device::api::TracerKind;
 use spin::mutex::SpinMutex;
 use spin::relax::Yield;
 

@@ -6,8 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use base::error;
-use device::api::Mark;
-use device::api::command::Timed;
+use device::api::{Mark, Timed};
 
 use super::call::{Entry, Span};
 use super::log::{Log, MAX_COMMANDS, Written};

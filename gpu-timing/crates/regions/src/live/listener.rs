@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use device::api::tracer::LaunchListener;
+use device::api::LaunchListener;
 
 use super::launches::{Entry, Origin, Proxy};
 use super::session::Session;

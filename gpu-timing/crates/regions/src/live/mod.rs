@@ -25,8 +25,6 @@ mod recording;
 mod report;
 mod running;
 mod session;
-#[cfg(test)]
-mod simulated;
 mod split;
 mod tally;
 mod task;
@@ -40,10 +38,9 @@ pub(crate) mod trace;
 mod tree;
 
 pub(super) use entry::{close, open};
-pub(super) use names::keep;
+pub use names::keep;
 pub use recording::Recording;
-pub(super) use running::is_on;
-pub(super) use running::is_recording;
+pub use running::{is_on, is_recording};
 pub use session::Method;
 pub(super) use task::Task;
 pub(super) use thread::track;

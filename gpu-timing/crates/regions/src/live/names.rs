@@ -18,7 +18,7 @@ thread_local! {
     static KNOWN: RefCell<FxHashSet<&'static str>> = RefCell::default();
 }
 
-pub(crate) fn keep(name: &dyn Display) -> &'static str {
+pub fn keep(name: &dyn Display) -> &'static str {
     label::with_text(name, |name| {
         KNOWN.try_with(|known| known.borrow().get(name).copied()).ok().flatten().unwrap_or_else(|| learn(name))
     })

@@ -4,9 +4,7 @@ use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use base::{DeviceInfo, Result, bail};
-use device::api::timebase::{Calibration, Timebase};
-use device::api::tracer::TracerKind;
-use device::api::{Mark, QueueId};
+use device::api::{Calibration, Mark, QueueId, Timebase, TracerKind};
 use device::{Host, Target};
 use rustc_hash::FxHashMap;
 

@@ -4,9 +4,8 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use base::record::ProfileReport;
-use base::{Result, lock};
-use device::api::tracer::Flush;
+use base::{ProfileReport, Result, lock};
+use device::api::Flush;
 
 use super::attribution::Attribution;
 use super::collector::Collector;

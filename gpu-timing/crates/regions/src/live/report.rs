@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use base::record::{ProfileReport, RegionRow, Timing};
-use base::{make, sorted};
-use device::api::timebase::Calibration;
+use base::{ProfileReport, RegionRow, Timing, make, sorted};
+use device::api::Calibration;
 use rustc_hash::FxHashSet;
 
 use super::attribution::Figures;
@@ -122,7 +121,9 @@ impl Sum {
             }));
         }
         self.subtract_inner(&mut rows);
-        traced.iter_mut().for_each(|traced| traced.fill(&mut rows));
+        if let Some(traced) = &mut traced {
+            traced.fill(&mut rows);
+        }
         // Such a row's calls are single launches, which say nothing of the time between them.
         nodes.iter().zip(&mut rows).filter(|(node, _)| node.is_own).for_each(|(_, row)| row.idle_share = None);
 

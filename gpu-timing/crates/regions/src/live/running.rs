@@ -31,7 +31,7 @@ pub(super) const OFF: u64 = 0;
 
 /// Whether anything wants this thread's regions.
 #[inline]
-pub(crate) fn is_on() -> bool {
+pub fn is_on() -> bool {
     let on = ON.load(Ordering::Relaxed);
     on != 0 && (on >= HAS_PROFILER && look_for_profiler() || id() != OFF)
 }
@@ -53,7 +53,7 @@ pub(super) fn has_profiler() -> bool {
 
 /// Whether a session takes this thread's regions.
 #[inline]
-pub(crate) fn is_recording() -> bool {
+pub fn is_recording() -> bool {
     ON.load(Ordering::Relaxed) != 0 && id() != OFF
 }
 

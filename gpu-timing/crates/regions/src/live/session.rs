@@ -6,7 +6,7 @@ use std::thread::{Thread, ThreadId};
 use std::time::Instant;
 
 use base::lock;
-use device::api::tracer::TracerKind;
+use device::api::TracerKind;
 
 use super::budget::Budget;
 use super::launches::Launches;

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base::{Error, Result};
-use device::api::Mark;
-use device::api::command::Timed;
+use device::api::{Mark, Timed};
 
 use super::call::{Closed, Entry, More, On, Span, Untimed};
 use super::places::Place;

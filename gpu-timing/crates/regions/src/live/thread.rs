@@ -127,7 +127,9 @@ fn close_set_aside(call: NonZeroU64) {
 pub(super) fn join_own(own: std::sync::Arc<Session>) -> Option<()> {
     with_local(|local| {
         // The two sessions share one series of call numbers, so that a guard closes only its own region.
-        local.as_ref().inspect(|local| LAST_CALL.set(local.last_call));
+        if let Some(local) = local.as_ref() {
+            LAST_CALL.set(local.last_call);
+        }
         SET_ASIDE.try_with(|set_aside| set_aside.replace(local.replace(Local::new(own)))).ok().map(drop)
     })
 }
@@ -139,6 +141,6 @@ pub(super) fn leave_own() {
     });
 }
 
-pub(crate) fn track(retain: &dyn Fn() -> base::Result<Box<dyn device::api::command::Timed>>) {
+pub(crate) fn track(retain: &dyn Fn() -> base::Result<Box<dyn device::api::Timed>>) {
     with_local(|local| local.as_mut().filter(|local| local.session.id == running::id())?.track(retain));
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use device::api::timebase::Calibration;
+use device::api::Calibration;
 use rustc_hash::FxHashMap;
 
 use super::places::Device;

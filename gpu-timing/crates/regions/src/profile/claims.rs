@@ -3,9 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use base::files::claim::Claim;
-use base::files::sink::Sink;
-use base::{Result, bail};
+use base::{Claim, Result, Sink, bail};
 
 const REMEDY: &str = "put `%r` (the rank) or `%p` (the process id) in the path";
 /// The ranks of one job start within this time of each other. An older file is an earlier job's.

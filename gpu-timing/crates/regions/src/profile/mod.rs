@@ -15,8 +15,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use base::record::{ProfileReport, Timing};
-use base::{Result, make};
+use base::{ProfileReport, Result, Timing, make};
 
 use self::running::Running;
 

@@ -2,8 +2,7 @@
 
 use std::ffi::OsString;
 
-use base::record::Timing;
-use base::{Result, bail, error};
+use base::{Result, Timing, bail, error};
 
 use super::ProfileBuilder;
 

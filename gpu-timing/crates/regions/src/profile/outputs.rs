@@ -5,10 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use base::files::claim::Claim;
-use base::files::sink::Sink;
-use base::record::ProfileReport;
-use base::{Result, lock};
+use base::{Claim, ProfileReport, Result, Sink, lock};
 
 use super::paths::Identity;
 use crate::chrome::ChromeTrace;

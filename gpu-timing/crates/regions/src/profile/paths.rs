@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use base::record::ProfileReport;
-use base::{Result, bail, make};
+use base::{ProfileReport, Result, bail, make};
 
 /// MPI's come first: under `mpirun` in a Slurm job, every rank on a node can have the same `SLURM_PROCID`.
 const RANK_VARIABLES: [&str; 7] = [

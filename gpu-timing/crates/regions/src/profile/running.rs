@@ -4,10 +4,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use base::files::sink::Sink;
-use base::record::{ProfileReport, Timing};
-use base::{Error, Result, error};
-use device::api::tracer::TracerKind;
+use base::{Error, ProfileReport, Result, Sink, Timing, error};
+use device::api::TracerKind;
 
 use super::outputs::{Files, Outputs};
 use super::paths::Identity;

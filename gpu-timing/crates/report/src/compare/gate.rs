@@ -41,11 +41,10 @@ pub enum FailOn {
     Unsure,
 }
 
+#[doc(hidden)]
 impl FailOn {
-    #[doc(hidden)]
     pub const ALL: [Self; 3] = [Self::Removed, Self::Skipped, Self::Unsure];
 
-    #[doc(hidden)]
     pub fn name(self) -> &'static str {
         match self {
             Self::Removed => "removed",

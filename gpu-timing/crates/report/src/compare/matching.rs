@@ -3,8 +3,7 @@
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use base::sorted::Numbered;
-use base::{DeviceInfo, sorted};
+use base::{DeviceInfo, Numbered, sorted};
 use results::explanation::differences;
 use results::{Coordinate, Measurement, Settings, StateId, Status};
 

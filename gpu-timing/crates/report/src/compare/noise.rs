@@ -5,9 +5,7 @@
 //! So the expected noise comes from the timer model that is stored with each time, and from what unchanged code has
 //! been seen to do, which is in docs/figures/comparison.md.
 
-use base::record::{KernelRow, RegionRow};
-use base::timer_model::ProcessNoise;
-use base::{DeviceInfo, DeviceKind};
+use base::{DeviceInfo, DeviceKind, KernelRow, ProcessNoise, RegionRow};
 use results::repeats::{FEW_SAMPLES, UNKNOWN_SHARE};
 use results::{DoubtKind, Measurement, ProcessTime};
 

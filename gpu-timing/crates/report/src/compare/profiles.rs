@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use base::record::{KernelRow, ProfileReport, RegionRow, Timing};
-use base::{Result, sorted};
+use base::{KernelRow, ProfileReport, RegionRow, Result, Timing, sorted};
 use litemap::LiteMap;
 use results::statistics::median;
 use results::{AxisKind, Coordinate, Value};

@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use base::record::ProfileReport;
-use base::{Error, Result, bail, error};
+use base::{Error, ProfileReport, Result, bail, error};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::error::Category;

@@ -3,8 +3,7 @@
 //! A derived reader is compiled again for each parser and in each crate that uses it, in every user's build. So the
 //! files' reader and the workers' messages both get these records from here, where each is compiled once.
 
-use base::DeviceInfo;
-use base::record::{ProfileReport, RegionRow};
+use base::{DeviceInfo, ProfileReport, RegionRow};
 use results::{Finished, Settings};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use base::DeviceInfo;
-use base::timer_model::TimerModel;
+use base::{DeviceInfo, TimerModel};
 use results::nullable::list;
 use results::{ActivityTime, AxisKind, Doubt, ExplainedKernel, Interval, ProcessTime, Settings, Value, Workload};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -203,7 +202,7 @@ pub(super) struct StateExtension<'a> {
     #[serde(default, deserialize_with = "list", skip_serializing_if = "<[_]>::is_empty")]
     pub activities: Cow<'a, [ActivityTime]>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub breakdown: Option<Cow<'a, base::record::Breakdown>>,
+    pub breakdown: Option<Cow<'a, base::Breakdown>>,
     #[serde(default, deserialize_with = "list", skip_serializing_if = "<[_]>::is_empty")]
     pub kernels: Cow<'a, [ExplainedKernel]>,
     #[serde(default)]

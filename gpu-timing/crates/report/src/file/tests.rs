@@ -1,7 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use base::make;
-use base::record::ProfileReport;
+use base::{ProfileReport, make};
 use results::{AxisKind, Measurement, Status, Value};
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
@@ -81,7 +80,7 @@ fn a_run_survives_writing_and_reading() {
     }
     let Contents::Profile(profile) = load(&fixture("profile-v1.json")).unwrap() else { panic!() };
     let Status::Measured(times) = &mut run.benchmarks[0].states[0].report.status else { panic!() };
-    times.breakdown = Some(make!(base::record::Breakdown { calls: 100, regions: profile.regions, notes: Vec::new() }));
+    times.breakdown = Some(make!(base::Breakdown { calls: 100, regions: profile.regions, notes: Vec::new() }));
     // A skip whose reason reads like nvbench's mark of a failure.
     run.benchmarks[1].states[0].report.status = Status::Skipped("Unexpected error: none".into());
     let mut bytes = Vec::new();
@@ -317,7 +316,7 @@ fn the_loops_the_timer_and_the_standing_survive_writing_and_reading() {
     let Status::Measured(it) = &mut report.status else { panic!() };
     let by_mean = make!(results::Times { by_mean: true, mean_interval: it.cold.interval, ..it.cold.clone() });
     (it.plain_loop, it.sustained, it.sustained_watts) = (Some(by_mean.clone()), Some(by_mean.clone()), Some(700.0));
-    (it.cold, it.timer) = (by_mean, Some(base::timer_model::TimerModel { tick_s: 1e-6, ..Default::default() }));
+    (it.cold, it.timer) = (by_mean, Some(base::TimerModel { tick_s: 1e-6, ..Default::default() }));
     let mut bytes = Vec::new();
     write(&run, None, &mut bytes).unwrap();
     assert_eq!(run_of(&serde_json::from_slice(&bytes).unwrap()), run);

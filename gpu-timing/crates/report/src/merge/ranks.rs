@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use base::record::{ProfileReport, RegionRow};
-use base::{Result, bail};
+use base::{ProfileReport, RegionRow, Result, bail};
 use litemap::LiteMap;
 use serde::Serialize;
 

@@ -1,5 +1,4 @@
-use base::make;
-use base::record::{ProfileReport, RegionRow};
+use base::{ProfileReport, RegionRow, make};
 
 use super::*;
 use crate::{Meta, Run, Shard, file};

@@ -1,8 +1,6 @@
 //! The kernels, copies and memsets of each state, for `--timer cupti`.
 
-use base::kernel_name;
-use base::text::table::{Column, Table};
-use base::text::units;
+use base::{Column, Table, kernel_name, units};
 
 use crate::{Benchmark, State};
 

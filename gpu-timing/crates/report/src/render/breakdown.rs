@@ -1,11 +1,9 @@
 //! The regions inside each state's work.
 
-use base::record::RegionRow;
-use base::text::indent::indented;
-use base::text::kernels::{self, Line, Shown};
-use base::text::regions::{self, time};
-use base::text::table::{Column, Table};
-use base::text::units;
+use base::indent::indented;
+use base::kernels::{self, Line, Shown};
+use base::regions::{self, time};
+use base::{Column, RegionRow, Table, units};
 
 use crate::{Benchmark, State};
 

@@ -2,9 +2,8 @@
 
 use std::io;
 
-use base::record::{Breakdown, RegionRow};
-use base::sorted::Numbered;
-use base::text::escape::spreadsheet;
+use base::escape::spreadsheet;
+use base::{Breakdown, Numbered, RegionRow};
 use results::Value;
 
 use super::{Document, tree};
@@ -200,7 +199,7 @@ fn region_rows(row: &RegionRow) -> Vec<Vec<Cell>> {
             ("Idle", row.idle_share.map(Value::from)),
         ]));
     }
-    let kernel = |kernel: &base::record::KernelRow| {
+    let kernel = |kernel: &base::KernelRow| {
         results([
             ("Region", Some(tree::path(&row.path).into())),
             ("Device", Some(row.device.as_str().into())),

@@ -1,7 +1,6 @@
 //! Everything that one report shows.
 
-use base::record::ProfileReport;
-use base::text::escape;
+use base::{ProfileReport, escape};
 
 use super::terminal::{self, BOLD};
 use super::{comparison, headlines, tree};

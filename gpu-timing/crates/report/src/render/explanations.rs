@@ -1,8 +1,6 @@
 //! The kernels of each state, for `--explain`.
 
-use base::kernel_name;
-use base::text::table::{Column, Table};
-use base::text::units;
+use base::{Column, Table, kernel_name, units};
 use results::counters::{Access, Unit};
 use results::explanation::{differences, whole_percent};
 use results::{Coordinate, ExplainedKernel, Standing};

@@ -1,7 +1,6 @@
 //! The summary that ends a run: each headline's best figure on each device.
 
-use base::text::table::{Column, Table};
-use base::text::{escape, units};
+use base::{Column, Table, escape, units};
 use results::{DoubtKind, Figure, Headline, Report};
 
 use super::terminal::{BOLD, paragraph};

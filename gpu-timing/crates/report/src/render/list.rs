@@ -1,8 +1,6 @@
 //! Devices and axes, for `--list`.
 
-use base::DeviceInfo;
-use base::few::first_few;
-use base::text::{escape, units};
+use base::{DeviceInfo, escape, first_few, units};
 use results::Axis;
 
 use super::terminal::{BOLD, paragraph};

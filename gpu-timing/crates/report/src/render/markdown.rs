@@ -1,8 +1,7 @@
 //! Results as Markdown.
 
-use base::text::escape;
-use base::text::kernels::{self, Shown};
-use base::text::table::Table;
+use base::kernels::{self, Shown};
+use base::{Table, escape};
 
 use super::{Document, activities, breakdown, comparison, explanations, headlines, states, tree};
 use crate::Run;

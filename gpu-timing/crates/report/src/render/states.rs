@@ -1,9 +1,6 @@
 //! One benchmark's states on one device, as a table with footnotes.
 
-use base::DeviceInfo;
-use base::sorted::Numbered;
-use base::text::table::{Column, Table};
-use base::text::units;
+use base::{Column, DeviceInfo, Numbered, Table, units};
 use results::{Measurement, Rank, Report, Standing, Status, Value};
 
 use crate::{Benchmark, State};

@@ -1,8 +1,7 @@
 //! Results for a terminal. The text has colour codes, which the stream strips where they are unwanted.
 
 use anstyle::{AnsiColor, Style};
-use base::text::escape;
-use base::text::table::TERMINAL_WIDTH;
+use base::{TERMINAL_WIDTH, escape};
 
 use super::{activities, breakdown, explanations, states};
 use crate::{Benchmark, Device};

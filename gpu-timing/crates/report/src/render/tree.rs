@@ -1,10 +1,8 @@
 //! Regions as tables: one process's, and many ranks'. The first column is the region's path.
 
-use base::record::{ProfileReport, RegionRow};
-use base::text::kernels::{self, Line};
-use base::text::regions::{self, time};
-use base::text::table::{Column, Table};
-use base::text::units;
+use base::kernels::{self, Line};
+use base::regions::{self, time};
+use base::{Column, ProfileReport, RegionRow, Table, units};
 
 use crate::merge::{RankedRegion, Ranks};
 

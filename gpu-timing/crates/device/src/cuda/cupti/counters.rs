@@ -13,7 +13,7 @@ use super::parameters::{
     Availability, DataInfo, DataInitialize, DataSize, Decode, Enable, Initialize, Object, SetConfig, Stop,
 };
 use super::session::Client;
-use crate::api::inspection::Counts;
+use crate::api::Counts;
 use crate::cuda::discover::Device;
 use crate::cuda::stream::Context;
 

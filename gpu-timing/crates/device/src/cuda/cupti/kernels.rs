@@ -9,7 +9,7 @@ use litemap::LiteMap;
 use super::api::{CallData, DRIVER_CALLS, ON_ENTRY};
 use super::records::{self, Record};
 use super::session::{Client, Listener, Service};
-use crate::api::inspection::{LaunchedKernel, TracedCall};
+use crate::api::{LaunchedKernel, TracedCall};
 use crate::cuda::discover::Device;
 use crate::cuda::driver::driver;
 use crate::cuda::library::Handle;

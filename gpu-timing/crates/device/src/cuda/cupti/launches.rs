@@ -13,7 +13,7 @@ use super::api::{CallData, Cupti, DRIVER_CALLS, ON_ENTRY, cupti};
 use super::buffers;
 use super::records::{self, Record};
 use super::session::{Client, Listener, Service};
-use crate::api::tracer::{Batch, Executed, Flush, LaunchListener, Tracer, TracerKind};
+use crate::api::{Batch, Executed, Flush, LaunchListener, Tracer, TracerKind};
 use crate::cuda::discover::Device;
 use crate::cuda::library::Handle;
 use crate::cuda::stream::Context;

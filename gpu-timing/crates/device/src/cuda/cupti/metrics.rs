@@ -9,7 +9,7 @@ use super::parameters::{
     AddMetrics, BaseMetrics, ChipName, Chips, ConfigImage, ConfigSize, Evaluate, HostInitialize, Initialize, Object,
     Properties, SubMetrics,
 };
-use crate::api::inspection::Metric;
+use crate::api::Metric;
 use crate::cuda::library::{Handle, MISSING};
 
 /// The values of `CUpti_MetricType`: counters, ratios and throughputs.

@@ -13,7 +13,7 @@ use super::api::DEVICE_LAUNCHES;
 use super::buffers::Delivery;
 use super::records::{self, Record, Work};
 use super::session::{Client, Service};
-use crate::api::sampler::Activity;
+use crate::api::Activity;
 use crate::cuda::link::may_launch_kernels;
 
 /// Tracing is on for as long as this lives.

@@ -124,7 +124,7 @@ impl Compiler {
         let program = Program(nvrtc, raw);
         // SAFETY: the count is the list's length, and the strings end in NUL and outlive the calls.
         let status = unsafe {
-            kernel.iter().try_for_each(|kernel| nvrtc.nvrtcAddNameExpression(raw, kernel.as_ptr()))?;
+            kernel.as_ref().map_or(Ok(()), |kernel| nvrtc.nvrtcAddNameExpression(raw, kernel.as_ptr()))?;
             nvrtc.nvrtcCompileProgram(raw, pointers.len() as c_int, pointers.as_ptr())
         };
         let log = program.text(Nvrtc::nvrtcGetProgramLogSize, Nvrtc::nvrtcGetProgramLog)?;

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use base::record::{RegionRow, TracedDevice};
-use base::{lock, make};
+use base::{RegionRow, TracedDevice, lock, make};
 use litemap::LiteMap;
 
 use super::coverage::{Coverage, Interval};
@@ -73,7 +72,9 @@ impl Figures {
         let device = self.devices.entry(work.device).or_default();
         device.coverage.add(work.interval);
         device.busy_ns += (end_ns - start_ns) as u64;
-        work.stream.inspect(|&stream| device.overlaps.add(start_ns, end_ns, stream, row));
+        if let Some(stream) = work.stream {
+            device.overlaps.add(start_ns, end_ns, stream, row);
+        }
         self.row(row);
         self.rows[row].kernels.add(work.name, (end_ns - start_ns) as u64, &mut self.names)
     }
@@ -82,7 +83,9 @@ impl Figures {
     pub(super) fn add_inside(&mut self, visit: &Visit, work: &Placed) {
         let (row, mut seen) = (self.row(visit.call.row), lock(&visit.seen));
         *row.busy_ns.get_or_insert(0) += (work.interval.end_ns - work.interval.start_ns) as u64;
-        work.stream.filter(|_| visit.call.is_on_device).inspect(|&stream| row.totals.add_stream(stream));
+        if let Some(stream) = work.stream.filter(|_| visit.call.is_on_device) {
+            row.totals.add_stream(stream);
+        }
         seen.work.add(work.interval);
         seen.device = work.device;
     }

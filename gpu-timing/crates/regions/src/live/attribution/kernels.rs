@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use base::record::KernelRow;
-use base::{kernel_name, make};
+use base::{KernelRow, kernel_name, make};
 use rustc_hash::FxHashMap;
 
 pub(super) const MOST_IN_A_ROW: usize = 1024;

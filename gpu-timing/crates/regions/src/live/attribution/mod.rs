@@ -15,9 +15,8 @@ use rustc_hash::FxHashMap;
 
 use self::coverage::Interval;
 pub(super) use self::figures::Figures;
-use base::lock;
-use base::record::RegionRow;
-use device::api::tracer::{Executed, Flush, Tracer};
+use base::{RegionRow, lock};
+use device::api::{Executed, Flush, Tracer};
 
 use self::figures::Placed;
 use self::stacks::{Closed, Stacks};

@@ -48,7 +48,9 @@ impl Stacks {
     }
 
     pub fn end(&mut self, task: TaskId, closed: &mut dyn FnMut(Closed)) {
-        self.suspended.remove(&task).into_iter().for_each(|frame| count(frame, closed));
+        if let Some(frame) = self.suspended.remove(&task) {
+            count(frame, closed);
+        }
     }
 
     pub fn innermost(&mut self, thread: ThreadId) -> Option<Arc<Link>> {
@@ -70,5 +72,7 @@ impl Stacks {
 fn count(frame: Frame, closed: &mut dyn FnMut(Closed)) {
     let Some(visit) = frame.visit else { return closed(Closed::WithoutLaunches(frame.call)) };
     lock(&visit.seen).is_closed = true;
-    Arc::into_inner(visit).into_iter().for_each(|visit| closed(Closed::Complete(Box::new(visit))));
+    if let Some(visit) = Arc::into_inner(visit) {
+        closed(Closed::Complete(Box::new(visit)));
+    }
 }

@@ -2,13 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use base::record::RegionRow;
-use base::{DeviceInfo, lock};
-use device::api::tracer::{Batch, Executed, Flush, LaunchListener, Tracer, TracerKind};
+use base::{DeviceInfo, RegionRow, lock};
+use device::api::{Batch, Executed, Flush, LaunchListener, Tracer, TracerKind};
 
 use super::{MOST_PENDING, UNSEEN, kernels};
 use crate::guard::open;
-use crate::live::simulated::Stream;
+use crate::live::tests::simulated::Stream;
 use crate::live::tests::{TURN, slices};
 use crate::live::trace::Category;
 use crate::live::{Method, Recording};

@@ -59,7 +59,9 @@ impl Link {
             if let Some(([start_ns, end_ns], outer)) = extent.zip(outer.as_ref()) {
                 lock(&outer.visit.seen).inner.add(Interval { start_ns, end_ns, launched_ns: start_ns });
             }
-            Arc::into_inner(visit).into_iter().for_each(&mut *complete);
+            if let Some(visit) = Arc::into_inner(visit) {
+                complete(visit);
+            }
             next = outer;
         }
     }

@@ -186,7 +186,7 @@ impl Local {
         Some(Parent { session: self.session.id, row: frame.row, target: frame.inherited_target() })
     }
 
-    pub fn track(&self, retain: &dyn Fn() -> Result<Box<dyn device::api::command::Timed>>) -> Option<()> {
+    pub fn track(&self, retain: &dyn Fn() -> Result<Box<dyn device::api::Timed>>) -> Option<()> {
         let frame = self.open.last().filter(|frame| frame.weight > 0)?;
         let call = Call { number: frame.call, row: frame.row, epoch: frame.epoch, weight: frame.weight, outer: None };
         self.write(Entry::Tracked(call, if self.log.is_full() { Err(base::Error::new(BEHIND)) } else { retain() }));

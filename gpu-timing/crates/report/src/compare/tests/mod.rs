@@ -263,10 +263,7 @@ fn differences_in_the_set_up_are_warned_of() {
         (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().method = Method::Nvbench), "methods differ"),
         (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().cache = Some(base::Cache::Warm)), "--cache warm"),
         (warnings(&|it| it.benchmarks[0].backend_settings = warm_on("cuda")), "--cache warm"),
-        (
-            warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().timer = base::record::Timing::Cupti),
-            "--timer cupti",
-        ),
+        (warnings(&|it| it.benchmarks[0].settings.as_mut().unwrap().timer = base::Timing::Cupti), "--timer cupti"),
         (
             warnings(&|it| measurement(it, |it| it.doubts.push(results::Doubt::of(DoubtKind::SharedDevice)))),
             "new side shared",

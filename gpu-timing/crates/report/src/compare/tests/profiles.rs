@@ -1,5 +1,4 @@
-use base::make;
-use base::record::{KernelRow, ProfileReport, RegionRow, Timing};
+use base::{KernelRow, ProfileReport, RegionRow, Timing, make};
 
 use super::*;
 

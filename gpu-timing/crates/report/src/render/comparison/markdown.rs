@@ -1,6 +1,6 @@
 //! A comparison as a pull request's comment. What matters most comes first, and the rest is folded away.
 
-use base::text::escape;
+use base::escape;
 
 use super::{Sheet, notable, notes, sheets, summary};
 use crate::compare::{Comparison, Row};
@@ -35,7 +35,7 @@ pub fn markdown(comparison: &Comparison) -> String {
     let rest = [others.into_iter().map(row_item).collect(), titled(&|row| !fails(row))].concat();
     if !rest.is_empty() {
         let count = comparison.rows.iter().filter(|row| !fails(row)).count();
-        let what = base::text::units::count(count, comparison.row_noun);
+        let what = base::units::count(count, comparison.row_noun);
         comment.text += &format!("\n<details><summary>{what} with no regression</summary>\n\n");
         comment.add(rest);
         comment.text += "\n</details>\n";

@@ -7,9 +7,7 @@ use anstyle::AnsiColor;
 
 pub use self::json::json;
 pub use self::markdown::markdown;
-use base::sorted::Numbered;
-use base::text::table::{Column, Table};
-use base::text::{escape, units};
+use base::{Column, Numbered, Table, escape, units};
 
 use super::terminal::{BOLD, FAILURE, WARNING, paragraph};
 use crate::State;

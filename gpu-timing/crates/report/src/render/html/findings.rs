@@ -1,7 +1,6 @@
 //! A comparison's lines, the worst first.
 
-use base::text::table::{Column, Table};
-use base::text::{escape, units};
+use base::{Column, Table, escape, units};
 
 use super::grid::{Grid, Link};
 use super::sides::{Pair, Sides};

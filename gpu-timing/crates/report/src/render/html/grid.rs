@@ -1,7 +1,6 @@
 //! Tables, row by row, as the page lays them out.
 
-use base::text::escape;
-use base::text::table::Table;
+use base::{Table, escape};
 
 pub(super) struct Grid {
     pub columns: Vec<Heading>,

@@ -1,6 +1,6 @@
 //! Explained kernels: a card for each, and their places on a roofline.
 
-use base::text::{escape, units};
+use base::{escape, units};
 use results::counters::Unit;
 use serde::Serialize;
 

@@ -1,7 +1,6 @@
 //! Where each state is on the page.
 
-use base::sorted;
-use base::sorted::Numbered;
+use base::{Numbered, sorted};
 
 use crate::render::Document;
 use crate::{Benchmark, Device, State};

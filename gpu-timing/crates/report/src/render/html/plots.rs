@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use base::sorted;
-use base::text::{escape, units};
+use base::{escape, sorted, units};
 use results::{AxisKind, Measurement, Report, Times, Value};
 use serde::Serialize;
 

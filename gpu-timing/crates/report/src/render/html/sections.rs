@@ -1,11 +1,8 @@
 //! The page's text and tables.
 
-use base::record::{ProfileReport, Timing};
-use base::sorted::Numbered;
-use base::text::kernels::{self, Shown};
-use base::text::table::Table;
-use base::text::{escape, units};
-use base::{DeviceInfo, DeviceKind, sorted};
+use base::kernels::{self, Shown};
+use base::sorted::{self, Numbered};
+use base::{DeviceInfo, DeviceKind, ProfileReport, Table, Timing, escape, units};
 use results::Status;
 
 use super::findings::{self, Line};

@@ -1,6 +1,6 @@
 //! A run's headlines, each with a link to the state that it is from.
 
-use base::text::{escape, units};
+use base::{escape, units};
 use results::Figure;
 
 use super::grid::{Grid, Link};

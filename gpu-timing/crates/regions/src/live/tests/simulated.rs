@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use base::{DeviceInfo, Result, bail, lock};
 use device::Target;
-use device::api::timebase::{Calibration, Timebase};
-use device::api::{Mark, Queue, QueueId};
+use device::api::{Calibration, Mark, Queue, QueueId, Timebase};
 
 #[derive(Default)]
-pub(super) struct Device {
+pub(in crate::live) struct Device {
     /// While it is set, no mark is reached.
     pub is_held: AtomicBool,
     pub marks_made: AtomicUsize,
@@ -21,7 +20,7 @@ pub(super) struct Device {
 
 /// Work on it takes no real time: it only moves `now_ns`.
 #[derive(Clone)]
-pub(super) struct Stream {
+pub(in crate::live) struct Stream {
     pub device: Arc<Device>,
     now_ns: Arc<AtomicI64>,
 }

@@ -1,16 +1,16 @@
 //! Regions on a simulated device. They do not use `region!`, which would give every test of the measurement a breakdown.
 
+pub(super) mod simulated;
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use base::record::RegionRow;
-use base::{Result, error, lock};
-use device::api::command::Timed;
-use device::api::timebase::Calibration;
+use base::{RegionRow, Result, error, lock};
+use device::api::{Calibration, Timed};
 
+use self::simulated::{Device, Stream};
 use super::log::{MAX_COMMANDS, MAX_ENTRIES, MAX_SPANS};
-use super::simulated::{Device, Stream};
 use super::trace::{Category, Event, Track};
 use super::{Method, Recording};
 use crate::guard::open;
