@@ -203,11 +203,3 @@ macro_rules! type_list {
         pub(crate) use $name;
     };
 }
-
-/// Makes a [`StoppingCriterion`](crate::StoppingCriterion) available by its name, and its parameters as flags.
-#[macro_export]
-macro_rules! register_criterion {
-    ($criterion:ty) => {
-        $crate::__private::inventory::submit!($crate::__private::Criterion::of::<$criterion>());
-    };
-}

@@ -38,6 +38,8 @@
 
 #[cfg(feature = "harness")]
 mod attributes;
+#[cfg(feature = "measure")]
+mod criterion;
 #[cfg(feature = "embed")]
 pub mod embed;
 mod encoder;

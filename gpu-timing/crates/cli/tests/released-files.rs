@@ -1,16 +1,25 @@
-//! The `gpu-timing` command reads all that is in the files that the release wrote.
+//! The `gpu-timing` command reads all that is in the files that the releases wrote.
 
 use std::collections::HashMap;
 use std::process::Command;
 
 use serde_json::Value;
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/files/release-0.1.0");
-const RESULT_FILES: [&str; 3] = [
-    "results.json",
-    "baselines/main/region_scenarios/on_host-66a12e87.json",
-    "baselines/main/region_scenarios/without_regions-f03d89b1.json",
-];
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/files");
+const RELEASES: [&str; 2] = ["release-d7dd21b", "release-82cc550"];
+
+/// Every file of this kind that a release wrote. A result file has `benchmarks`, and a profile has `regions`.
+fn files_with(key: &str) -> Vec<String> {
+    let (mut paths, mut files) = (Vec::from(RELEASES.map(String::from)), Vec::new());
+    while let Some(path) = paths.pop() {
+        match std::fs::read_dir(format!("{FOLDER}/{path}")) {
+            Ok(entries) => paths.extend(entries.map(|it| format!("{path}/{}", it.unwrap().file_name().display()))),
+            Err(_) => files.extend(released(&path).get(key).map(|_| path)),
+        }
+    }
+    assert!(RELEASES.iter().all(|release| files.iter().any(|file| file.starts_with(release))), "{files:?}");
+    files
+}
 
 fn released(name: &str) -> Value {
     serde_json::from_slice(&std::fs::read(format!("{FOLDER}/{name}")).unwrap()).unwrap()
@@ -65,23 +74,31 @@ fn lost(old: &Value, new: &Value, path: &str) -> Vec<String> {
 
 #[test]
 fn a_result_file_is_written_again_with_nothing_lost() {
-    for name in RESULT_FILES {
+    for name in &files_with("benchmarks") {
         assert_eq!(lost(&released(name), &json(&["merge", name]), name), [""; 0]);
     }
 }
 
 #[test]
 fn a_profile_is_written_again_with_nothing_lost() {
-    let old = released("profile.json");
-    let read: gpu_timing::ProfileReport = serde_json::from_value(old.clone()).unwrap();
-    assert_eq!(lost(&old, &serde_json::to_value(read).unwrap(), ""), [""; 0]);
+    for name in &files_with("regions") {
+        let old = released(name);
+        let read: gpu_timing::ProfileReport = serde_json::from_value(old.clone()).unwrap();
+        assert_eq!(lost(&old, &serde_json::to_value(read).unwrap(), name), [""; 0]);
+    }
 }
 
 #[test]
 fn every_state_is_reported_and_compared() {
-    let (file, rows) = (released("results.json"), reported("results.json"));
+    for release in RELEASES {
+        check_states(&format!("{release}/results.json"));
+    }
+}
+
+fn check_states(name: &str) {
+    let (file, rows) = (released(name), reported(name));
     let states: Vec<_> = list(&file["benchmarks"]).iter().flat_map(|benchmark| list(&benchmark["states"])).collect();
-    let comparison = json(&["compare", "results.json", "results.json", "--json", "stdout"]);
+    let comparison = json(&["compare", name, name, "--json", "stdout"]);
     assert_eq!([states.len(), rows.len(), list(&comparison["states"]).len()], [3; 3]);
     for ((state, row), compared) in states.iter().zip(&rows).zip(list(&comparison["states"])) {
         let summary = |tag: &str| {
@@ -103,8 +120,14 @@ fn every_state_is_reported_and_compared() {
 
 #[test]
 fn every_region_is_reported_and_compared() {
-    let (file, rows) = (released("profile.json"), reported("profile.json"));
-    let comparison = json(&["compare", "profile.json", "profile.json", "--json", "stdout"]);
+    for release in RELEASES {
+        check_regions(&format!("{release}/profile.json"));
+    }
+}
+
+fn check_regions(name: &str) {
+    let (file, rows) = (released(name), reported(name));
+    let comparison = json(&["compare", name, name, "--json", "stdout"]);
     let (regions, compared) = (list(&file["regions"]), list(&comparison["states"]));
     assert_eq!([regions.len(), rows.len(), compared.len()], [14; 3]);
     for ((region, row), compared) in regions.iter().zip(&rows).zip(compared) {
