@@ -17,11 +17,13 @@ pub trait Backend: Sealed + Clone + Send + Sync + 'static {
 }
 
 /// The crate's side of [`Backend`]. Other crates reach it by [`entry_of`], [`open`] and [`opened`].
-pub(crate) trait Sealed: Opened + Sized {
+pub(crate) trait Sealed: Sized {
     const ENTRY: &'static Entry;
 
     /// Opens the device at `index` among those that the entry discovers, once for the process.
     fn open_at(index: usize) -> Result<Self>;
+
+    fn opened(&self) -> &dyn Opened;
 }
 
 /// Makes a [`Backend`] of a handle that is [`Opened`] and has `info`. `ENTRY` is its entry.
@@ -38,6 +40,10 @@ macro_rules! backend {
 
             fn open_at(index: usize) -> base::Result<Self> {
                 $open(index)
+            }
+
+            fn opened(&self) -> &dyn $crate::api::Opened {
+                self
             }
         }
 
@@ -60,7 +66,7 @@ pub fn open<B: Backend>(index: usize) -> Result<B> {
 }
 
 pub fn opened<B: Backend>(device: &B) -> &dyn Opened {
-    device
+    device.opened()
 }
 
 /// What a benchmark's state needs of its device.

@@ -49,7 +49,8 @@ impl Record for StateExtension<'_> {
         if let Some(breakdown) = value.get_mut("breakdown") {
             drop_nulls(breakdown)?;
         }
-        Ok(Self { cold: Some(Deserialize::deserialize(&value)?), ..Self::deserialize(&value)? })
+        let unreadable = |cause| Error::custom(format!("the samples or their interval: {cause}"));
+        Ok(Self { cold: Some(Deserialize::deserialize(&value).map_err(unreadable)?), ..Self::deserialize(&value)? })
     }
 }
 
