@@ -16,7 +16,6 @@ mod make;
 mod per_call;
 mod record;
 pub mod sorted;
-#[cfg(feature = "suggestions")]
 pub mod suggest;
 #[cfg(feature = "tables")]
 mod text;

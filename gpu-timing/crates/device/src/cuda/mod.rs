@@ -30,7 +30,9 @@ mod toolkit;
 mod tools;
 mod watchdog;
 
-pub(crate) use self::discover::{discover, info_by_uuid};
+use self::discover::discover;
+#[cfg(feature = "opencl")]
+pub(crate) use self::discover::info_by_uuid;
 pub use self::handle::Cuda;
 use crate::api::{Entry, HasKind, take};
 

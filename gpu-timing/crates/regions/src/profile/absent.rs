@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use base::Result;
-use base::record::ProfileReport;
+use base::{ProfileReport, Result};
 
 use super::ProfileBuilder;
 
