@@ -30,7 +30,7 @@ mod toolkit;
 mod tools;
 mod watchdog;
 
-use self::discover::discover;
+pub(crate) use self::discover::discover;
 #[cfg(feature = "opencl")]
 pub(crate) use self::discover::info_by_uuid;
 pub use self::handle::Cuda;
