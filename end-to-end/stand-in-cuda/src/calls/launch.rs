@@ -53,7 +53,7 @@ extern "C" fn cuModuleGetFunction(function: Out<Handle>, module: Handle, name: T
     }
     // A template's instances share one row.
     let index = KERNELS.iter().position(|kernel| name.split('<').next() == Some(kernel.name)).ok_or_else(|| {
-        misuse(NOT_SUPPORTED, format_args!("the kernel `{name}` is unknown: add it to stand-in-cuda/src/kernels.rs"))
+        misuse(NOT_SUPPORTED, format_args!("the kernel `{name}` is unknown: add it to the stand-in's kernels.rs"))
     })?;
     function.set(part(module, index))
 }
