@@ -1,1 +1,1 @@
-../benchmarks/src/kernels/yardstick.cu
+../src/kernels/yardstick.cu

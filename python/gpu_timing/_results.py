@@ -146,8 +146,6 @@ class ExplainedKernel(Record):
     waves: float | None
     counters: dict[str, float] = dataclasses.field(repr=False)
     findings: list[Note]
-    most_threads: int | None
-    thread_multiple: int | None
 
 
 @dataclass(frozen=True)

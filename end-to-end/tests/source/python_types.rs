@@ -6,8 +6,14 @@ use gpu_timing::{DeviceInfo, Measurement, ProfileReport};
 use serde_reflection::{ContainerFormat, Format, Registry, Tracer, TracerConfig};
 
 const PYTHON: &str = include_str!("../../../python/gpu_timing/_results.py");
-/// Rust's fields that are not in its API either. The package drops them.
-const HIDDEN: [&str; 3] = ["Measurement.timer", "Times.processes", "Times.reference_s"];
+/// Rust's fields that the package drops: two that only OpenCL fills, and those that are not in Rust's API either.
+const HIDDEN: [&str; 5] = [
+    "ExplainedKernel.most_threads",
+    "ExplainedKernel.thread_multiple",
+    "Measurement.timer",
+    "Times.processes",
+    "Times.reference_s",
+];
 /// Python's fields that are methods in Rust.
 const METHODS: [&str; 4] = [
     "Measurement.joules_per_call: float | None",

@@ -102,7 +102,7 @@ impl Link {
     fn is_usable(&self) -> bool {
         let usage = wgpu::BufferUsages::MAP_WRITE;
         let descriptor = wgpu::BufferDescriptor { label: None, size: 4, usage, mapped_at_creation: true };
-        self.scoped(|device| device.create_buffer(&descriptor).get_mapped_range(..).is_ok()).unwrap_or(false)
+        self.scoped(|device| device.create_buffer(&descriptor).get_mapped_range_mut(..).is_ok()).unwrap_or(false)
     }
 
     fn poll_as(&self, how: wgpu::PollType) -> Result<()> {
