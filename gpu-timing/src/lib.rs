@@ -105,7 +105,7 @@ pub use {
     device::api::WorkOutput,
     gpu_timing_macros::AxisValue,
     measure::Bench,
-    report::compare::{Change, Comparison, FailOn, Finding, Gate, Row as ComparedState, TimeKind, Verdict, compare},
+    report::{Change, Comparison, FailOn, Finding, Gate, Row as ComparedState, TimeKind, Verdict, compare},
     report::{Run, StateResult},
     results::{AxisValue, Figure, Rank, StateId, Value},
 };

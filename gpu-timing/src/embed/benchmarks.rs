@@ -95,10 +95,7 @@ fn borrowed(texts: &'static [String]) -> &'static [&'static str] {
     Vec::from_iter(texts.iter().map(String::as_str)).leak()
 }
 
-/// [`Bench::run`].
-///
-/// # Errors
-/// As for that.
+/// [`Bench::run`], with its errors.
 pub fn run<B: Backend>(bench: &mut Bench<B>, work: &mut dyn Work) -> Outcome {
     bench.take(work)
 }

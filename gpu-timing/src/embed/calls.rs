@@ -8,8 +8,7 @@ use measure::stopping::Criterion;
 use measure::work::Work;
 use measure::{Effort, Measurer, Overheads, Race};
 use results::settings::{FLAGS, not_negative};
-use results::statistics::{quantile, sorted};
-use results::{Measurement, Settings, Times};
+use results::{Measurement, Settings, Times, quantile, sorted};
 
 /// The most candidates that a search takes.
 pub const MOST_CANDIDATES: usize = race::MOST_CANDIDATES;
@@ -32,10 +31,7 @@ pub fn set(settings: &mut Settings, name: &str, text: &str) -> Result<(), Error>
     Ok(())
 }
 
-/// [`Measurer::measure`].
-///
-/// # Errors
-/// As for that.
+/// [`Measurer::measure`], with its errors.
 pub fn measure(measurer: &mut Measurer, work: &mut dyn Work) -> Result<Measurement, Error> {
     measurer.measure_work(work, None, &Effort::FULL, true)
 }

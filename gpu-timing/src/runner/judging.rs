@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use base::{Result, Sink, bail, error, escape};
-use report::compare::{Comparison, compare_runs};
 use report::render::comparison;
 use report::render::terminal::paragraph;
-use report::{Run, file};
+use report::{Comparison, Run, compare_runs, file};
 
 use super::console::Console;
 use super::flags::Options;
@@ -14,10 +13,9 @@ use super::language::Language;
 use super::outputs::Outputs;
 use super::saved::Baseline;
 use super::verdict::Files;
-use crate::suite::Definition;
 use crate::suite::against::{Coverage, PairedRun};
-use crate::suite::plan::{self, Selection, Sweep};
 use crate::suite::stepping::Repeats;
+use crate::suite::{Definition, Selection, Sweep, plan};
 
 pub(super) struct Judging<'a> {
     options: &'a Options,

@@ -8,7 +8,7 @@ use report::{Run, file};
 use super::console::Console;
 use super::flags::List;
 use crate::suite::devices::Inventory;
-use crate::suite::plan::{self, Selection};
+use crate::suite::{Selection, plan};
 
 /// `run` has the selected benchmarks, with no states.
 pub(super) fn print(

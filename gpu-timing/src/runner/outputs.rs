@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use base::{Claim, Result, Sink, bail};
-use report::Run;
-use report::compare::Comparison;
 use report::file::{self, SampleFiles};
 use report::render::{Document, csv, html, markdown};
+use report::{Comparison, Run};
 use results::Measurement;
 
 use super::console::Console;

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use base::{Result, Sink, bail, error, sorted, suggest, units};
 use report::{Run, file, merge};
 
-use crate::suite::Definition;
-use crate::suite::plan::Selection;
+use crate::suite::{Definition, Selection};
 
 const HOME_VARIABLE: &str = "GPU_TIMING_HOME";
 /// Stands for `/` in the name of a baseline's folder.

@@ -7,9 +7,8 @@ use base::{Outcome, error, lock};
 use device::api::process;
 
 use super::{REFUSED, console, stdio};
-use crate::suite::Suite;
-use crate::suite::executor::Here;
 use crate::suite::executor::protocol::{self, Reply};
+use crate::suite::{Here, Suite};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 

@@ -8,8 +8,8 @@ use report::render::terminal::{FAILURE, paragraph};
 use report::{Run, State};
 use results::Status;
 
+use crate::suite::Selection;
 use crate::suite::devices::Inventory;
-use crate::suite::plan::Selection;
 
 const NAMES_SHOWN: usize = 6;
 

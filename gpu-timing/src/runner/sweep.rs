@@ -13,10 +13,8 @@ use super::judging::Judging;
 use super::outputs::Outputs;
 use super::watch::Watch;
 use super::{FAILED, INTERRUPTED, Program, flags, interrupt, listing, meta, resume, select, summary, verdict};
-use crate::suite::Kind;
-use crate::suite::executor::Supervisor;
-use crate::suite::plan::{self, Selection};
 use crate::suite::stepping::Stepper;
+use crate::suite::{Kind, Selection, Supervisor, plan};
 
 /// Returns the exit status.
 pub(super) fn run(arguments: Vec<OsString>, program: Program) -> Result<u8> {

@@ -5,8 +5,8 @@ use std::path::Path;
 use base::{Result, Sink, error, make};
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches};
-use report::compare::{Comparison, FailOn, Gate, TimeKind, parse_threshold};
 use report::render::comparison;
+use report::{Comparison, FailOn, Gate, TimeKind, parse_threshold};
 
 use super::{FAILED, REFUSED};
 

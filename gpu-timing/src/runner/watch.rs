@@ -10,9 +10,8 @@ use results::StateId;
 use super::console::{self, Console};
 use super::interrupt;
 use super::outputs::Outputs;
-use crate::suite::plan::Sweep;
 use crate::suite::stepping::Stepper;
-use crate::suite::{Observer, contest};
+use crate::suite::{Observer, Sweep, contest};
 
 pub(super) struct Watch<'a> {
     outputs: &'a mut Outputs,

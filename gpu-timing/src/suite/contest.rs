@@ -4,9 +4,8 @@ use std::ops::ControlFlow;
 
 use base::{Numbered, Result};
 use measure::{Mode, take_turns};
-use report::State;
-use report::compare::ranking::{Ranking, Variant};
-use report::compare::{Comparer, Gate};
+use report::ranking::{Ranking, Variant};
+use report::{Comparer, Gate, State};
 use results::{Coordinate, Report, Status};
 
 use super::executor::{Executor, Job, Waiting};

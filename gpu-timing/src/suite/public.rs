@@ -7,8 +7,7 @@ use base::{Error, ErrorKind, Outcome, Result, bail};
 use device::Backend;
 use device::api::process;
 use measure::{Bench, is_optimised};
-use report::Run;
-use report::compare::Gate;
+use report::{Gate, Run};
 use results::StateId;
 
 use super::devices::Choice;

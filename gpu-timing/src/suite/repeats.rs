@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use base::{DeviceKind, Result};
 use measure::{Mode, take_turns};
-use report::compare::{Change, Comparer, Design, FailOn, Position, Verdict, compare_runs};
+use report::{Change, Comparer, Design, FailOn, Position, Verdict, compare_runs};
 use results::Measurement;
 
 use super::Observer;

@@ -5,8 +5,7 @@ use std::ops::ControlFlow;
 
 use base::Result;
 use measure::Mode;
-use report::compare::Gate;
-use report::{Run, Shard, State};
+use report::{Gate, Run, Shard, State};
 use results::{Coordinate, Status};
 
 use super::against::PairedRun;

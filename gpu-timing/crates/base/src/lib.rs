@@ -13,7 +13,6 @@ mod info;
 #[cfg(feature = "kernel-names")]
 pub mod kernel_name;
 mod make;
-mod per_call;
 mod record;
 pub mod sorted;
 pub mod suggest;

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use base::{ProfileReport, Result, bail, error};
+use base::{Result, bail, error};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use gpu_timing::__private::verdict::{self, Files};
-use report::Run;
-use report::compare::{compare_profiles, compare_runs};
-use report::file::{self, Contents};
 use report::render::comparison;
+use report::{compare_profiles, compare_runs};
+
+use crate::files::Inputs;
 
 pub(super) fn command() -> Command {
     let path =
@@ -55,17 +55,12 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
         bail!("{} is both an input and an output: write the comparison to another file", input.display());
     }
 
-    let (old, new, gate) = (Side::load(&old)?, Side::load(&new)?, verdict::gate(matches));
-    let compared = match (old.profiles.len() + new.profiles.len(), old.runs.len() + new.runs.len()) {
-        (0, _) => compare_runs(&old.runs, &new.runs, &gate)?,
-        (_, 0) => compare_profiles(&old.profiles, &new.profiles, &gate)?,
-        _ => {
-            let name = |path: Option<PathBuf>| path.unwrap_or_default().display().to_string();
-            bail!(
-                "{} holds benchmarks and {} is a region profile: compare each kind with its own",
-                name(old.first_run.or(new.first_run)),
-                name(old.first_profile.or(new.first_profile))
-            )
+    let (old, new, gate) = (Inputs::load(&old, false)?, Inputs::load(&new, false)?, verdict::gate(matches));
+    let compared = match (old.runs.first().or(new.runs.first()), old.profiles.first().or(new.profiles.first())) {
+        (_, None) => compare_runs(&unnamed(old.runs), &unnamed(new.runs), &gate)?,
+        (None, _) => compare_profiles(&unnamed(old.profiles), &unnamed(new.profiles), &gate)?,
+        (Some((run, _)), Some((profile, _))) => {
+            bail!("{run} holds benchmarks and {profile} is a region profile: compare each kind with its own")
         }
     };
     if !outputs.take_stdout() {
@@ -75,32 +70,8 @@ pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     Ok(verdict::exit_status(&compared))
 }
 
-#[derive(Default)]
-struct Side {
-    runs: Vec<Run>,
-    profiles: Vec<ProfileReport>,
-    first_run: Option<PathBuf>,
-    first_profile: Option<PathBuf>,
-}
-
-impl Side {
-    fn load(files: &[PathBuf]) -> Result<Self> {
-        let mut side = Self::default();
-        for path in files {
-            match file::load(path)? {
-                Contents::Run(mut run) => {
-                    run.drop_samples();
-                    side.runs.push(*run);
-                    side.first_run.get_or_insert_with(|| path.clone());
-                }
-                Contents::Profile(profile) => {
-                    side.profiles.push(*profile);
-                    side.first_profile.get_or_insert_with(|| path.clone());
-                }
-            }
-        }
-        Ok(side)
-    }
+fn unnamed<T>(files: Vec<(String, T)>) -> Vec<T> {
+    files.into_iter().map(|(_, contents)| contents).collect()
 }
 
 /// The files that `paths` name or hold. One that is named twice counts once, and not as a repeat that agrees.

@@ -1,4 +1,4 @@
-//! The inputs and outputs that `report` and `merge` share.
+//! The inputs and outputs that the subcommands share.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -59,17 +59,18 @@ pub(super) struct Inputs {
     pub profiles: Vec<Named<ProfileReport>>,
 }
 
-fn input_paths(matches: &ArgMatches) -> impl Iterator<Item = &PathBuf> {
+pub(super) fn input_paths(matches: &ArgMatches) -> impl Iterator<Item = &PathBuf> {
     matches.get_many("file").into_iter().flatten()
 }
 
 impl Inputs {
-    pub fn load(matches: &ArgMatches) -> Result<Self> {
+    pub fn load<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, keeps_samples: bool) -> Result<Self> {
         let mut inputs = Self::default();
-        for path in input_paths(matches) {
+        for path in paths {
             let name = path.display().to_string();
             match file::load(path)? {
-                Contents::Run(run) => inputs.runs.push((name, *run)),
+                Contents::Run(run) if keeps_samples => inputs.runs.push((name, *run)),
+                Contents::Run(run) => inputs.runs.push_mut((name, *run)).1.drop_samples(),
                 Contents::Profile(profile) => inputs.profiles.push((name, *profile)),
             }
         }

@@ -39,7 +39,7 @@ pub(super) fn command() -> Command {
 
 pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     let outputs = Outputs::new(matches, [&JSON].into_iter().chain(&FORMATS))?;
-    let Inputs { runs, profiles } = Inputs::load(matches)?;
+    let Inputs { runs, profiles } = Inputs::load(files::input_paths(matches), true)?;
     let show = |document: Document, remarks: Remarks| {
         let document = Document { warnings: remarks.all().cloned().collect(), ..document };
         match (outputs.is_empty(), document.ranks) {

@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use base::{ProfileReport, Result, bail, units};
 use clap::{ArgMatches, Command};
 use gpu_timing::__private::{console, verdict};
-use report::compare::{Comparison, Gate, compare_profiles, compare_runs};
 use report::render::Document;
-use report::{Run, merge};
+use report::{Comparison, Gate, Run, compare_profiles, compare_runs, merge};
 
 use crate::files::{self, FORMATS, Format, Inputs, Outputs};
 
@@ -23,7 +22,7 @@ pub(super) fn command() -> Command {
 
 pub(super) fn run(matches: &ArgMatches) -> Result<u8> {
     let outputs = Outputs::new(matches, &FORMATS)?;
-    let Inputs { mut runs, mut profiles } = Inputs::load(matches)?;
+    let Inputs { mut runs, mut profiles } = Inputs::load(files::input_paths(matches), true)?;
     if outputs.has("csv") && !runs.is_empty() && !profiles.is_empty() {
         bail!("a CSV file holds states or regions, and not both: report {} by itself", profiles[0].0);
     }

@@ -2,8 +2,7 @@
 
 use base::{kernel_name, make};
 use device::api::Activity;
-use results::ActivityTime;
-use results::statistics::median;
+use results::{ActivityTime, median};
 
 #[derive(Default)]
 pub(super) struct Activities(Vec<Row>);

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use base::{Outcome, make};
 use device::api::{Clock, Sharing, Traits};
-use results::Times;
-use results::statistics::{self, Samples, median};
+use results::{Samples, Times, median};
 
 use crate::contention;
 use crate::effort::Effort;
@@ -172,12 +171,12 @@ impl Evidence {
             laps.iter().filter(|lap| keeps_all || lap.per_call_s() <= self.effort.held_up * quickest_s).collect();
         let mut samples = Samples::default();
         for lap in &kept {
-            samples.push_round([statistics::picoseconds(lap.per_call_s())]);
+            samples.push_round([results::picoseconds(lap.per_call_s())]);
         }
         let times = samples.into_times_by_mean(0.0);
         make!(Times {
             calls_per_sample: kept[0].calls,
-            clock_hz: statistics::mean_of_all(kept.iter().map(|lap| lap.clock_hz)),
+            clock_hz: results::mean_of_all(kept.iter().map(|lap| lap.clock_hz)),
             converged: true,
             wall_s: self.wall_s,
             // A few laps have a mean, and no distribution worth keeping.

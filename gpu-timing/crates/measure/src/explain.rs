@@ -7,8 +7,7 @@ use base::{Cache, Outcome, Result, bail, error, kernel_name, make, sorted, sugge
 use device::api::{CompiledKernel, Counting, Counts, Inspection, LaunchedKernel, Metric, Sampler, TracedCall};
 use results::counters::{self, Counters};
 use results::explanation::findings;
-use results::statistics::median;
-use results::{Doubt, DoubtKind, ExplainedKernel, Measurement, Settings};
+use results::{Doubt, DoubtKind, ExplainedKernel, Measurement, Settings, median};
 
 use crate::rig::{Rig, cache_for};
 use crate::work::{Calls, Work};

@@ -2,7 +2,7 @@
 
 use base::Outcome;
 use device::api::{Clock, QueueId};
-use results::statistics::{quantile, sorted};
+use results::{quantile, sorted};
 
 use crate::rig::Rig;
 use crate::round::{self, Route, Shape, Subject};

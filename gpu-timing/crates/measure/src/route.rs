@@ -2,7 +2,7 @@
 
 use base::{Fetch, Outcome};
 use device::api::{Direction, Routes};
-use results::statistics::{Samples, quantile, sorted};
+use results::{Samples, quantile, sorted};
 
 use crate::overhead::Overhead;
 use crate::rig::Rig;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use base::Outcome;
 use device::api::Round;
-use results::statistics::Samples;
+use results::Samples;
 
 use crate::activities::Activities;
 use crate::rig::Rig;

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use base::{Outcome, Result, make};
 use device::api::Clock;
-use results::statistics::{Samples, mean_of_all, median, picoseconds};
-use results::{Interval, Times};
+use results::{Interval, Samples, Times, mean_of_all, median, picoseconds};
 
 use crate::overhead::{Overhead, Overheads};
 use crate::rig::Rig;

@@ -6,7 +6,7 @@
 #![allow(missing_docs)]
 #![cfg_attr(not(feature = "command"), allow(dead_code))]
 
-pub mod compare;
+mod compare;
 pub mod file;
 pub mod merge;
 mod meta;
@@ -15,6 +15,7 @@ mod run;
 mod saving;
 mod state_result;
 
+pub use compare::*;
 pub use meta::{Meta, Narrowed, Pairing, Shard};
 pub use run::{Benchmark, Device, Run, State};
 pub use state_result::StateResult;

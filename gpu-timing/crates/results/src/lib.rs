@@ -15,7 +15,7 @@ mod report;
 pub mod settings;
 mod standing;
 mod state_id;
-pub mod statistics;
+mod statistics;
 
 pub use axis::{Axis, AxisKind, AxisValue, Coordinate, Value};
 pub use explanation::{ExplainedKernel, KernelFinding, KernelFindingKind};
@@ -25,3 +25,4 @@ pub use report::{Figure, Finished, Headline, Report, Status, Workload};
 pub use settings::{Method, Settings, Timing};
 pub use standing::{DEFAULT_THRESHOLD, Rank, Standing};
 pub use state_id::StateId;
+pub use statistics::*;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use base::{Result, bail};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
-use report::compare::{ENOUGH_PROCESSES, Gate};
+use report::{ENOUGH_PROCESSES, Gate};
 
 use crate::runner::verdict;
 use crate::suite::repeats::MOST_REPEATS;

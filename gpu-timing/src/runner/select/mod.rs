@@ -10,8 +10,7 @@ use regex_lite::Regex;
 
 use self::overrides::Override;
 use crate::runner::flags::{Options, Scope};
-use crate::suite::plan::Selection;
-use crate::suite::{Definition, on_request};
+use crate::suite::{Definition, Selection, on_request};
 
 /// It selects something, unless the program is one of many.
 pub(super) fn select(catalog: &[Vec<Definition>], options: &Options) -> Result<Vec<Selection>> {

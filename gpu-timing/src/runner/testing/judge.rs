@@ -2,13 +2,11 @@
 
 use measure::Mode;
 use report::State;
-use results::Finished;
-use results::Status;
+use results::{Finished, Status};
 
 use super::cases::Case;
 use super::verdict::{Pass, Verdict};
-use crate::suite::executor::Job;
-use crate::suite::plan;
+use crate::suite::{Job, plan};
 
 impl Case {
     /// Runs each point once, up to the first that fails in a way that is not known.

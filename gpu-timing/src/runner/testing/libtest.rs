@@ -8,8 +8,7 @@ use super::cases::cases;
 use super::verdict::Verdict;
 use crate::registry::Entry;
 use crate::runner::console;
-use crate::suite::executor::Here;
-use crate::suite::{Definition, Kind, Suite};
+use crate::suite::{Definition, Here, Kind, Suite};
 
 /// Runs the `#[gpu_test]` that was registered from this place, on every device.
 ///

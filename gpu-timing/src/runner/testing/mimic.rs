@@ -14,8 +14,7 @@ use super::flags::Options;
 use super::matrix;
 use super::verdict::Verdict;
 use crate::runner::{FAILED, Language, console};
-use crate::suite::Kind;
-use crate::suite::executor::{Executor, Supervisor};
+use crate::suite::{Executor, Kind, Supervisor};
 
 /// What the cases share.
 struct Session {

@@ -6,8 +6,7 @@ use std::ops::ControlFlow;
 
 use base::Result;
 use measure::{Mode, take_turns};
-use report::compare::{Comparer, Design, Gate, Verdict};
-use report::{Meta, Pairing, Run, State};
+use report::{Comparer, Design, Gate, Meta, Pairing, Run, State, Verdict};
 use results::{Coordinate, Measurement, Report, Status};
 
 use self::overlap::Overlap;

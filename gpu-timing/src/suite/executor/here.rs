@@ -3,8 +3,7 @@
 use base::{Error, Result, error};
 use device::api::Discovery;
 use device::backends::discover;
-use results::Finished;
-use results::Status;
+use results::{Finished, Status};
 
 use super::protocol::{Job, Outline, Reply, Request, VERSION};
 use super::{Executor, Waiting};

@@ -14,8 +14,7 @@ pub use supervisor::Supervisor;
 
 use base::Result;
 use device::api::Discovery;
-use results::Finished;
-use results::{Report, Status};
+use results::{Finished, Report, Status};
 
 /// Called every tick while a worker is busy. `Break` gives up on the request.
 pub(crate) type Waiting<'a> = &'a mut dyn FnMut() -> ControlFlow<()>;

@@ -6,8 +6,7 @@ use base::DeviceInfo;
 use measure::Mode;
 use report::Device;
 use report::file::record;
-use results::Finished;
-use results::{Coordinate, Settings, StateId};
+use results::{Coordinate, Finished, Settings, StateId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

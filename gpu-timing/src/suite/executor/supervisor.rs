@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use base::{Result, bail};
 use device::api::Discovery;
 use device::backends;
-use results::Finished;
-use results::Status;
+use results::{Finished, Status};
 
 use super::link::{Heard, Link, Worker};
 use super::protocol::{Job, Outline, Reply, Request, VERSION};

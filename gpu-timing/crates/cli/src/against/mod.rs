@@ -15,9 +15,8 @@ pub(super) use self::flags::{command, with_shared_flags_first};
 use base::{Claim, Result, Sink, bail, error, escape};
 use gpu_timing::__private::verdict::{self, Files};
 use gpu_timing::__private::{INTERRUPTED, console, interrupt};
-use report::compare::{Gate, Row, compare_runs};
 use report::render::{Document, comparison, html};
-use report::{Run, file};
+use report::{Gate, Row, Run, compare_runs, file};
 
 /// Each program would write over the last one's file, or take the place of this command's own use of the flag.
 const NOT_FORWARDED: [&str; 8] =

@@ -77,7 +77,9 @@ pub trait Queue: Send + Sync {
     fn id(&self) -> QueueId;
 
     /// Says why marks on this queue would give no time or a wrong one, if they would.
-    fn check_marks(&self) -> Result<()>;
+    fn check_marks(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Like `check_marks`, for a caller that can wait a moment for the device's timestamps to be checked.
     fn prepare_marks(&self) -> Result<()> {

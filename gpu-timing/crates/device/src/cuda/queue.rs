@@ -69,10 +69,6 @@ impl Queue for CudaQueue {
         }
     }
 
-    fn check_marks(&self) -> Result<()> {
-        Ok(())
-    }
-
     fn mark(&self) -> Result<Box<dyn Mark>> {
         self.stamp(None)
     }

@@ -77,10 +77,6 @@ impl Queue for Host {
         QueueId { backend: DeviceInfo::HOST, context: 0, queue: 0, thread: None }
     }
 
-    fn check_marks(&self) -> Result<()> {
-        Ok(())
-    }
-
     fn mark(&self) -> Result<Box<dyn Mark>> {
         Ok(Box::new(Instant::now()))
     }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use base::Result;
+use base::{DeviceInfo, Result, error};
 
 use super::gpu::Gpu;
 use super::marks::Stamp;
-use crate::api::{Mark, Queue, QueueId, callbacks};
+use crate::api::{Calibration, Mark, Queue, QueueId, Target, Timebase, callbacks};
 
 pub(super) struct OnQueue(pub Arc<Gpu>);
 
@@ -60,47 +60,38 @@ impl Queue for OnQueue {
     }
 }
 
-mod timebase {
-    use super::OnQueue;
-    use crate::api::Target;
-    use crate::api::{Calibration, Timebase};
-    use base::DeviceInfo;
-    use base::{Result, error};
+impl Timebase for OnQueue {
+    fn device(&self) -> usize {
+        self.0.id().context
+    }
 
-    impl Timebase for OnQueue {
-        fn device(&self) -> usize {
-            self.0.id().context
-        }
+    fn describe(&self) -> Result<DeviceInfo> {
+        Ok(self.0.info().clone())
+    }
 
-        fn describe(&self) -> Result<DeviceInfo> {
-            Ok(self.0.info().clone())
-        }
+    fn span_cost_ns(&self) -> f64 {
+        // Without timestamps in encoders, each is a pass.
+        let is_cheap = self.0.link.device.features().contains(super::wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
+        if is_cheap { 10_000.0 } else { 40_000.0 }
+    }
 
-        fn span_cost_ns(&self) -> f64 {
-            // Without timestamps in encoders, each is a pass.
-            let is_cheap =
-                self.0.link.device.features().contains(super::super::wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
-            if is_cheap { 10_000.0 } else { 40_000.0 }
-        }
+    fn fetch(&self) {
+        Queue::fetch(self);
+    }
 
-        fn fetch(&self) {
-            crate::api::Queue::fetch(self);
-        }
+    /// wgpu has one queue for a device.
+    fn side_queue(&self) -> Result<Target> {
+        Ok(Target::new(Self(self.0.clone())))
+    }
 
-        /// wgpu has one queue for a device.
-        fn side_queue(&self) -> Result<Target> {
-            Ok(Target::new(Self(self.0.clone())))
-        }
-
-        fn calibration(&self, may_wait: bool) -> Calibration {
-            match if may_wait { Some(self.0.calibrated()) } else { self.0.calibration.get().cloned() } {
-                Some(Ok(known)) => Calibration::Overhead(known.region_overhead_s * 1e9),
-                Some(Err(reason)) => Calibration::Wrong(reason),
-                None => Calibration::Doubtful(error!(
-                    "spans include their timestamps' overhead of a few microseconds: it is measured when the profile \
+    fn calibration(&self, may_wait: bool) -> Calibration {
+        match if may_wait { Some(self.0.calibrated()) } else { self.0.calibration.get().cloned() } {
+            Some(Ok(known)) => Calibration::Overhead(known.region_overhead_s * 1e9),
+            Some(Err(reason)) => Calibration::Wrong(reason),
+            None => Calibration::Doubtful(error!(
+                "spans include their timestamps' overhead of a few microseconds: it is measured when the profile \
                      finishes"
-                )),
-            }
+            )),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! [`Timer`] in an encoder, and for a pass.
 
-use crate::timer::Timer;
 use base::Error;
 
 use super::recorder::{self, Span};
 use super::wgpu;
+use crate::timer::Timer;
 
 /// The timestamps of one pass, for its descriptor's `timestamp_writes`.
 #[derive(Debug)]

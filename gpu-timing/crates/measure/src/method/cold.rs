@@ -2,8 +2,7 @@
 
 use base::Outcome;
 use device::api::{Caveat, Clock};
-use results::statistics::{drifts, has_two_modes};
-use results::{Doubt, DoubtKind};
+use results::{Doubt, DoubtKind, drifts, has_two_modes};
 
 use super::Session;
 use crate::round::Route;

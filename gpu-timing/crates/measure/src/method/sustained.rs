@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use base::{Cache, DeviceKind, Outcome, make};
-use results::statistics::{mean_of_all, picoseconds};
-use results::{DoubtKind, Times};
+use results::{DoubtKind, Times, mean_of_all, picoseconds};
 
 use super::Session;
 use crate::round::{Shape, Subject};

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use base::{Outcome, bail};
 use device::api::{Clock, Strays};
-use results::DoubtKind;
-use results::statistics::median;
+use results::{DoubtKind, median};
 
 use super::{Session, fitting};
 use crate::round::{self, Route};

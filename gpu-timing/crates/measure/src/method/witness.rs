@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use base::{Cache, Outcome, make};
 use device::api::{Clock, Sharing};
-use results::statistics::Unevenness;
-use results::{DoubtKind, Times};
+use results::{DoubtKind, Times, Unevenness};
 
 use super::Session;
 use crate::contention;

@@ -1,6 +1,6 @@
 //! Stops when the mean is known well enough, for work whose cost lies in a few calls.
 
-use results::statistics::{MIN_ROUNDS, Samples, Unevenness};
+use results::{MIN_ROUNDS, Samples, Unevenness};
 
 use super::precision::Limits;
 

@@ -9,8 +9,7 @@ mod stdrel;
 use std::collections::BTreeMap;
 
 use base::{Result, bail, sorted};
-use results::Settings;
-use results::statistics::{Samples, Unevenness};
+use results::{Samples, Settings, Unevenness};
 
 use self::mean::Mean;
 use self::precision::{Limits, Precision};

@@ -1,7 +1,6 @@
 //! Stops when the median is known well enough.
 
-use results::Interval;
-use results::statistics::{MIN_ROUNDS, Samples};
+use results::{Interval, MIN_ROUNDS, Samples};
 
 use super::{Parameter, Parameters};
 use crate::effort::Effort;

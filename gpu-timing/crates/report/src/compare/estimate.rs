@@ -5,7 +5,7 @@
 use std::f64::consts::SQRT_2;
 
 use results::repeats::MEDIAN_ERROR;
-use results::statistics::{median, sorted};
+use results::{median, sorted};
 
 use super::noise::Reading;
 use super::{Change, Design, TimeKind, Verdict, shared_core};

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use base::{KernelRow, ProfileReport, RegionRow, Result, Timing, sorted};
 use litemap::LiteMap;
-use results::statistics::median;
-use results::{AxisKind, Coordinate, Value};
+use results::{AxisKind, Coordinate, Value, median};
 
 use super::estimate::Judge;
 use super::noise::Reading;

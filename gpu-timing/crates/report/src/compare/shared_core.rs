@@ -5,7 +5,7 @@
 //! and then, so the fastest sample of many processes holds still. What moves that is the core's clock, which other
 //! tenants change too, so the host's times come with a measure of it.
 
-use results::statistics::sorted;
+use results::sorted;
 
 use super::noise::{CPU_DRIFT_SHARE, Reading};
 use super::{Change, Verdict};

@@ -3,8 +3,7 @@ mod profiles;
 mod repeats;
 
 use base::{DeviceKind, make};
-use results::statistics::Samples;
-use results::{AxisKind, DEFAULT_THRESHOLD, DoubtKind, Method, Settings, Status, Times};
+use results::{AxisKind, DEFAULT_THRESHOLD, DoubtKind, Method, Samples, Settings, Status, Times};
 
 use super::*;
 use crate::{Benchmark, Device, Meta, Pairing, State};

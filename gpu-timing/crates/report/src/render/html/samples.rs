@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use results::statistics::{quantile, sorted};
+use results::{quantile, sorted};
 use serde::Serialize;
 
 const MOST_BINS: f64 = 40.0;
