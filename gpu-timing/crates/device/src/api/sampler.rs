@@ -15,7 +15,7 @@ pub struct Round {
     pub clock_hz: Option<f64>,
     /// On the host, the time of fixed work that depends on the core's clock alone.
     pub reference_s: Option<f64>,
-    /// What each sample consisted of, if the clock is [`Clock::Traced`].
+    /// What each sample consisted of, if the clock is [`Traced`](super::Clock::Traced).
     pub activities: Vec<Vec<Activity>>,
 }
 

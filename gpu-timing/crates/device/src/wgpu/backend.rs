@@ -22,6 +22,7 @@ pub use self::timer::{PassTimestamps, TimerExt};
 pub use super::wgpu;
 use crate::wgpu::{ENTRY, NAME};
 
+#[allow(dead_code, reason = "only the newest version lists the devices")]
 pub(crate) fn discover() -> crate::api::Discovery {
     discover::FOUND.1.clone()
 }
