@@ -1,8 +1,8 @@
 //! The timer's overhead, from samples of an empty kernel, or of no work at all, that are taken just as the work's are.
 
-use base::Outcome;
+use base::{Outcome, TimerModel};
 use device::api::{Clock, QueueId};
-use results::{quantile, sorted};
+use results::{Samples, quantile, sorted};
 
 use crate::rig::Rig;
 use crate::round::{self, Route, Shape, Subject};
@@ -20,8 +20,8 @@ pub(super) struct Overhead {
 }
 
 impl Overhead {
-    pub fn of(taken: &Taken, blur_s: f64) -> Self {
-        let samples = taken.samples(blur_s, &|raw_s| raw_s);
+    pub fn of(taken: &Taken, timer: TimerModel) -> Self {
+        let samples = taken.samples(Samples::blurred(timer.blur_s, timer.tick_s), &|raw_s| raw_s);
         let ((median_s, interval), sorted) = (samples.median(0.0), sorted(samples.values()));
         let error_s = interval.map_or(0.0, |interval| (interval.high_s - interval.low_s) / 2.0);
         Self { median_s, error_s, range_s: quantile(&sorted, 0.95) - sorted[0] }
@@ -41,12 +41,11 @@ impl Overhead {
             taken.rounds.len() >= effort.few
                 && (taken.count >= effort.plenty
                     || taken.elapsed() >= effort.aside
-                    || (taken.count >= fewest
-                        && Self::of(taken, timer.blur_s).error_s <= timer.grain_s().max(tolerance_s)))
+                    || (taken.count >= fewest && Self::of(taken, timer).error_s <= timer.grain_s().max(tolerance_s)))
         };
         let is_enough = |taken: &Taken| taken.rounds.len().is_multiple_of(effort.few) && is_precise(taken);
         let is_read = is_precise(&series.taken) || series.take(rig, subject, &is_enough)?;
-        Ok(is_read.then(|| Self::of(&series.taken, timer.blur_s)))
+        Ok(is_read.then(|| Self::of(&series.taken, timer)))
     }
 }
 

@@ -32,7 +32,7 @@ pub(super) fn find(rig: &mut Rig, series: &Series, work: &mut dyn Work, work_s: 
         let empty = trials.take(Subject::EmptyKernel, deep, effort.plenty / 2)?;
         let own = trials.take(Subject::Work(work), deep, effort.plenty / 2)?;
         let kernel_s = round::launches(trials.rig.sampler)?.empty_kernel_s()?;
-        let middle = |times_s: &[f64]| Samples::blurred(timer.blur_s).with_round(times_s).median(0.0).0;
+        let middle = |times_s: &[f64]| Samples::blurred(timer.blur_s, timer.tick_s).with_round(times_s).median(0.0).0;
         if own.len().min(empty.len()) >= effort.ample && middle(&empty) - middle(&own) > 0.4 * kernel_s {
             return Ok(Route::NoLaunch);
         }

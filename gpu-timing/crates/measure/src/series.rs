@@ -154,9 +154,8 @@ impl Taken {
         self.rounds.iter().flat_map(|round| &round.times_s).copied().collect()
     }
 
-    /// The readings in their rounds, each as `convert` makes it.
-    pub fn samples(&self, blur_s: f64, convert: &dyn Fn(f64) -> f64) -> Samples {
-        let mut samples = Samples::blurred(blur_s);
+    /// Adds the readings to `samples` in their rounds, each as `convert` makes it.
+    pub fn samples(&self, mut samples: Samples, convert: &dyn Fn(f64) -> f64) -> Samples {
         for round in &self.rounds {
             samples.push_round(round.times_s.iter().map(|&raw_s| convert(raw_s)));
         }

@@ -107,8 +107,7 @@ impl Timed {
         let Self { series, overhead, .. } = self;
         let (timer, calls) = (rig.traits.timer, series.shape.calls as f64);
         let (grain_s, resolution_s) = (timer.grain_s() / calls, timer.resolution_s.max(timer.grain_s() / calls));
-        let (mut judged, mut rounds, mut ended, mut is_followed) =
-            (Samples::blurred(blur_s(rig, series)), 0, None, false);
+        let (mut judged, mut rounds, mut ended, mut is_followed) = (no_samples(rig, series), 0, None, false);
         rig.throttle.restart();
         let blocked = series.until(rig, &mut Subject::Work(work), &mut |series, rig, subject| {
             let (elapsed_s, paused) = (series.taken.elapsed().as_secs_f64(), rig.now());
@@ -151,7 +150,7 @@ impl Timed {
     /// Each call's time, without the overhead.
     pub fn samples(&self, rig: &Rig) -> Samples {
         let (series, overhead) = (&self.series, self.overhead.unwrap_or_default());
-        series.taken.samples(blur_s(rig, series), &|raw_s| correct(rig, series, overhead, raw_s))
+        series.taken.samples(no_samples(rig, series), &|raw_s| correct(rig, series, overhead, raw_s))
     }
 
     fn times(&self, rig: &Rig, rule: &Rule, count: usize, converged: bool) -> Times {
@@ -180,8 +179,9 @@ impl Timed {
     }
 }
 
-fn blur_s(rig: &Rig, series: &Series) -> f64 {
-    if rig.is_corrected() { rig.traits.timer.blur_s / series.shape.calls as f64 } else { 0.0 }
+fn no_samples(rig: &Rig, series: &Series) -> Samples {
+    let (timer, calls) = (rig.traits.timer, series.shape.calls as f64);
+    if rig.is_corrected() { Samples::blurred(timer.blur_s / calls, timer.tick_s / calls) } else { Samples::default() }
 }
 
 fn correct(rig: &Rig, series: &Series, overhead: Overhead, raw_s: f64) -> f64 {

@@ -15,6 +15,7 @@ pub struct Samples {
     values: Vec<f64>,
     round_ends: Vec<usize>,
     blur: f64,
+    step: f64,
 }
 
 impl Samples {
@@ -23,8 +24,10 @@ impl Samples {
     /// A plain median of those jumps by a whole step when a few samples change sides. So each sample counts as spread
     /// evenly over that range. The median is then as steady as a mean where the timer is all that varies, and is
     /// still the plain one where the samples lie far apart.
-    pub fn blurred(blur: f64) -> Self {
-        Self { blur, ..Self::default() }
+    ///
+    /// Readings are rounded to a `step`. A few can all fall on one by chance, so the interval always allows for that.
+    pub fn blurred(blur: f64, step: f64) -> Self {
+        Self { blur, step, ..Self::default() }
     }
 
     pub fn push_round(&mut self, values: impl IntoIterator<Item = f64>) {
@@ -91,8 +94,8 @@ impl Samples {
         let count = sorted.len() as f64;
         let part_below = |time: f64, value: f64| (0.5 + (time - value) / (2.0 * self.blur)).clamp(0.0, 1.0);
         // Bisects for the time at which the share of samples below it first satisfies `is_enough`.
-        let search = |is_enough: &dyn Fn(f64) -> bool| {
-            let (mut low, mut high) = (sorted[0], sorted[sorted.len() - 1]);
+        let search = |beyond: f64, is_enough: &dyn Fn(f64) -> bool| {
+            let (mut low, mut high) = (sorted[0] - beyond, sorted[sorted.len() - 1] + beyond);
             while high - low > (self.blur * 1e-6).max(4.0 * f64::EPSILON * high.abs()) {
                 let time = low.midpoint(high);
                 let share = sorted.iter().map(|&value| part_below(time, value)).sum::<f64>() / count;
@@ -100,11 +103,16 @@ impl Samples {
             }
             low.midpoint(high)
         };
-        let around = |reach: f64| [search(&|share| share >= 0.5 - reach), search(&|share| share > 0.5 + reach)];
+        let around = |reach: f64| {
+            let beyond = 2.0 * reach.min(0.5) * self.blur;
+            [search(beyond, &|share| share >= 0.5 - reach), search(beyond, &|share| share > 0.5 + reach)]
+        };
         let [low, high] = around(0.0);
         let median = low.midpoint(high);
         let variance = sorted.iter().map(|&value| (part_below(median, value) - 0.5).powi(2)).sum::<f64>() / count;
-        (median, self.reach(variance, |value| part_below(median, value)).map(around))
+        // A span is the difference of two timestamps, each rounded with a variance of a twelfth of the step's square.
+        let of_rounding = (self.step / (2.0 * self.blur)).powi(2) / 6.0;
+        (median, self.reach(variance.max(of_rounding), |value| part_below(median, value)).map(around))
     }
 
     /// Half the width of the 95 % interval for the mean of `part(sample)`. It is never less than it would be for

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base::{Cache, DeviceKind, Outcome, make};
-use results::{DoubtKind, Times, mean_of_all, picoseconds};
+use results::{DoubtKind, Samples, Times, mean_of_all, picoseconds};
 
 use super::Session;
 use crate::round::{Shape, Subject};
@@ -66,7 +66,9 @@ impl Session<'_, '_> {
             clock_hz: mean_of_all(taken.rounds.iter().map(|round| round.clock_hz)),
             converged: true,
             wall_s: (self.rig.now() - began).as_secs_f64(),
-            ..taken.samples(0.0, &|raw_s| picoseconds(raw_s / shape.calls as f64)).into_times_by_mean(0.0)
+            ..taken
+                .samples(Samples::default(), &|raw_s| picoseconds(raw_s / shape.calls as f64))
+                .into_times_by_mean(0.0)
         });
         let (rested, sagged) = (self.rested(), self.rig.traits.governor.sagged);
         let is_limited = match times.clock_hz.zip(rested.clock_hz) {

@@ -70,12 +70,12 @@ fn the_overhead_is_measured_in_the_shape_of_the_works_own_rounds() {
 }
 
 #[test]
-fn steady_work_stops_early_with_an_interval_of_one_tick() {
+fn steady_work_stops_early_with_an_interval_of_a_tick_and_its_rounding() {
     let gpu = Simulated::default();
     let cold = measure(&gpu, || gpu.launch(1_920)).cold;
     let interval = cold.interval.unwrap();
     assert!(cold.converged && cold.count <= 9 * 4);
-    assert_eq!((ns(interval.low_s), ns(interval.high_s)), (1_904, 1_936));
+    assert_eq!((ns(interval.low_s), ns(interval.high_s)), (1_898, 1_942));
 }
 
 #[test]

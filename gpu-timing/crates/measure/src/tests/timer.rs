@@ -15,6 +15,8 @@ fn a_coarse_timer_gives_true_times_and_honest_intervals() {
         assert!(ns(found.cold.median_s).abs_diff(kernel_ns) < 250, "{kernel_ns}: {}", found.cold.median_s);
         assert!(interval.high_s - interval.low_s < 0.5e-6, "{interval:?}");
         assert_eq!((doubts(&found), found.timer.unwrap().tick_s), (vec![], 1024e-9));
+        // A kernel that was taken for a bulky one would be sampled one a round, and on a real card read too low.
+        assert_eq!(ns(found.cold.overhead_s).abs_diff(overhead_ns(4, Cache::Clean)) / 200, 0, "{kernel_ns}");
         covered += u64::from((ns(interval.low_s)..=ns(interval.high_s)).contains(&kernel_ns));
     }
     assert!(covered >= runs * 9 / 10, "{covered}");

@@ -19,7 +19,7 @@ struct Source {
 impl Source {
     fn draw(&self, random: &mut fastrand::Rng) -> Samples {
         let mut normal = || distrs::Normal::ppf(random.f64().max(1e-12), 0.0, 1.0);
-        let (mut samples, mut disturbance) = (Samples::blurred(self.blur), normal());
+        let (mut samples, mut disturbance) = (Samples::blurred(self.blur, 0.0), normal());
         for _ in 0..self.rounds {
             disturbance = self.lingering * disturbance + (1.0 - self.lingering.powi(2)).sqrt() * normal();
             samples.push_round((0..self.depth).map(|_| {
@@ -95,7 +95,7 @@ fn statistics_of_known_samples() {
 #[test]
 fn a_blurred_median_lies_between_near_steps_and_ignores_far_samples() {
     let median = |values: &[f64]| {
-        let mut samples = Samples::blurred(1.0);
+        let mut samples = Samples::blurred(1.0, 1.0);
         samples.push_round(values.iter().copied());
         (samples.median(0.0).0 * 1e4).round() / 1e4
     };
@@ -112,4 +112,19 @@ fn plain_noise_is_neither_drift_nor_two_modes() {
         let values: Vec<_> = source.draw(&mut random).values().iter().map(|value| value - 998.0).collect();
         assert!(!drifts(&values, 0.08) && !has_two_modes(&values, 0.08));
     }
+}
+
+#[test]
+fn a_few_readings_on_one_step_do_not_pin_the_median_down() {
+    let half_width = |count| {
+        let mut samples = Samples::blurred(1.0, 1.0);
+        for _ in 0..count {
+            samples.push_round([5.0]);
+        }
+        let (median, interval) = samples.median(0.0);
+        assert_eq!(median, 5.0);
+        interval.unwrap().high_s - median
+    };
+    // One time in ten, eight readings of 5.25 are all 5.
+    assert!(half_width(8) > 0.25 && half_width(800) < 0.05, "{}", half_width(8));
 }
