@@ -32,8 +32,14 @@ pub(super) struct Closed {
     pub times: [Instant; 2],
     /// The nearest call around it that has a slice on the thread's track, or 0.
     pub traced_around: u64,
-    /// Boxed, so that a plain call on the host moves few bytes.
-    pub more: Option<Box<More>>,
+    pub rest: Rest,
+}
+
+/// The commonest calls move few bytes, and allocate nothing that the collector's thread would have to free.
+pub(super) enum Rest {
+    OnHost,
+    Traced,
+    More(Box<More>),
 }
 
 pub(super) struct More {

@@ -6,7 +6,7 @@ use device::api::Mark;
 use spin::mutex::SpinMutex;
 use spin::relax::Yield;
 
-use super::call::{Closed, Entry, On, Untimed};
+use super::call::{Closed, Entry, On, Rest, Untimed};
 use super::tally::Tally;
 
 /// The limits on what a thread has on a device that is not finished.
@@ -14,6 +14,8 @@ pub(super) const MAX_SPANS: usize = 8192;
 pub(super) const MAX_COMMANDS: usize = 16384;
 /// A log this long is a twentieth of a second of the shortest regions. Past it, the thread adds its calls up itself.
 pub(super) const MAX_ENTRIES: usize = 1 << 19;
+/// The limit on the entries that hold a driver's objects, which can take a kilobyte each.
+pub(super) const MAX_HOLDING: usize = 2 * MAX_SPANS;
 /// The collector is woken after this many entries, or a sixteenth as many spans, whose marks it gives back.
 const BATCH: usize = 4096;
 
@@ -45,6 +47,7 @@ pub(super) struct Written {
     /// The calls after those, for which there was no room. They have no slices on the timeline.
     pub overflow: Tally,
     pub left_out: u64,
+    holding: usize,
 }
 
 impl Log {
@@ -57,8 +60,9 @@ impl Log {
     /// Returns whether to wake the collector.
     #[inline(always)]
     pub fn write(&self, entry: Entry) -> bool {
-        let cost = if holds_driver_objects(&entry) { 16 } else { 1 };
-        let mut page = self.page.lock();
+        let holds = holds_driver_objects(&entry);
+        let (cost, mut page) = (if holds { 16 } else { 1 }, self.page.lock());
+        page.written.holding += usize::from(holds);
         if page.written.entries.len() >= MAX_ENTRIES || page.has_ended {
             let _dropped_unlocked = page.write_past_the_end(entry);
             drop(page);
@@ -71,7 +75,7 @@ impl Log {
     }
 
     pub fn is_full(&self) -> bool {
-        self.page.lock().written.entries.len() >= MAX_ENTRIES
+        self.page.lock().is_full()
     }
 
     /// Admits one more span, and hands out up to two used marks for it.
@@ -79,7 +83,7 @@ impl Log {
         let page = &mut *self.page.lock();
         if self.unfinished.load(Ordering::Relaxed) >= MAX_SPANS || page.has_ended {
             return Err(Untimed::Crowded(CROWDED));
-        } else if page.written.entries.len() >= MAX_ENTRIES {
+        } else if page.is_full() {
             return Err(Untimed::Crowded(BEHIND));
         }
         Ok(page.spare.get_mut(context).map_or([None, None], |spare| [spare.pop(), spare.pop()]))
@@ -93,7 +97,7 @@ impl Log {
 
     /// Leaves `empty` in the entries' place, so that the thread need not grow a new list. Later calls are of `epoch`.
     pub fn take(&self, empty: Vec<Entry>, epoch: u32) -> Written {
-        let next = Written { entries: empty, overflow: Tally { epoch, rows: Vec::new() }, left_out: 0 };
+        let next = Written { entries: empty, overflow: Tally { epoch, rows: Vec::new() }, ..Written::default() };
         std::mem::replace(&mut self.page.lock().written, next)
     }
 
@@ -114,6 +118,11 @@ impl Log {
 }
 
 impl Page {
+    /// Whether it admits no more spans or commands.
+    fn is_full(&self) -> bool {
+        self.written.entries.len() >= MAX_ENTRIES || self.written.holding >= MAX_HOLDING
+    }
+
     /// Returns an entry that is of no use.
     #[cold]
     fn write_past_the_end(&mut self, entry: Entry) -> Option<Entry> {
@@ -133,7 +142,7 @@ impl Page {
 #[inline(always)]
 fn holds_driver_objects(entry: &Entry) -> bool {
     match entry {
-        Entry::Closed(Closed { more: Some(more), .. }) => matches!(more.on, On::Marks(_, Ok(_))),
+        Entry::Closed(Closed { rest: Rest::More(more), .. }) => matches!(more.on, On::Marks(_, Ok(_))),
         Entry::Tracked(_, command) => command.is_ok(),
         Entry::Anchor(..) => true,
         _ => false,

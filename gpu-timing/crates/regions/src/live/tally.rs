@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use base::{Error, Result};
 use device::api::{Mark, Timed};
 
-use super::call::{Closed, Entry, More, On, Span, Untimed};
+use super::call::{Closed, Entry, More, On, Rest, Span, Untimed};
 use super::places::Place;
 use super::split::Split;
 use super::totals::{Call, Totals, Weighted};
@@ -56,13 +56,18 @@ impl Tally {
     #[inline]
     pub fn book(&mut self, entry: Entry) -> Option<Left> {
         match entry {
-            Entry::Closed(Closed { call, times: [opened, closed], more: None, .. }) => {
+            Entry::Closed(Closed { call, times: [opened, closed], rest: Rest::OnHost, .. }) => {
                 let totals = self.count(&call)?;
                 let ns = add_host_time(totals, &call, closed - opened);
                 totals.add_span(ns, call.weight, closed, call.outer);
                 totals.settled_call = call.number;
             }
-            Entry::Closed(Closed { call, times, more: Some(more), .. }) => return self.book_more(call, times, *more),
+            Entry::Closed(Closed { call, times: [opened, closed], rest: Rest::Traced, .. }) => {
+                add_host_time(self.count(&call)?, &call, closed - opened);
+            }
+            Entry::Closed(Closed { call, times, rest: Rest::More(more), .. }) => {
+                return self.book_more(call, times, *more);
+            }
             Entry::Skipped(call) => {
                 let totals = self.count(&call)?;
                 totals.skipped += 1;

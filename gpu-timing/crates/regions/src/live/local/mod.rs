@@ -17,7 +17,7 @@ use device::api::QueueId;
 
 use self::polls::{Parked, Polls};
 use super::budget::{HOST_COST_NS, Sampler};
-use super::call::{Closed, Entry, Marks, More, On, Untimed};
+use super::call::{Closed, Entry, Marks, More, On, Rest, Untimed};
 use super::exit;
 use super::launches::{self, Ending, OpenCall, TaskId, ThreadId};
 use super::log::{BEHIND, Log};
@@ -384,8 +384,12 @@ impl Local {
         let (call, frame) = (self.call_at(index), &self.open[index]);
         let traced_around = if self.track == 0 { 0 } else { self.traced_around(index, |_| true) };
         let times = [frame.opened, closed];
-        let more = (split.is_some() || frame.device.is_some()).then(|| Box::new(More { split, on: self.stop(index) }));
-        self.write(Entry::Closed(Closed { call, times, traced_around, more }));
+        let rest = match (split, frame.device.is_some().then(|| self.stop(index))) {
+            (None, None) => Rest::OnHost,
+            (None, Some(On::Tracer)) => Rest::Traced,
+            (split, on) => Rest::More(Box::new(More { split, on: on.unwrap_or(On::Host) })),
+        };
+        self.write(Entry::Closed(Closed { call, times, traced_around, rest }));
     }
 
     /// The nearest call around this one that has a slice on the timeline, among those that are `wanted`, or 0.

@@ -10,7 +10,7 @@ use base::{RegionRow, Result, error, lock};
 use device::api::{Calibration, Timed};
 
 use self::simulated::{Device, Stream};
-use super::log::{MAX_COMMANDS, MAX_ENTRIES, MAX_SPANS};
+use super::log::{MAX_COMMANDS, MAX_ENTRIES, MAX_HOLDING, MAX_SPANS};
 use super::trace::{Category, Event, Track};
 use super::{Method, Recording};
 use crate::guard::open;
@@ -186,6 +186,25 @@ fn a_collector_that_is_held_up_makes_no_region_wait_and_loses_only_slices() {
     assert_eq!(step.span_self_ns.unwrap() + inner.span_total_ns.unwrap(), step.span_total_ns.unwrap());
     assert_eq!(slices(&events, Category::Host).len(), MAX_ENTRIES + 1);
     assert!(report.notes[0].starts_with("The timeline lacks 1001 slices"), "{:?}", report.notes);
+}
+
+#[test]
+fn a_collector_that_is_held_up_leaves_a_bounded_number_of_marks() {
+    let (_turn, recording, stream) = start(None, false);
+    call("a", &stream, 1000);
+    let held = lock(&stream.device.calibration);
+    std::thread::scope(|scope| {
+        scope.spawn(|| recording.last("a"));
+        while stream.device.calibrations_asked.load(Relaxed) == 0 {
+            std::thread::yield_now();
+        }
+        for _ in 0..MAX_HOLDING + 500 {
+            call("a", &stream, 1000);
+        }
+        drop(held);
+    });
+    let row = recording.finish().0.regions.remove(0);
+    assert!(row.estimated && has_reason(&row, "faster than they could be collected", 500), "{row:?}");
 }
 
 #[test]
