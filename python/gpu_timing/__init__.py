@@ -1,4 +1,4 @@
-"""How long your GPU work really takes, for PyTorch, Triton and CuPy.
+"""How long your GPU work really takes, for PyTorch, Triton, CuPy and JAX.
 
 - `measure`, `explain` and `fastest` time any callable.
 - `do_bench` and `use_in_inductor` put the same method in autotuners.
@@ -11,9 +11,10 @@ from ._axes import pow2
 from ._benchmarks import Bench, benchmark
 from ._calls import explain, fastest, measure
 from ._errors import Error, InvalidInput, TimingWarning
-from ._native import VERSION, region
+from ._native import VERSION
+from ._profile import Profile
 from ._program import main
-from ._regions import Profile
+from ._regions import region
 from ._results import Measurement, ProfileReport, Race, Times
 from ._targets import Host
 

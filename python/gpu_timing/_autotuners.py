@@ -1,16 +1,19 @@
 """The method behind Triton's and Inductor's autotuners."""
 
+import contextlib
 import importlib
+import math
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from ._calls import Work, check_callable, measure_quietly, warn
-from ._errors import InvalidInput
+from ._errors import Error, InvalidInput, TimingWarning
 
 ReturnMode = Literal["min", "max", "mean", "median", "all"]
 
 # They are about a loop of calls or the last digit, and an autotuner asks for neither.
-_UNASKED = ("launch-bound", "power-limited", "not-converged")
+_UNASKED = {"launch-bound", "not-converged"}
 _QUANTILES = {"min": 0.0, "median": 0.5, "max": 1.0}
 
 
@@ -26,6 +29,7 @@ def do_bench(
 
     The result is a float, or a list for several `quantiles` or the mode `all`. Sampling ends once the median is
     precise, or after a twentieth of `rep` milliseconds. `warmup` is not used: the warm-up ends when the clock is up.
+    Work that no timer can see whole gets infinity, with a warning.
     """
     check_callable("the work", fn)
     if return_mode not in (*_QUANTILES, "mean", "all"):
@@ -43,8 +47,17 @@ def do_bench(
         return fn()
 
     settings = {"no_batch": True, "max_time": rep / 20 / 1e3}
-    times, quantiles_s = measure_quietly(without_gradients if tensors else fn, None, None, settings, shares)
+    try:
+        times, quantiles_s = measure_quietly(without_gradients if tensors else fn, None, None, settings, shares)
+    except Error as error:
+        if error.kind != "Unmeasurable":
+            raise
+        warnings.warn(TimingWarning(f"The time is given as infinity, since {error}.", "unmeasurable"), stacklevel=2)
+        is_list = return_mode == "all" if quantiles is None else len(shares) > 1
+        return [math.inf] * len(shares) if is_list else math.inf
     warn((doubt for doubt in times.doubts if doubt.kind not in _UNASKED), 1)
+    # It matters to a rate that is published, but a search would repeat it for every candidate.
+    _UNASKED.update(doubt.kind for doubt in times.doubts if doubt.kind == "power-limited")
     if quantiles is None and return_mode == "mean":
         return times.cold.mean_s * 1e3
     if quantiles is None and return_mode == "all":
@@ -54,6 +67,9 @@ def do_bench(
 
 def use_in_inductor() -> None:
     """Has `torch.compile` time its CUDA candidates with `do_bench`, for the rest of the process."""
+    # A build for ROCm calls its devices CUDA's too.
+    if not importlib.import_module("torch").version.cuda:
+        return
     inductor = importlib.import_module("torch._inductor.runtime.benchmarking")
 
     def benchmark_gpu(fn: Work, **options: Any) -> Any:
@@ -61,7 +77,8 @@ def use_in_inductor() -> None:
         if not options.get("is_vetted_benchmarking") and hasattr(inductor, "may_ban_benchmarking"):
             inductor.may_ban_benchmarking()
         known = {name: options[name] for name in ("rep", "grad_to_none", "return_mode") if name in options}
-        return do_bench(fn, **{"return_mode": "median", **known})
+        with getattr(inductor, "maybe_gpu_benchmark_lock", contextlib.nullcontext)():
+            return do_bench(fn, **{"return_mode": "median", **known})
 
     # Some of its passes call this directly, and up to PyTorch 2.11 all do.
     inductor.benchmarker.benchmark_gpu = benchmark_gpu

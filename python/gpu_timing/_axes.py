@@ -54,6 +54,7 @@ class Axis:
     def __init__(self, name: str, values: list[Any], given: object = None) -> None:
         self.name = name
         self.objects: dict[str, Any] = {}
+        self.numbers: dict[Plain, Any] = {}
         self.cells: list[Plain]
         if isinstance(given, Mapping):
             self._name_them([str(key) for key in given], values)
@@ -63,6 +64,7 @@ class Axis:
         elif _are_all(values, numbers.Real):
             self.kind, self.cells = "float", [float(value) for value in values]
             self._refuse_unless(all(map(math.isfinite, values)), "is not finite")
+            self.numbers = {float(value): value for value in values}
         elif _are_all(values, str):
             self.kind, self.cells = "text", values
         else:
@@ -91,7 +93,7 @@ class Axis:
     def value(self, cell: Plain) -> Any:
         """What the function is given for the engine's value."""
         if self.kind != "named":
-            return cell
+            return self.numbers.get(cell, cell)
         if cell not in self.objects:
             raise InvalidInput(f"the axis `{self.name}` of this program has no value {cell}")
         return self.objects[str(cell)]

@@ -8,7 +8,6 @@ from typing import TypeAlias, TypeVar
 
 from . import _native
 from ._errors import TimingWarning
-from ._libraries import note_torch_profiler
 from ._results import Measurement, Note, Race, Times, build
 from ._targets import On, for_call
 
@@ -37,12 +36,19 @@ def check_callable(role: str, function: object) -> None:
             raise TypeError(f"{role} is a coroutine or generator function, whose call runs none of its code")
 
 
+def check_result(result: object) -> None:
+    """Refuses a result that shows that the call has run none of the work."""
+    if inspect.isgenerator(result) or inspect.iscoroutine(result) or inspect.isasyncgen(result):
+        if inspect.iscoroutine(result):
+            result.close()
+        raise TypeError("the work returns a generator or a coroutine, none of whose code has run: run it in the work")
+
+
 def prepare(work: object, reset: object) -> None:
     """What comes before any measurement."""
     check_callable("the work", work)
     if reset is not None:
         check_callable("the reset", reset)
-    note_torch_profiler()
 
 
 def warn(doubts: Iterable[Note], frames: int) -> None:

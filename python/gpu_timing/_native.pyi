@@ -1,8 +1,9 @@
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, ParamSpec, TypeAlias, TypeVar, final
+from typing import Any, NoReturn, TypeAlias, TypeVar, final
 
 from ._axes import Dimension, Plain
+from ._libraries import Library
 from ._program import Script
 from ._targets import On
 
@@ -14,19 +15,21 @@ __all__ = [
     "Profile",
     "Settings",
     "Target",
+    "close_region",
     "command",
     "declare",
     "fastest",
+    "has_cuda_context",
     "main",
     "measure",
-    "region",
+    "open_region",
     "regions_are_on",
     "serve",
     "set_environment",
     "set_torch_profiler",
+    "switch_regions",
 ]
 
-_P = ParamSpec("_P")
 _R = TypeVar("_R")
 _Data: TypeAlias = dict[str, Any]
 _Work: TypeAlias = Callable[[], object]
@@ -41,7 +44,7 @@ class Target:
     @staticmethod
     def host() -> Target: ...
     @staticmethod
-    def cuda(handle: int, device: int | None, owner: object) -> Target: ...
+    def cuda(handle: int, device: int | None, owner: object, library: Library | None) -> Target: ...
 
 @final
 class Settings:
@@ -59,13 +62,6 @@ class Bench:
     def measurement(self, name: str) -> _Data | None: ...
 
 @final
-class region:
-    def __new__(cls, name: str, *, on: On = None, label: object = None) -> region: ...
-    def __enter__(self) -> None: ...
-    def __exit__(self, _kind: object, _error: object, _traceback: object) -> None: ...
-    def __call__(self, function: Callable[_P, _R]) -> Callable[_P, _R]: ...
-
-@final
 class Profile:
     def __new__(
         cls,
@@ -78,12 +74,17 @@ class Profile:
     ) -> Profile: ...
     def snapshot(self) -> _Data: ...
     def last(self, name: str) -> float | None: ...
+    def set_tracing(self, on: bool) -> None: ...
     def reset(self) -> None: ...
     def finish(self) -> _Data: ...
 
 def regions_are_on() -> bool: ...
 def set_environment(prefix: _Path) -> None: ...
-def set_torch_profiler(is_running: bool | None) -> None: ...
+def set_torch_profiler(is_running: bool) -> None: ...
+def has_cuda_context() -> bool: ...
+def open_region(object: object, name: str, on: On, label: object) -> None: ...
+def close_region(object: object) -> None: ...
+def switch_regions(wanted: Sequence[int]) -> list[int]: ...
 def measure(
     name: str,
     work: _Work,

@@ -1,91 +1,91 @@
-"""`Profile`, and `region` as a decorator. `region` itself is native."""
+"""`region`, as a `with` statement and as a decorator."""
 
+import contextlib
 import functools
-import os
-from collections.abc import Callable
-from typing import Literal, ParamSpec, TypeVar
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
 
-from . import _native
+from . import _torch
 from ._calls import check_callable
-from ._errors import Error
-from ._libraries import note_torch_profiler
-from ._native import regions_are_on
-from ._results import ProfileReport, build
+from ._native import close_region, open_region, regions_are_on
+from ._targets import On
 
-P = ParamSpec("P")
-R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
 
-
-def decorate(region: _native.region, function: Callable[P, R]) -> Callable[P, R]:
-    """Makes each call of `function` a call of `region`."""
-    check_callable("the region's function", function)
-
-    @functools.wraps(function)
-    def in_region(*arguments: P.args, **keywords: P.kwargs) -> R:
-        if not regions_are_on():
-            return function(*arguments, **keywords)
-        with region:
-            return function(*arguments, **keywords)
-
-    return in_region
+is_profiled = False
+"""Whether a `Profile` runs. `torch.compile` can read this, and compiles again when it changes."""
 
 
-class Profile:
-    """Turns regions on, on every thread, inside a `with` statement or from `start` to `finish`.
+def _breaks_the_graph() -> bool:
+    """Whether a region that `torch.compile` is tracing is to be timed. Otherwise it compiles to nothing."""
+    return is_profiled and not _torch.needs_one_graph()
 
-    At its end it waits for the device, prints its table on stderr, writes its files and sets `report`. `json` and
-    `trace` are paths for the figures and for a Perfetto timeline. With `timer="cupti"`, each region has its kernels.
-    With `budget_percent=1`, only as many calls are timed as cost 1 % of the run. `GPU_TIMING_*` variables come first.
+
+class Region:
+    """What `region` gives."""
+
+    __slots__ = ("_label", "_name", "_on")
+
+    def __init__(self, name: str, on: On, label: object) -> None:
+        self._name = name
+        self._on = on
+        self._label = label
+
+    def __enter__(self) -> None:
+        if _breaks_the_graph() if _torch.is_compiling() else regions_are_on():
+            open_region(self, self._name, self._on, self._label)
+
+    def __exit__(self, _kind: object, _error: object, _traceback: object) -> None:
+        if not _torch.is_compiling() or _breaks_the_graph():
+            close_region(self)
+
+    def __call__(self, function: F) -> F:
+        """Makes each call of `function` a call of the region."""
+        if inspect.iscoroutinefunction(function):
+            return cast("F", functools.wraps(function)(self._around_coroutine(function)))
+        check_callable("the region's function", function)
+        # The call of a `contextmanager` runs none of its code. The `with` statement does.
+        is_deferred = inspect.isgeneratorfunction(inspect.unwrap(function))
+
+        @functools.wraps(function)
+        def in_region(*arguments: object, **keywords: object) -> object:
+            if not (_breaks_the_graph() if _torch.is_compiling() else regions_are_on()):
+                return function(*arguments, **keywords)
+            if is_deferred:
+                return self._around_statement(function(*arguments, **keywords))
+            with self:
+                return function(*arguments, **keywords)
+
+        return cast("F", in_region)
+
+    def _around_coroutine(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        async def in_region(*arguments: object, **keywords: object) -> object:
+            with self:
+                return await function(*arguments, **keywords)
+
+        return in_region
+
+    def _around_statement(self, made: object) -> object:
+        if not isinstance(made, contextlib.AbstractContextManager):
+            return made
+
+        def in_region() -> Iterator[object]:
+            with self, made as value:
+                yield value
+
+        return contextlib.contextmanager(in_region)()
+
+
+def region(name: str, *, on: On = None, label: object = None) -> Region:
+    """Times a part of the program while a `Profile` runs. Use it in a `with` statement, or as a decorator.
+
+    It is timed on PyTorch's or CuPy's current stream, unless `on` names another place. Calls with different labels get
+    different rows.
     """
-
-    def __init__(
-        self,
-        *,
-        timer: Literal["events", "cupti"] = "events",
-        json: str | os.PathLike[str] | None = None,
-        trace: str | os.PathLike[str] | None = None,
-        budget_percent: float | None = None,
-        table: bool = True,
-        enabled: bool = True,
-    ) -> None:
-        self._options = (enabled, table, json, trace, timer, budget_percent)
-        self._running: _native.Profile | None = None
-        self.report: ProfileReport | None = None
-
-    def start(self) -> "Profile":
-        """Starts it. Keep the result: the profile finishes when it is freed, or at exit."""
-        if self._running is not None:
-            raise Error("the profile is already running")
-        note_torch_profiler()
-        self._running = _native.Profile(*self._options)
-        return self
-
-    def finish(self) -> ProfileReport:
-        """Ends it, and returns the figures."""
-        running, self._running = self._started(), None
-        self.report = build(ProfileReport, running.finish())
-        return self.report
-
-    def snapshot(self) -> ProfileReport:
-        """The figures so far, without waiting. Calls that the device has yet to finish are counted, and not timed."""
-        return build(ProfileReport, self._started().snapshot())
-
-    def last(self, name: str) -> float | None:
-        """The span in seconds of the latest call of a region that the device has finished, without waiting."""
-        return self._started().last(name)
-
-    def reset(self) -> None:
-        """Forgets every call so far, as after a warm-up."""
-        self._started().reset()
-
-    def _started(self) -> _native.Profile:
-        if self._running is None:
-            raise Error("the profile is not running: use it in a `with` statement, or call `start`")
-        return self._running
-
-    def __enter__(self) -> "Profile":  # noqa: PYI034 - Python 3.10 has no `Self`
-        return self if self._running is not None else self.start()
-
-    def __exit__(self, *_: object) -> None:
-        if self._running is not None:
-            self.finish()
+    if _torch.is_compiling() and not _breaks_the_graph():
+        # The compiler knows this one, and so can break its graph inside the statement.
+        return cast("Region", contextlib.nullcontext())
+    if not isinstance(name, str):
+        raise TypeError(f'a region\'s name is text, as in `@region("step")`, and not {name!r}')
+    return Region(name, on, label)

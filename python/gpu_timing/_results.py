@@ -189,6 +189,7 @@ class RegionRow(Record):
     host_total_ns: int | None
     overhead_ns: float | None
     overlaps: bool
+    follows_host: bool
     untimed: dict[str, int]
 
 
@@ -219,6 +220,7 @@ class Measurement(Printed):
     on_host: bool
     clock_hz: float | None
     throttled_samples: int
+    busy_s: float | None
     activities: list[ActivityTime]
     breakdown: Breakdown | None
     kernels: list[ExplainedKernel]

@@ -40,15 +40,17 @@ def named(on: On, device: int | None = None) -> Target:
         version, handle = protocol()
         if version != 0:
             raise InvalidInput(f"`on` has version {version} of `__cuda_stream__`, and only version 0 is known")
-        own = getattr(on, "device_index", getattr(on, "device_id", None))
-        device = own if isinstance(own, int) and own >= 0 else device
+    # PyTorch's streams have the protocol only from 2.10.
+    elif isinstance(own_handle := getattr(on, "cuda_stream", None), int):
+        handle = own_handle
     else:
         raise TypeError(
             f"`on` is {on!r}: give `gpu_timing.Host`, an object with `__cuda_stream__` or a stream's handle"
         )
     if not 0 <= handle < 1 << 64:
         raise InvalidInput(f"{handle} is not the handle of a CUDA stream")
-    return Target.cuda(handle, device, on)
+    own = getattr(on, "device_index", getattr(on, "device_id", None))
+    return Target.cuda(handle, own if isinstance(own, int) and own >= 0 else device, on, None)
 
 
 def for_call(on: On) -> Target:
@@ -58,8 +60,8 @@ def for_call(on: On) -> Target:
     if stream := current_stream(may_start_cuda=True):
         return Target.cuda(*stream)
     raise Error(
-        "there is no CUDA stream to time, since neither PyTorch nor CuPy is imported and has a GPU: pass `on=` a "
-        "stream, or `on=gpu_timing.Host` for work on the CPU",
+        "there is no CUDA stream to time, since none of PyTorch, CuPy and JAX is imported and has a GPU: pass `on=` "
+        "a stream, or `on=gpu_timing.Host` for work on the CPU",
         "NoDevice",
     )
 
@@ -76,4 +78,4 @@ def for_region(on: On) -> Target | None:
     if on is not None:
         return named(on)
     stream = current_stream(may_start_cuda=False)
-    return Target.cuda(*stream) if stream else None
+    return Target.cuda(*stream[:3], None) if stream else None

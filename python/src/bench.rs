@@ -132,8 +132,7 @@ impl Bench {
     }
 
     fn run(&mut self, py: Python, work: Py<PyAny>, reset: Option<Py<PyAny>>, target: &Target) -> PyResult<()> {
-        let (bench, callables) =
-            (self.lent()?, Callables { work, reset, candidates: Vec::new(), is_on_host: target.is_host });
+        let (bench, callables) = (self.lent()?, Callables { work, reset, candidates: Vec::new(), target });
         callables.lend(py, |work, _| bench.run(&target.inner, work))?.map_err(|error| exception(py, &*error))
     }
 

@@ -60,7 +60,7 @@ pub fn measure<'py>(
 ) -> PyResult<(Bound<'py, PyAny>, Vec<f64>)> {
     let py = work.py();
     let mut measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
-    let callables = Callables { work: work.unbind(), reset, candidates: Vec::new(), is_on_host: target.is_host };
+    let callables = Callables { work: work.unbind(), reset, candidates: Vec::new(), target };
     let measured = callables.lend(py, |work, _| {
         if for_autotuner.is_none() {
             return embed::measure(&mut measurer, work);
@@ -99,7 +99,7 @@ pub fn fastest<'py>(
 ) -> PyResult<Race<'py>> {
     let (py, (candidates, labels)): (_, (_, Vec<_>)) = (work.py(), candidates.into_iter().unzip());
     let mut measurer = Measurer::with_settings(&target.inner, settings.0.clone()).or_raise(py)?;
-    let callables = Callables { work: work.unbind(), reset, candidates, is_on_host: target.is_host };
+    let callables = Callables { work: work.unbind(), reset, candidates, target };
     let race =
         callables.lend(py, |work, current| embed::fastest(&mut measurer, labels.len(), current, work))?.or_raise(py)?;
     let best_table = embed::measurement_table(measurer.device(), &labels[*race.best()], race.measurement());

@@ -3,6 +3,7 @@
 mod bench;
 mod calls;
 mod errors;
+mod profile;
 mod program;
 mod regions;
 mod targets;
@@ -16,9 +17,10 @@ mod _native {
     use crate::{
         bench::Bench,
         calls::{Settings, fastest, measure},
+        profile::Profile,
         program::{command, declare, main, serve},
-        regions::{Profile, Region, regions_are_on},
-        targets::{Target, set_environment, set_torch_profiler},
+        regions::{close_region, open_region, regions_are_on, switch_regions},
+        targets::{Target, has_cuda_context, set_environment, set_torch_profiler},
     };
 
     #[pymodule_export]

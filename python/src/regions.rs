@@ -1,78 +1,65 @@
-//! `region` and `Profile`.
+//! Opens and closes regions.
+//!
+//! Tasks take turns on one thread, so each has its own open regions, in a context variable. Before anything is opened or
+//! closed, and around each turn, the thread leaves the regions of the task before and enters those of this one.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use gpu_timing::__private::region::Task;
 use gpu_timing::__private::{inventory, region};
-use gpu_timing::{ProfileReport, Timing};
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyString;
-use pythonize::{depythonize, pythonize};
+use pyo3::types::{PyString, PyTuple};
 
-use crate::errors::{InvalidInput, OrRaise};
 use crate::targets::Target;
 
 // A measurement looks for regions in its work only if the program has some.
 inventory::submit!(region::Site(""));
 
+/// One thread's open calls. Their ids are unique in the process, since a context may be copied to another thread.
+#[derive(Default)]
+struct Open {
+    /// Those that the thread is in now, from the outermost.
+    entered: Vec<(u64, gpu_timing::Region)>,
+    /// Each with the address of its region's object, which can be entered on several threads, and in itself.
+    calls: HashMap<u64, (usize, Task)>,
+}
+
 thread_local! {
-    /// Each open region, with the address of its object. One object can be entered on several threads, and in itself.
-    static OPEN: RefCell<Vec<(usize, gpu_timing::Region)>> = const { RefCell::new(Vec::new()) };
+    static OPEN: RefCell<Open> = RefCell::default();
 }
 
-/// Times a part of the program while a `Profile` runs. Use it in a `with` statement, or as a decorator.
-///
-/// It is timed on PyTorch's or CuPy's current stream, unless `on` names another place. Calls with different labels get
-/// different rows.
-// It is native so that one that is off costs no Python frame.
-#[pyclass(frozen, name = "region", module = "gpu_timing")]
-pub struct Region {
-    name: Py<PyString>,
-    on: Option<Py<PyAny>>,
-    label: Option<Py<PyAny>>,
-}
-
-#[pymethods]
-impl Region {
-    #[new]
-    #[pyo3(signature = (name, *, on = None, label = None))]
-    fn new(name: Py<PyString>, on: Option<Py<PyAny>>, label: Option<Py<PyAny>>) -> Self {
-        Self { name, on, label }
-    }
-
-    fn __enter__(&self, py: Python) -> PyResult<()> {
-        if region::is_on() { self.open(py) } else { Ok(()) }
-    }
-
-    fn __exit__(&self, _kind: &Bound<PyAny>, _error: &Bound<PyAny>, _traceback: &Bound<PyAny>) {
-        let is_own = |(address, _): &(usize, _)| *address == std::ptr::from_ref(self).addr();
-        let closed = OPEN.try_with(|open| {
-            let open = &mut *open.borrow_mut();
-            open.iter().rposition(is_own).map(|index| open.remove(index))
-        });
-        drop(closed);
-    }
-
-    fn __call__<'py>(this: &Bound<'py, Self>, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("gpu_timing._regions")?.call_method1("decorate", (this, function))
+impl Open {
+    fn switch(&mut self, wanted: &[u64]) {
+        let wanted: Vec<u64> = wanted.iter().copied().filter(|id| self.calls.contains_key(id)).collect();
+        let shared = self.entered.iter().zip(&wanted).take_while(|((id, _), wanted)| id == *wanted).count();
+        for (id, entered) in self.entered.drain(shared..).rev() {
+            if let Some((_, task)) = self.calls.get_mut(&id) {
+                task.leave(entered, true);
+            }
+        }
+        for id in &wanted[shared..] {
+            self.entered.extend(self.calls.get_mut(id).map(|(_, task)| (*id, task.enter())));
+        }
     }
 }
 
-impl Region {
-    #[cold]
-    fn open(&self, py: Python) -> PyResult<()> {
-        static FIND_TARGET: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        let target = FIND_TARGET.import(py, "gpu_timing._targets", "for_region")?.call1((&self.on,))?;
-        let target = target.extract::<Option<PyRef<Target>>>()?.map(|target| target.inner.clone());
-        let label = self.label.as_ref().map(|label| label.bind(py).str()).transpose()?;
-        let name = region::keep(self.name.bind(py));
-        let opened = region::open(name, target, label.as_ref().map(|label| label as &dyn Display));
-        OPEN.with_borrow_mut(|open| open.push((std::ptr::from_ref(self).addr(), opened)));
-        Ok(())
-    }
+/// The context variable, whose value is a tuple of ids.
+fn variable(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
+    static VARIABLE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    VARIABLE.import(py, "gpu_timing._tasks", "OPEN")
+}
+
+fn own_calls(py: Python) -> PyResult<Vec<u64>> {
+    variable(py)?.call_method0(intern!(py, "get"))?.extract()
+}
+
+fn set_own_calls(py: Python, ids: Vec<u64>) -> PyResult<()> {
+    variable(py)?.call_method1(intern!(py, "set"), (PyTuple::new(py, ids)?,)).map(drop)
 }
 
 #[pyfunction]
@@ -80,59 +67,58 @@ pub fn regions_are_on() -> bool {
     region::is_on()
 }
 
-/// A profile that has started.
-#[pyclass(module = "gpu_timing._native")]
-pub struct Profile(Option<gpu_timing::Profile>);
-
-fn report_data<'py>(py: Python<'py>, report: &ProfileReport) -> PyResult<Bound<'py, PyAny>> {
-    let data = pythonize(py, report)?;
-    data.set_item("_table", report.to_string())?;
-    Ok(data)
+#[pyfunction]
+pub fn open_region(
+    object: &Bound<PyAny>,
+    name: &Bound<PyString>,
+    on: &Bound<PyAny>,
+    label: Option<&Bound<PyAny>>,
+) -> PyResult<()> {
+    static FIND_TARGET: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static LAST_ID: AtomicU64 = AtomicU64::new(0);
+    let py = object.py();
+    let target = FIND_TARGET.import(py, "gpu_timing._targets", "for_region")?.call1((on,))?;
+    let target = target.extract::<Option<PyRef<Target>>>()?.map(|target| target.inner.clone());
+    let (label, name) = (label.map(|label| label.str()).transpose()?, region::keep(name));
+    let (before, id) = (own_calls(py)?, LAST_ID.fetch_add(1, Ordering::Relaxed));
+    set_own_calls(py, [&before[..], &[id]].concat())?;
+    OPEN.with_borrow_mut(|open| {
+        open.switch(&before);
+        let mut task = Task::open(name, target, label.as_ref().map(|label| label as &dyn Display));
+        open.entered.push((id, task.enter()));
+        open.calls.insert(id, (object.as_ptr().addr(), task));
+    });
+    Ok(())
 }
 
-impl Profile {
-    fn running(&self) -> PyResult<&gpu_timing::Profile> {
-        self.0.as_ref().ok_or_else(|| PyRuntimeError::new_err("the profile has finished"))
+#[pyfunction]
+pub fn close_region(object: &Bound<PyAny>) -> PyResult<()> {
+    if OPEN.try_with(|open| open.try_borrow().is_ok_and(|open| !open.calls.is_empty())) != Ok(true) {
+        return Ok(());
     }
+    let (py, address) = (object.py(), object.as_ptr().addr());
+    let mut own = own_calls(py)?;
+    // What it holds is dropped with nothing borrowed, since that may run Python's code.
+    let _closed = OPEN.with_borrow_mut(|open| {
+        let is_of_object = |id: &&u64| open.calls.get(id).is_some_and(|call| call.0 == address);
+        // A generator may be finished in another context than it was begun in.
+        let id = *own.iter().rfind(is_of_object).or_else(|| open.calls.keys().filter(is_of_object).max())?;
+        if own.contains(&id) {
+            open.switch(&own);
+        }
+        own.retain(|&other| other != id);
+        open.entered.retain(|&(other, _)| other != id);
+        open.calls.remove(&id)
+    });
+    set_own_calls(py, own)
 }
 
-#[pymethods]
-impl Profile {
-    #[new]
-    fn new(
-        enabled: bool,
-        table: bool,
-        json: Option<PathBuf>,
-        trace: Option<PathBuf>,
-        timer: &Bound<PyAny>,
-        budget_percent: Option<f64>,
-    ) -> PyResult<Self> {
-        let py = timer.py();
-        let timer = depythonize::<Timing>(timer).map_err(|_| {
-            InvalidInput::new_err((format!("`timer` is {timer:?}: give 'events' or 'cupti'"), "InvalidInput"))
-        })?;
-        let mut builder = gpu_timing::Profile::builder().enabled(enabled).table(table).timer(timer);
-        builder = json.into_iter().fold(builder, gpu_timing::ProfileBuilder::json);
-        builder = trace.into_iter().fold(builder, gpu_timing::ProfileBuilder::trace);
-        builder = budget_percent.into_iter().fold(builder, gpu_timing::ProfileBuilder::budget_percent);
-        Ok(Self(Some(py.detach(|| builder.start()).or_raise(py)?)))
-    }
-
-    fn snapshot<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        report_data(py, &self.running()?.snapshot())
-    }
-
-    fn last(&self, name: &str) -> PyResult<Option<f64>> {
-        Ok(self.running()?.last(name).map(|span| span.as_secs_f64()))
-    }
-
-    fn reset(&self) -> PyResult<()> {
-        self.running().map(gpu_timing::Profile::reset)
-    }
-
-    fn finish<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.borrow().running()?;
-        let (py, profile) = (this.py(), this.borrow_mut().0.take().expect("it is running"));
-        report_data(py, &py.detach(|| profile.finish()).or_raise(py)?)
-    }
+/// Makes these the calls that the thread is in, and returns those that were.
+#[pyfunction]
+pub fn switch_regions(wanted: Vec<u64>) -> Vec<u64> {
+    OPEN.with_borrow_mut(|open| {
+        let before = open.entered.iter().map(|&(id, _)| id).collect();
+        open.switch(&wanted);
+        before
+    })
 }

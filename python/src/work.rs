@@ -6,22 +6,24 @@
 use std::cell::Cell;
 
 use gpu_timing::Outcome;
-use gpu_timing::embed::{Advice, Stop, Work};
+use gpu_timing::embed::{Advice, Replay, Stop, Work};
 use pyo3::exceptions::PyException;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
 
+use crate::targets::Target;
+
 /// The user's callables.
-pub struct Callables {
+pub struct Callables<'a> {
     pub work: Py<PyAny>,
     pub reset: Option<Py<PyAny>>,
     /// If there are any, `work` is given the current one.
     pub candidates: Vec<Py<PyAny>>,
-    pub is_on_host: bool,
+    pub target: &'a Target,
 }
 
-impl Callables {
+impl Callables<'_> {
     /// Runs `engine` without the GIL. It is given the work, and the position of the current candidate.
     ///
     /// The engine turns some of the work's errors into notes. It must not do that to Ctrl-C, which is raised here.
@@ -31,11 +33,21 @@ impl Callables {
         engine: impl FnOnce(&mut dyn Work, &Cell<usize>) -> T + Send,
     ) -> PyResult<T> {
         let collect = py.import("gc")?.getattr("collect")?.unbind();
+        let usual_calls = py.import("gpu_timing._libraries")?.call_method0("calls_for_ranks")?.extract()?;
         let collector = PausedCollector::new(py);
         let collect = collector.was_enabled.then_some(&collect);
         let (outcome, interrupt) = py.detach(|| {
             let current = &Cell::new(0);
-            let mut work = Lent { callables: self, current, collect, gil: None, frees_results: false, interrupt: None };
+            let mut work = Lent {
+                callables: self,
+                usual_calls,
+                current,
+                collect,
+                gil: None,
+                frees_results: false,
+                checked: None,
+                interrupt: None,
+            };
             (engine(&mut work, current), work.interrupt.take())
         });
         interrupt.map_or(Ok(outcome), Err)
@@ -81,13 +93,16 @@ impl Drop for Gil {
 }
 
 struct Lent<'a> {
-    callables: &'a Callables,
+    callables: &'a Callables<'a>,
+    usual_calls: Option<usize>,
     current: &'a Cell<usize>,
     /// `gc.collect`, unless the user has turned the collector off.
     collect: Option<&'a Py<PyAny>>,
     gil: Option<Gil>,
     /// Whether the work has returned an object that may take time to free.
     frees_results: bool,
+    /// The candidate whose result has been looked at.
+    checked: Option<usize>,
     /// An exception that is meant to end the program, such as `KeyboardInterrupt`. Nothing is called after it.
     interrupt: Option<PyErr>,
 }
@@ -122,13 +137,17 @@ impl Work for Lent<'_> {
             this.call(py).map(Bound::unbind)
         })?;
         // On a device, `stop` may wait. On the host it reads the clock, and letting go would be timed.
-        drop(gil.take_if(|_| !self.callables.is_on_host));
+        drop(gil.take_if(|_| !self.callables.target.is_host));
         let stopped = stop(Vec::new());
         Python::attach(|py| {
             let last = last.into_bound(py);
+            if self.checked.replace(self.current.get()) != Some(self.current.get()) {
+                py.import("gpu_timing._calls")?.call_method1("check_result", (&last,))?;
+            }
             self.frees_results |=
                 !(last.is_none() || last.is_instance_of::<PyInt>() || last.is_instance_of::<PyFloat>());
-        });
+            PyResult::Ok(())
+        })?;
         Ok(stopped?)
     }
 
@@ -143,7 +162,7 @@ impl Work for Lent<'_> {
 
     /// Freeing a tensor gives its memory back to a pool, which takes none of a device's time.
     fn can_batch(&self) -> bool {
-        !(self.has_reset() || self.callables.is_on_host && self.frees_results)
+        !(self.has_reset() || self.callables.target.is_host && self.frees_results)
     }
 
     fn between_rounds(&mut self) -> Outcome {
@@ -159,9 +178,24 @@ impl Work for Lent<'_> {
         self.gil.get_or_insert_with(Gil::take);
     }
 
+    fn usual_calls(&self) -> Option<usize> {
+        self.usual_calls
+    }
+
+    fn capture(&mut self, calls: usize) -> Option<Outcome<Replay>> {
+        let library = self.callables.target.library.as_ref()?;
+        let replay = self.attached(|py, this| library.call_method1(py, "capture", (&this.callables.work, calls)));
+        let replaying = |replay: Py<PyAny>| -> Replay {
+            let failed = |cause: PyErr| gpu_timing::Error::new(cause.to_string()).caused_by(cause);
+            Box::new(move || Python::attach(|py| replay.call0(py).map(drop).map_err(failed)))
+        };
+        Some(replay.map(replaying))
+    }
+
     fn advice(&self) -> Advice {
         Advice {
             name_the_stream: "launch it on the current stream, or name its stream with `on=`. For the CPU, that is `Host`",
+            for_the_host: "Work for the CPU is timed with `on=gpu_timing.Host`",
             join_the_streams: "make that stream wait for the timed one first, and the timed one wait for it last. \
                 If all of the work runs there, name that stream with `on=`",
         }

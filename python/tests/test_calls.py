@@ -202,3 +202,29 @@ def test_the_fastest_candidate_wins_and_a_failure_keeps_its_exception():
     for candidates in ([], iter(int, 1)):
         with pytest.raises(gt.InvalidInput, match="from 1 to 100000"):
             gt.fastest(candidates, time.sleep, on=gt.Host)
+
+
+def test_work_that_only_makes_a_generator_is_refused():
+    with pytest.raises(TypeError, match="none of whose code has run"):
+        gt.measure(lambda: (number for number in range(9)), on=gt.Host)
+
+
+def test_two_ranks_of_a_collective_make_the_same_calls(scripts):
+    scripts.write("""
+        import multiprocessing
+        barrier, context = multiprocessing.Barrier(2), multiprocessing.get_context("fork")
+
+        def rank(delay_s):
+            calls = []
+            def collective(*_):
+                time.sleep(delay_s)
+                calls.append(barrier.wait(timeout=20))
+            times = gt.measure(collective, on=gt.Host, calls=30)
+            gt.fastest([1, 2], collective, on=gt.Host, calls=10)
+            print(len(calls), times.cold.median_s > 0.0015, flush=True)
+
+        ranks = [context.Process(target=rank, args=[delay_s]) for delay_s in (0, 0.002)]
+        [process.start() for process in ranks]
+        [process.join() for process in ranks]
+    """)
+    assert sorted(scripts.run("bench.py").stdout.split()) == ["50", "50", "True", "True"]

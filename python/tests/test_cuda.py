@@ -1,7 +1,9 @@
 """CUDA through the bare driver, so that it runs on the stand-in too."""
 
+import asyncio
 import ctypes
 import itertools
+import math
 import os
 import sys
 import threading
@@ -17,17 +19,20 @@ pytestmark = pytest.mark.filterwarnings("ignore::gpu_timing.TimingWarning")
 
 @pytest.fixture
 def libraries(cuda, monkeypatch):
-    """Makes it seem that PyTorch or CuPy is imported, with these current streams."""
+    """Makes it seem that PyTorch or CuPy is imported, with these current streams. Neither has memory to lend."""
 
     def pretend(torch=None, cupy=None):
         space = types.SimpleNamespace
         torch_cuda = space(
             is_initialized=lambda: True, current_device=int, current_stream=lambda _: space(cuda_stream=torch)
         )
-        cupy_cuda = space(get_current_stream=lambda: space(ptr=cupy), get_device_id=int)
+        cupy_cuda = space(get_current_stream=lambda: space(ptr=cupy), get_device_id=int, runtime=space(is_hip=False))
+        pool = space(total_bytes=int)
         modules = {
             "torch": None if torch is None else space(version=space(cuda="13"), cuda=torch_cuda),
-            "cupy": None if cupy is None else space(is_available=lambda: True, cuda=cupy_cuda),
+            "cupy": None
+            if cupy is None
+            else space(is_available=lambda: True, cuda=cupy_cuda, get_default_memory_pool=lambda: pool),
         }
         for name, module in modules.items():
             monkeypatch.setitem(sys.modules, name, module)
@@ -53,9 +58,22 @@ def test_the_default_is_the_imported_librarys_stream(cuda, libraries):
         gt.measure(print)
 
 
-def test_work_on_another_stream_gets_no_time(cuda):
-    with pytest.raises(gt.Error, match=r"no work reached the timed stream.*`on=`"):
-        gt.measure(lambda: cuda.spin(20), on=0)
+def test_work_on_another_stream_is_traced(cuda):
+    times = gt.measure(lambda: cuda.spin(20), on=0)
+    assert is_spin(times.cold.median_s, 20)
+    assert is_spin(times.busy_s, 20)
+    assert times.doubts[0].kind == "traced"
+
+
+def test_do_bench_gives_zero_for_an_empty_batch_and_infinity_for_work_that_it_cannot_see(cuda, libraries):
+    libraries(torch=0)
+    assert gt.do_bench(lambda: None) < 1e-3
+    gt._native.set_torch_profiler(True)
+    try:
+        with pytest.warns(gt.TimingWarning, match="infinity, since part of the work.*torch.profiler is running"):
+            assert gt.do_bench(lambda: cuda.spin(50), quantiles=(0.5, 0.2)) == [math.inf] * 2
+    finally:
+        gt._native.set_torch_profiler(False)
 
 
 @pytest.mark.parametrize("error", [KeyError("mine"), KeyboardInterrupt()])
@@ -76,7 +94,7 @@ def test_an_exception_behind_the_gate_leaves_it_open(cuda, error):
 def test_work_that_waits_while_it_holds_the_gil_is_let_go(cuda):
     holding = ctypes.PyDLL("libcuda.so.1")
     times = gt.measure(lambda: (cuda.spin(5), holding.cuCtxSynchronize()), on=cuda.stream, max_time=0.05)
-    assert "includes-host-time" in [doubt.kind for doubt in times.doubts]
+    assert "traced" in [doubt.kind for doubt in times.doubts]
 
 
 def test_other_threads_run_while_the_device_does(cuda):
@@ -134,7 +152,7 @@ def test_inductors_hook_gets_the_median(cuda, libraries, monkeypatch):
     assert is_spin(hooks["cuda"](None, lambda: cuda.spin(20), warmup=25, rep=40, other=1) / 1e3, 20)
 
 
-@pytest.mark.parametrize("timer", ["events", "cupti"])
+@pytest.mark.parametrize("timer", ["events", "cupti", "auto"])
 def test_regions_are_timed_on_the_current_stream(cuda, libraries, timer):
     libraries(torch=cuda.stream.handle)
     cuda.spin(1)
@@ -145,7 +163,23 @@ def test_regions_are_timed_on_the_current_stream(cuda, libraries, timer):
     [row] = profile.report.regions
     assert (row.path, row.device, row.timed_calls) == (["step"], "cuda:0", 5)
     assert row.span_min_ns > 1_990_000
-    assert [(kernel.name, kernel.launches) for kernel in row.kernels] == [("spin", 5)] * (timer == "cupti")
+    assert [(kernel.name, kernel.launches) for kernel in row.kernels] == [("spin", 5)] * (timer != "events")
+
+
+def test_each_tasks_kernels_are_in_its_own_region(cuda):
+    async def request(micros):
+        with gt.region("request", on=cuda.stream, label=micros):
+            for _ in range(3):
+                await asyncio.sleep(0)
+                cuda.spin(micros)
+
+    async def serve():
+        await asyncio.gather(request(10), request(30), asyncio.sleep(0))
+
+    with gt.Profile(table=False) as profile:
+        asyncio.run(serve())
+    assert [row.path for row in profile.report.regions] == [["request[10]"], ["request[30]"]]
+    assert all(is_spin(row.busy_total_ns / 3e9, int(row.label)) for row in profile.report.regions), profile.report
 
 
 def test_a_backward_pass_is_in_the_region_of_the_thread_that_waits_for_it(cuda):
@@ -168,30 +202,50 @@ def test_a_backward_pass_is_in_the_region_of_the_thread_that_waits_for_it(cuda):
     assert "Part of a backward pass" in notes
 
 
-def test_cupti_is_taken_only_from_an_idle_torch_profiler(cuda, scripts):
+def test_cupti_is_lent_to_torch_profiler_and_never_taken_from_another_tool(cuda, scripts):
+    (scripts.folder / "torch/autograd").mkdir(parents=True)
+    (scripts.folder / "torch/__init__.py").write_text("import torch.autograd.profiler, torch.version")
+    (scripts.folder / "torch/version.py").write_text("cuda = None")
+    (scripts.folder / "torch/autograd/profiler.py").write_text(
+        "def _prepare_profiler(subscribe):\n    subscribe()\ndef _disable_profiler():\n    pass"
+    )
     scripts.write("""
-        import ctypes, types
+        import ctypes
         from driver import Driver
-        cuda, subscriber = Driver(), ctypes.c_void_p()
-        gt.Profile(timer="cupti", table=False).start().finish()
-        cupti = ctypes.CDLL(next(line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in line) \\
-            if "STAND_IN_CUDA" not in os.environ else "libcuda.so.1")
-        callback = ctypes.CFUNCTYPE(None)(print)
-        assert cupti.cuptiSubscribe(ctypes.byref(subscriber), callback, None) == 0
-        for is_running in (None, True, False):
-            if is_running is not None:
-                sys.modules["torch.autograd.profiler"] = types.SimpleNamespace(_is_profiler_enabled=is_running)
+        cuda, subscriber, callback = Driver(), ctypes.c_void_p(), ctypes.CFUNCTYPE(None)(print)
+
+        def subscribe():
+            cupti = ctypes.CDLL(next(line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in line) \\
+                if "STAND_IN_CUDA" not in os.environ else "libcuda.so.1")
+            assert cupti.cuptiSubscribe(ctypes.byref(subscriber), callback, None) == 0
+
+        def step():
+            with gt.region("step", on=cuda.stream):
+                cuda.spin(10)
+
+        def try_to_trace():
             try:
-                with gt.Profile(timer="cupti", table=False) as profile, gt.region("step", on=cuda.stream):
-                    cuda.spin(10)
-                print(profile.report.regions[0].kernels[0].name)
+                gt.measure(lambda: cuda.spin(10), on=cuda.stream, timer="cupti")
             except gt.Error as error:
                 print(error)
+
+        with gt.Profile(table=False) as profile:
+            from torch.autograd import profiler
+            step()
+            profiler._prepare_profiler(subscribe)
+            step()
+            try_to_trace()
+            profiler._disable_profiler()
+            step()
+        [row] = profile.report.regions
+        print(row.calls, row.timed_calls, row.kernels[0].launches, *row.untimed)
+        subscribe()
+        try_to_trace()
     """)
-    other_tool, running, idle = scripts.run("bench.py").stdout.splitlines()
-    assert "already has a subscriber" in other_tool
+    running, row, other_tool = scripts.run("bench.py").stdout.splitlines()
     assert "torch.profiler is running" in running
-    assert idle == "spin"
+    assert row == "3 2 2 another profiler had CUPTI meanwhile"
+    assert "already has a subscriber" in other_tool
 
 
 def test_a_script_that_has_opened_the_device_does_not_share_it_with_its_worker(cuda, scripts, monkeypatch):

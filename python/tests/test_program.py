@@ -181,3 +181,15 @@ def test_the_wheel_installs_the_command_and_the_example_runs(scripts):
     command = command if command.exists() else Path(sys.executable).with_name("gpu-timing")
     assert "fsum" in scripts.run(command, "report", "results.json").stdout
     assert "absent.json" in scripts.run(command, "compare", "absent.json", "results.json", status=2).stderr
+
+
+def test_an_axis_gives_its_numbers_as_they_were_written(scripts):
+    scripts.write("""
+        @gt.benchmark(axes={"scale": [1, 2.5]}, on=gt.Host)
+        def scaled(bench, scale):
+            bench.skip(f"it is {scale!r}.")
+
+        gt.main()
+    """)
+    stdout = scripts.run("bench.py").stdout
+    assert all(words in stdout for words in ("it is 1.\n", "it is 2.5.")), stdout

@@ -1,5 +1,7 @@
 """`region` and `Profile` on the host."""
 
+import asyncio
+import contextlib
 import json
 import threading
 import time
@@ -63,12 +65,41 @@ def test_a_region_that_is_off_touches_neither_its_place_nor_its_label():
     assert profile.report.regions == []
 
 
-def test_misuse_is_named():
-    async def coroutine():
-        pass
+def test_each_task_has_its_own_parent():
+    @gt.region("request", on=gt.Host)
+    async def request():
+        await asyncio.sleep(0.01)
+        with gt.region("reply"):
+            await asyncio.sleep(0)
 
-    with pytest.raises(TypeError, match="coroutine"):
-        gt.region("late")(coroutine)
+    async def serve():
+        with gt.Profile(table=False) as profile, gt.region("serve", on=gt.Host):
+            await asyncio.gather(*(request() for _ in range(100)))
+        return profile.report
+
+    run, report = asyncio.Handle._run, asyncio.run(serve())
+    assert counts(report) == {"serve": 1, "serve/request": 100, "serve/request/reply": 100}
+    assert report.regions[1].span_min_ns > 9e6, "a wait is in the time"
+    assert (report.notes, asyncio.Handle._run) == ([], run)
+
+
+def test_a_region_over_a_context_manager_covers_its_statement():
+    @gt.region("managed", on=gt.Host)
+    @contextlib.contextmanager
+    def managed():
+        yield "value"
+
+    with gt.Profile(table=False) as profile, managed() as value, gt.region("inside"):
+        assert value == "value"
+    assert counts(profile.report) == {"managed": 1, "managed/inside": 1}
+
+
+def test_misuse_is_named():
+    def generator():
+        yield
+
+    with pytest.raises(TypeError, match="generator"):
+        gt.region("late")(generator)
     with pytest.raises(TypeError, match="name"):
         gt.region(print)
     with pytest.raises(ValueError, match="'events' or 'cupti'"):

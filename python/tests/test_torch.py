@@ -46,6 +46,51 @@ def test_tracing_and_torch_profiler_take_turns(torch):
         assert len({line.split()[-1] for line in maps if "libcupti" in line}) == 1
 
 
+def test_torch_profiler_works_inside_a_default_profile(torch):
+    def work():
+        with gt.region("step"):
+            torch.cuda._sleep(CYCLES)
+
+    with gt.Profile(table=False) as profile:
+        for _ in range(2):
+            work()
+            theirs_s = profiled_s(torch, work)
+        work()
+    [row] = profile.report.regions
+    assert (row.calls, row.timed_calls) == (21, 3)
+    assert row.busy_total_ns / 3e9 == pytest.approx(theirs_s, rel=0.03)
+
+
+def test_a_graph_is_captured_on_the_default_stream_and_the_memory_comes_back(torch):
+    import cupy
+
+    x, y = torch.ones(1 << 24, device="cuda"), cupy.ones(1 << 24, "float32")
+    before = torch.cuda.memory_allocated()
+    gt.do_bench(lambda: x.mul_(1))
+    assert torch.cuda.memory_allocated() == before
+    times = gt.measure(lambda: torch.nn.functional.dropout(x), graph=True)
+    assert times.graph.median_s == pytest.approx(times.hot.median_s, rel=0.1)
+    with cupy.cuda.Stream():
+        times = gt.measure(lambda: cupy.add(y, 1, out=y), graph=True)
+    assert times.graph.median_s == pytest.approx(times.hot.median_s, rel=0.1)
+
+
+def test_a_region_compiles_to_nothing_where_it_is_off_or_may_not_break_the_graph(torch):
+    made, graphs = gt.region("made before"), []
+
+    @gt.region("decorated")
+    def layer(x):
+        with gt.region("inside"), made:
+            return x.sin()
+
+    compiled = torch.compile(lambda x: layer(x) * 2, fullgraph=True, backend=lambda it, _: graphs.append(it) or it)
+    compiled(torch.ones(4))
+    assert len(graphs) == 1
+    with gt.Profile(table=False) as profile:
+        compiled(torch.ones(4))
+    assert profile.report.regions == []
+
+
 def test_each_librarys_current_stream_is_timed(torch):
     import cupy
 
@@ -54,8 +99,7 @@ def test_each_librarys_current_stream_is_timed(torch):
     with torch.cuda.stream(stream):
         assert gt.measure(lambda: x + x).cold.median_s == usual_s
         assert gt.measure(lambda: x + x, graph=True).graph
-        with pytest.raises(gt.Error, match="stream with `on=`"):
-            gt.measure(lambda: x + x, on=torch.cuda.default_stream())
+        assert gt.measure(lambda: x + x, on=torch.cuda.default_stream()).cold.median_s == usual_s
     with cupy.cuda.Stream(non_blocking=True) as own:
         assert gt.measure(lambda: y + y).cold.median_s == pytest.approx(
             gt.measure(lambda: y + y, on=own).cold.median_s, rel=0.05
@@ -73,7 +117,7 @@ def test_the_allocator_and_the_collector_change_no_time(torch):
     torch.cuda.empty_cache()
     assert gt.measure(litters).cold.median_s == pytest.approx(usual_s, rel=0.03)
     assert "includes-host-time" in kinds(gt.measure(lambda: x.sum().item()))
-    assert "includes-host-time" in kinds(gt.measure(lambda: (torch.cuda.empty_cache(), x + x)))
+    assert gt.measure(lambda: (torch.cuda.empty_cache(), x + x)).busy_s == pytest.approx(usual_s, rel=0.05)
 
 
 @pytest.mark.parametrize("mode", ["default", "reduce-overhead"])

@@ -5,7 +5,7 @@
 //!
 //! | Variable | Meaning |
 //! |---|---|
-//! | `STAND_IN_CUDA` | `hopper` (the default), `coarse-tick`, `two-devices`, `old-driver`, `no-stream-waits` or `no-counters` |
+//! | `STAND_IN_CUDA` | `hopper` (the default), `coarse-tick`, `two-devices`, `old-driver`, `no-stream-waits`, `no-counters` or `no-cupti` |
 //! | `STAND_IN_CUDA_FOLDER` | A folder through which processes see each other, and whose file `misuse` lists misuse |
 
 mod calls;

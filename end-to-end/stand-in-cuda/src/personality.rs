@@ -19,6 +19,8 @@ pub struct Personality {
     pub release: &'static str,
     pub has_stream_waits: bool,
     pub permits_counters: bool,
+    /// Whether another tool has CUPTI.
+    pub has_profiler: bool,
 }
 
 const HOPPER: Personality = Personality {
@@ -29,9 +31,10 @@ const HOPPER: Personality = Personality {
     release: "580.0",
     has_stream_waits: true,
     permits_counters: true,
+    has_profiler: false,
 };
 
-const ALL: [Personality; 6] = [
+const ALL: [Personality; 7] = [
     HOPPER,
     Personality { name: "coarse-tick", tick_ns: 1024, ..HOPPER },
     Personality { name: "two-devices", devices: 2, ..HOPPER },
@@ -39,6 +42,7 @@ const ALL: [Personality; 6] = [
     Personality { name: "old-driver", version: 12_020, release: "535.0", ..HOPPER },
     Personality { name: "no-stream-waits", has_stream_waits: false, ..HOPPER },
     Personality { name: "no-counters", permits_counters: false, ..HOPPER },
+    Personality { name: "no-cupti", has_profiler: true, ..HOPPER },
 ];
 
 pub static PERSONALITY: LazyLock<Personality> = LazyLock::new(|| {

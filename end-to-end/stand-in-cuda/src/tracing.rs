@@ -28,7 +28,6 @@ pub const EPOCH_NS: u64 = 1_700_000_000_000_000_000;
 const COPY: u32 = 1;
 const MEMSET: u32 = 2;
 const KERNEL: u32 = 10;
-const TAG: u32 = 39;
 
 #[derive(Default)]
 pub struct Tracing {
@@ -36,8 +35,6 @@ pub struct Tracing {
     pub callbacks: BTreeSet<(u32, u32)>,
     pub kinds: BTreeSet<u32>,
     pub buffer_calls: Option<(Lend, GiveBack)>,
-    /// Each thread's stack of external ids, with their kinds.
-    pub tags: BTreeMap<Handle, Vec<(u32, u64)>>,
     pub dropped: usize,
     last_correlation: u32,
     buffers: Vec<Buffer>,
@@ -48,8 +45,8 @@ pub struct Buffer {
     thread: Handle,
     pub address: usize,
     pub bytes: usize,
-    /// Each with the ticket that has its times, if it is work.
-    records: Vec<([u8; RECORD_BYTES], Option<Ticket>)>,
+    /// Each with the ticket that has its times.
+    records: Vec<([u8; RECORD_BYTES], Ticket)>,
 }
 
 /// Where a call's work runs.
@@ -96,16 +93,9 @@ pub fn call_back(call: u32, is_exit: bool, function: Handle, Place { context, co
 }
 
 impl Tracing {
-    /// Gives a call its correlation id, and records the thread's external id for it.
+    /// Gives a call its correlation id.
     pub fn begin_call(&mut self) -> u32 {
         self.last_correlation += 1;
-        if let Some(&(kind, id)) = self.tags.get(&thread_id()).and_then(|tags| tags.last()) {
-            let mut record = [0; RECORD_BYTES];
-            put(&mut record, 4, &kind.to_ne_bytes());
-            put(&mut record, 8, &id.to_ne_bytes());
-            put(&mut record, 16, &self.last_correlation.to_ne_bytes());
-            self.add(TAG, record, None);
-        }
         self.last_correlation
     }
 
@@ -142,11 +132,11 @@ impl Tracing {
         put(&mut record, place_at, numbers.map(|number| (number as u32).to_ne_bytes()).as_flattened());
         put(&mut record, correlation_at, &place.correlation.to_ne_bytes());
         let ticket = Ticket::default();
-        self.add(kind, record, Some(ticket.clone()));
+        self.add(kind, record, ticket.clone());
         Work::Traced(Box::new(work), ticket)
     }
 
-    fn add(&mut self, kind: u32, mut record: [u8; RECORD_BYTES], ticket: Option<Ticket>) {
+    fn add(&mut self, kind: u32, mut record: [u8; RECORD_BYTES], ticket: Ticket) {
         let Some((lend, _)) = self.buffer_calls.filter(|_| self.kinds.contains(&kind)) else { return };
         put(&mut record, 0, &kind.to_ne_bytes());
         let thread = thread_id();
@@ -167,12 +157,11 @@ impl Tracing {
     /// The buffers whose work had all ended by `now_ns`, or else all of them, with their records written.
     pub fn take_buffers(&mut self, now_ns: u64, is_forced: bool) -> Vec<(Buffer, usize)> {
         let ended = |ticket: &Ticket| ticket.get().filter(|span| span.end_ns <= now_ns).copied();
-        let is_complete =
-            |buffer: &mut Buffer| buffer.records.iter().flat_map(|(_, it)| it).all(|it| ended(it).is_some());
+        let is_complete = |buffer: &mut Buffer| buffer.records.iter().all(|(_, it)| ended(it).is_some());
         let write = |mut buffer: Buffer| {
             let mut bytes = Vec::new();
             for (mut record, ticket) in std::mem::take(&mut buffer.records) {
-                if let Some(span) = ticket.as_ref().and_then(ended) {
+                if let Some(span) = ended(&ticket) {
                     put(
                         &mut record,
                         16,

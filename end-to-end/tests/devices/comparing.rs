@@ -19,8 +19,8 @@ fn a_plain_call_measures_a_kernel(gpu: &Cuda) -> Outcome {
     assert!(times.cold.median_s >= 50e-6 && times.cold.overhead_s > 0.0 && !times.on_host);
     assert!(hot.median_s >= 50e-6 && hot.calls_per_sample > 1);
 
-    let astray = measure(gpu.stream(), spin).unwrap_err();
-    assert!(astray.to_string().contains("no work reached the timed stream"), "{astray}");
+    let astray = measure(gpu.stream(), spin)?;
+    assert!(astray.cold.median_s >= 50e-6 && astray.busy_s.is_some(), "{astray:?}");
     Ok(())
 }
 

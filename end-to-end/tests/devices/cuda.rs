@@ -81,9 +81,11 @@ fn work_that_blocks_is_measured_and_marked(gpu: &Cuda) {
         } else {
             Bounds::awkward(state.point()).check(gpu, state.point(), state.cold_s());
         }
-        assert_eq!(state.doubts("includes-host-time"), blocks, "{}", state.point());
+        assert_eq!(state.doubts("traced"), blocks, "{}", state.point());
+        // The host's time lies between launches.
+        let has_several = ["how=download", "how=5000"].contains(&state.point());
+        assert_eq!(state.doubts("includes-host-time"), has_several, "{}", state.point());
         assert_eq!(state.has_hot_time(), !blocks, "{}", state.point());
-        assert!(!state.doubts("waits-for-another-stream"), "{}", state.point());
         assert!(state.number("nv/cold/sm_clock_rate/mean").is_some());
         // This test's own process has the device open.
         assert!(state.doubts("shared-device"));
@@ -91,10 +93,15 @@ fn work_that_blocks_is_measured_and_marked(gpu: &Cuda) {
 }
 
 #[gpu_test]
-fn work_on_another_stream_gives_no_time(gpu: &Cuda) {
-    for state in measure(&mut scenario(gpu, "astray"), 1) {
-        let is_all_astray = state.point().starts_with("own=0 ");
-        state.assert_failed(if is_all_astray { "no work reached the timed stream" } else { "runs on another stream" });
+fn work_on_another_stream_is_traced(gpu: &Cuda) {
+    let states = measure(&mut scenario(gpu, "astray"), 1);
+    for (state, longest_us) in states.iter().zip([0.0, 50.0, 1.0, 50.0, 50.0, 50.0].repeat(2)) {
+        if longest_us == 0.0 {
+            state.assert_failed("no work reached the device");
+        } else {
+            assert!(state.doubts("traced") && !state.has_hot_time(), "{}", state.point());
+            Bounds { slack: 3.0, ..Bounds::spin(longest_us) }.check(gpu, state.point(), state.cold_s());
+        }
     }
 }
 
@@ -158,7 +165,7 @@ fn the_fastest_candidate_is_one_that_works(gpu: &Cuda) -> gpu_timing::Outcome {
     let race = gpu_timing::Measurer::new(gpu)?.fastest([30, 0, 10, 1, 2, 20], |&micros| match micros {
         0 => Err("it cannot launch".into()),
         1 => Ok(()),
-        2 => spin.launch(&other, 100_000),
+        2 => spin.launch(&other, 2_000).and_then(|()| Err("it fails after a launch".into())),
         _ => spin.launch(gpu.stream(), micros * 1000),
     })?;
     assert_eq!((*race.best(), race.ties().count()), (10, 0));

@@ -12,6 +12,7 @@ mod regions_cuda;
 mod regions_opencl;
 mod regions_traced;
 mod timers;
+mod whole_cuda;
 mod witness;
 mod witness_cuda;
 

@@ -31,11 +31,11 @@ fn uneven_work_is_ranked_by_its_mean(_: &Host) {
 }
 
 #[gpu_test]
-fn work_that_its_event_misses_cannot_win(gpu: &OpenCl) {
+fn work_that_its_event_misses_is_timed_by_markers(gpu: &OpenCl) {
     let states = scenario("routine", &["-d", &gpu.info().name], 1);
     let [both, last, stale, ..] = &states[..] else { panic!("a state is missing") };
-    assert_eq!((both.summary(RANK), both.doubts("unaccounted")), (Some("fastest"), false));
-    assert_eq!((last.summary(RANK), last.doubts("unaccounted")), (Some("unranked"), true), "{:?}", last.doubt_kinds());
+    assert_eq!([both, last].map(|state| state.doubts("markers")), [false, true], "{:?}", last.doubt_kinds());
+    assert!(last.cold_s() > both.cold_s() / 4.0, "{} for {}", last.cold_s(), both.cold_s());
     stale.assert_failed("the same event from two calls");
 }
 
@@ -56,11 +56,7 @@ fn a_busy_host_raises_no_note_on_honest_work(gpu: &OpenCl) {
         states.unwrap()
     });
     for state in states {
-        assert!(
-            !["uneven", "unaccounted", "launch-bound"].iter().any(|kind| state.doubts(kind)),
-            "{:?}",
-            state.doubt_kinds()
-        );
+        assert!(!["uneven", "launch-bound"].iter().any(|kind| state.doubts(kind)), "{:?}", state.doubt_kinds());
     }
 }
 

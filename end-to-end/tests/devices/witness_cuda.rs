@@ -15,7 +15,7 @@ fn scenario(gpu: &Cuda, name: &str, flags: &[&str], status: i32) -> Vec<State> {
 fn work_whose_cost_lies_in_a_few_calls_shows_its_mean(gpu: &Cuda) {
     for every in [15, 50] {
         let state = scenario(gpu, "deferred", &["-a", &format!("every={every}")], 0).remove(0);
-        assert!(state.doubts("uneven") && !state.doubts("unaccounted"), "{:?}", state.doubt_kinds());
+        assert!(state.doubts("uneven") && !state.doubts("traced"), "{:?}", state.doubt_kinds());
         for tag in ["nv/cold/time/gpu/mean", "nv/batch/time/gpu/mean"] {
             let mean_s = state.number(tag).unwrap();
             assert!((80e-6..125e-6).contains(&mean_s), "every {every}: {tag} is {mean_s}");
@@ -24,27 +24,18 @@ fn work_whose_cost_lies_in_a_few_calls_shows_its_mean(gpu: &Cuda) {
 }
 
 #[gpu_test]
-fn work_on_another_thread_or_in_another_context_cannot_win(gpu: &Cuda) {
-    // A driver that lets the search for other streams see the second context has that work refused instead.
-    let is_refused = stand_in::plays(gpu);
-    // The other thread needs a core to itself, which the stand-in's machine may not have. A thread that has not run yet
-    // has queued nothing that a wait could show.
-    let flags: &[&str] = if is_refused { &["-a", "by=nothing,context"] } else { &[] };
-    for state in scenario(gpu, "hidden", flags, i32::from(is_refused)) {
-        if is_refused && state.point() == "by=context" {
-            state.assert_failed("another stream");
-            continue;
-        }
-        let is_hidden = state.point() != "by=nothing";
-        assert_eq!(state.doubts("unaccounted"), is_hidden, "{}: {:?}", state.point(), state.doubt_kinds());
-        assert_eq!(state.summary("gpu_timing/column/Rank"), Some(if is_hidden { "unranked" } else { "fastest" }));
-        assert!(state.number(LOOP).unwrap() > 90e-6, "{}", state.point());
+fn work_on_another_thread_or_in_another_context_has_its_whole_time_or_none(gpu: &Cuda) {
+    let [honest, thread, context] = &scenario(gpu, "hidden", &[], 1)[..] else { panic!("a state is missing") };
+    for state in [honest, thread] {
+        assert!((105e-6..112e-6).contains(&state.cold_s()), "{}: {}", state.point(), state.cold_s());
     }
+    assert!(!honest.doubts("traced"));
+    context.assert_failed("another CUDA context");
 }
 
 #[gpu_test]
 fn cupti_names_a_callback_and_another_context(gpu: &Cuda) {
-    scenario(gpu, "callback", &["--timer", "cupti"], 1)[0].assert_failed("the work queues a host callback");
+    scenario(gpu, "callback", &["--timer", "cupti"], 1)[0].assert_failed("it queues a host callback");
     scenario(gpu, "hidden", &["--timer", "cupti", "-a", "by=context"], 1)[0].assert_failed("another CUDA context");
 }
 
@@ -52,7 +43,7 @@ fn cupti_names_a_callback_and_another_context(gpu: &Cuda) {
 fn a_slow_host_shows_in_the_loop_and_not_in_the_time(gpu: &Cuda) {
     let state = scenario(gpu, "slow_host", &[], 0).remove(0);
     assert!((50e-6..52e-6).contains(&state.cold_s()) && state.number(LOOP).unwrap() >= 500e-6);
-    assert!(state.doubts("launch-bound") && !state.doubts("unaccounted"), "{:?}", state.doubt_kinds());
+    assert!(state.doubts("launch-bound") && !state.doubts("traced"), "{:?}", state.doubt_kinds());
 }
 
 #[gpu_test]

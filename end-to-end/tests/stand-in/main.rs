@@ -18,6 +18,8 @@ mod regions;
 mod timers;
 #[path = "../devices/regions_traced.rs"]
 mod traced;
+#[path = "../devices/whole_cuda.rs"]
+mod whole;
 #[path = "../devices/witness_cuda.rs"]
 mod witness;
 
@@ -36,7 +38,7 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use self::install::Installation;
 
 /// Each personality, and how the names of its cases begin.
-const PLAN: [(&str, &[&str]); 6] = [
+const PLAN: [(&str, &[&str]); 7] = [
     (
         "hopper",
         &[
@@ -50,6 +52,7 @@ const PLAN: [(&str, &[&str]); 6] = [
             "regions::",
             "timers::",
             "traced::",
+            "whole::",
             "witness::",
         ],
     ),
@@ -69,6 +72,7 @@ const PLAN: [(&str, &[&str]); 6] = [
     ),
     ("no-stream-waits", &["personalities::no_stream_waits::", "leaks::", "timers::"]),
     ("no-counters", &["personalities::no_counters::"]),
+    ("no-cupti", &["personalities::no_cupti::", "personalities::spins_read"]),
 ];
 
 mod cases {

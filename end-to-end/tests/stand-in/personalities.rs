@@ -155,10 +155,10 @@ mod old_driver {
     }
 
     #[gpu_test]
-    fn work_that_is_all_on_another_stream_still_gives_no_time(gpu: &Cuda) -> Outcome {
+    fn work_that_is_all_on_another_stream_is_still_traced(gpu: &Cuda) -> Outcome {
         let (spin, other) = (Spin::new(gpu)?, gpu.context().new_stream()?);
-        let error = measure(gpu.stream(), || spin.launch(&other, 5_000)).unwrap_err();
-        assert!(error.to_string().contains("no work reached the timed stream"), "{error}");
+        let times = measure(gpu.stream(), || spin.launch(&other, 5_000))?;
+        assert!(doubts(&times, DoubtKind::Traced) && (5e-6..6e-6).contains(&times.cold.median_s), "{times:?}");
         Ok(())
     }
 }
@@ -172,10 +172,10 @@ mod no_stream_waits {
     #[gpu_test]
     fn work_is_measured_with_no_gate_and_marked(gpu: &Cuda) -> Outcome {
         let spin = Spin::new(gpu)?;
-        let times = measure(gpu.stream(), || spin.launch(gpu.stream(), 500_000))?;
+        let times = measure(gpu.stream(), || (0..2).try_for_each(|_| spin.launch(gpu.stream(), 250_000)))?;
         assert!(doubts(&times, DoubtKind::IncludesHostTime) && times.hot.is_none(), "{:?}", times.doubts);
         assert!(
-            times.doubts[0].message.contains("refused") && times.doubts[0].message.contains("cuStreamWaitValue32"),
+            times.doubts.iter().any(|it| it.message.contains("refused") && it.message.contains("cuStreamWaitValue32")),
             "{:?}",
             times.doubts
         );
@@ -196,6 +196,42 @@ mod no_stream_waits {
         let report = profile.finish()?;
         assert!((52_900..53_900).contains(&row(&report, "spin").span_median_ns.unwrap()), "{report}");
         assert!(report.to_string().contains("overhead of a few"), "{report}");
+        Ok(())
+    }
+}
+
+mod no_cupti {
+    use end_to_end::regions::Session;
+    use gpu_timing::{ErrorKind, Timing};
+
+    use super::*;
+
+    #[gpu_test(axes = ((own_us, other_us) = [(0, 1), (0, 50), (5, 50), (50, 10)]))]
+    fn work_on_another_stream_gives_no_time(gpu: &Cuda, own_us: u64, other_us: u64) -> Outcome {
+        let (spin, other) = (Spin::new(gpu)?, gpu.context().new_stream()?);
+        let error = measure(gpu.stream(), || {
+            (own_us > 0).then(|| spin.launch(gpu.stream(), own_us * 1000)).transpose()?;
+            spin.launch(&other, other_us * 1000)
+        })
+        .unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::Unmeasurable && error.to_string().contains("already has a subscriber"),
+            "{error}"
+        );
+        Ok(())
+    }
+
+    #[gpu_test]
+    fn work_whose_host_waits_for_another_stream_includes_that_wait(gpu: &Cuda) -> Outcome {
+        let (spin, other) = (Spin::new(gpu)?, gpu.context().new_stream()?);
+        let times = measure(gpu.stream(), || spin.launch(&other, 2_000_000).and_then(|()| Ok(other.synchronize()?)))?;
+        assert!(times.cold.median_s > 1.9e-3 && doubts(&times, DoubtKind::IncludesHostTime), "{times:?}");
+        Ok(())
+    }
+
+    #[gpu_test]
+    fn the_timer_auto_is_events(_: &Cuda) -> Outcome {
+        assert_eq!(Session::with(|builder| builder.timer(Timing::Auto))?.finish()?.timer, Timing::Events);
         Ok(())
     }
 }

@@ -14,6 +14,8 @@ pub use self::benchmarks::{AxisType, Declaration, DeclaredAxes, run};
 pub use self::calls::{MOST_CANDIDATES, fastest, measure, quantile_s, rank, set};
 pub use self::tables::{measurement_table, race_table};
 pub use crate::runner::{Language, Program, RUST};
+#[doc(inline)]
+pub use device::api::Replay;
 #[cfg(feature = "cuda")]
 #[doc(inline)]
 pub use device::cuda::borrowed as cuda;

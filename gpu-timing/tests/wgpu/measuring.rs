@@ -41,7 +41,7 @@ fn the_host_is_not_in_the_time_whoever_submits(gpu: &Wgpu) -> Outcome {
             churn.assert_rounds(least_s(&times), 4);
             let most_s = serde_json::to_value(&times)?["timer"]["overhead_s"].as_f64().ok_or("there is no timer")?;
             assert!(gpu.info().kind != DeviceKind::Cpu || times.cold.overhead_s <= most_s, "{times:?}");
-            assert!(!times.on_host && !has(&times, DoubtKind::Unaccounted), "{times:?}");
+            assert!(!times.on_host, "{times:?}");
             assert!(times.hot.is_some() && times.plain_loop.is_some_and(|plain| plain.mean_s > 8e-3));
         }
     }
@@ -66,9 +66,16 @@ fn work_that_would_not_all_run_in_the_span_is_refused(gpu: &Wgpu) -> Outcome {
         drop(churn.recorded(1));
         Ok(())
     };
+    // As a library does that submits once it has enough.
+    let mut kept = Vec::new();
+    let batching = || {
+        kept.push(churn.recorded(1));
+        Ok((kept.len() == 2).then(|| gpu.queue().submit(kept.drain(..))).map(drop))
+    };
     for (refused, words) in [
-        (measure(gpu, dropping), "submitted nothing"),
-        (measure(gpu, || Ok(churn.encoder())), "submitted nothing"),
+        (measure(gpu, dropping), "flush that library"),
+        (measure(gpu, batching), "flush that library"),
+        (measure(gpu, || Ok(churn.encoder())), "flush that library"),
         (measure(gpu, || Ok((churn.submit(churn.recorded(1)), churn.recorded(1)).1)), "also submits"),
         (gpu_timing::measure(Host, || Ok(churn.recorded(1))), "not timed on their device"),
     ] {
@@ -80,14 +87,12 @@ fn work_that_would_not_all_run_in_the_span_is_refused(gpu: &Wgpu) -> Outcome {
 }
 
 #[gpu_test(requires = [TimestampQuery])]
-fn each_cold_sample_follows_its_own_writes(gpu: &Wgpu) -> Outcome {
+fn each_call_follows_its_own_writes(gpu: &Wgpu) -> Outcome {
     use wgpu::BufferUsages as Usage;
     const MOST_CALLS: u64 = 1 << 16;
     let (churn, input) = (Churn::new(gpu)?, buffer(gpu, 4, Usage::COPY_DST | Usage::COPY_SRC));
     let (seen, mut calls) = (buffer(gpu, 4 * MOST_CALLS, Usage::COPY_DST | Usage::MAP_READ), 0u32);
-    let mut settings = brief();
-    settings.no_batch = true;
-    gpu_timing::measure_with(gpu, &settings, || {
+    measure(gpu, || {
         let mut encoder = churn.encoder();
         gpu.queue().write_buffer(&input, 0, &calls.to_le_bytes());
         encoder.copy_buffer_to_buffer(&input, 0, &seen, 4 * u64::from(calls), 4);

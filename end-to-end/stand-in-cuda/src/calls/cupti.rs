@@ -3,16 +3,16 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Mutex;
 
-use crate::driver::{driver, thread_id};
+use crate::driver::driver;
 use crate::ffi::Out;
 use crate::model::clock;
+use crate::personality::PERSONALITY;
 use crate::status::{Error, Result};
 use crate::table::Handle;
 use crate::tracing::{CALLS, Callback, DRIVER_CALLS, EPOCH_NS, GiveBack, Lend, RECORD_BYTES, tracing};
 
 const INVALID_PARAMETER: Error = Error::new(1);
 const NO_MORE: Error = Error::new(12);
-const QUEUE_EMPTY: Error = Error::new(18);
 const ANOTHER_SUBSCRIBER: Error = Error::new(39);
 
 #[unsafe(no_mangle)]
@@ -28,7 +28,9 @@ extern "C" fn cuptiGetTimestamp(ns: Out<u64>) -> Result {
 #[unsafe(no_mangle)]
 extern "C" fn cuptiSubscribe(subscriber: Out<Handle>, callback: Callback, _data: *mut c_void) -> Result {
     let mut tracing = tracing();
-    tracing.subscriber.map_or(Ok(()), |_| Err(ANOTHER_SUBSCRIBER))?;
+    if tracing.subscriber.is_some() || PERSONALITY.has_profiler {
+        return Err(ANOTHER_SUBSCRIBER);
+    }
     tracing.subscriber = Some(callback);
     subscriber.set(1)
 }
@@ -102,15 +104,4 @@ extern "C" fn cuptiActivityGetNextRecord(buffer: *const u8, valid_bytes: usize, 
 #[unsafe(no_mangle)]
 extern "C" fn cuptiActivityGetNumDroppedRecords(_context: Handle, _stream: u32, dropped: Out<usize>) -> Result {
     dropped.set(std::mem::take(&mut tracing().dropped))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuptiActivityPushExternalCorrelationId(kind: u32, id: u64) -> Result {
-    tracing().tags.entry(thread_id()).or_default().push((kind, id));
-    Ok(())
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuptiActivityPopExternalCorrelationId(_kind: u32, id: Out<u64>) -> Result {
-    id.set(tracing().tags.entry(thread_id()).or_default().pop().ok_or(QUEUE_EMPTY)?.1)
 }

@@ -43,6 +43,8 @@ pub enum ErrorKind {
     OutOfMemory,
     /// A kernel faulted. On CUDA, the process can use the device no more.
     KernelFault,
+    /// No timer here can see all of the work, so it has no time.
+    Unmeasurable,
     /// Any other failure of a call to the driver.
     Driver,
     /// Anything else, such as an error of the work's own. A later release may give some of these a kind.

@@ -14,6 +14,9 @@ pub enum Timing {
     Events,
     /// CUPTI's records of each kernel, copy and memset, which are what NVIDIA's profilers show.
     Cupti,
+    /// For a profile, `Cupti` where it is there and free and no budget is set, and otherwise `Events`. For a
+    /// measurement it is `Events`, from which tracing takes over anyway where they are blind.
+    Auto,
 }
 
 /// What the regions of one process measured.
@@ -125,6 +128,9 @@ pub struct RegionRow {
     pub overhead_ns: Option<f64>,
     /// Whether a span was seen to run at the same time as one on another stream of the device.
     pub overlaps: bool,
+    /// Whether most of the span only followed the host: the device was as quick as the host in reaching both of its ends.
+    /// The region's work may then be much shorter, or be on another stream.
+    pub follows_host: bool,
     /// How many calls were not timed, by the reason.
     pub untimed: BTreeMap<String, u64>,
 }

@@ -16,6 +16,10 @@ pub struct Effort {
     /// Whether to look for what does not reorder candidates: bulky launches, regions inside the work, a power limit
     /// in a long loop, and processes that start meanwhile.
     pub is_thorough: bool,
+    /// How long other threads get to launch after a call, at the first look for work that events would miss.
+    pub glance: Duration,
+    /// Whether work that launches nothing takes no time, as an empty batch does. Otherwise it is a mistake.
+    pub takes_nothing: bool,
 
     /// An error below this share of the work's time does not matter.
     pub precision: f64,
@@ -86,6 +90,8 @@ impl Effort {
         overhead_life: Duration::ZERO,
         lap: ms(2),
         is_thorough: true,
+        glance: ms(1),
+        takes_nothing: false,
         precision: 0.005,
         overhead_precision: 0.002,
         margin: 1.1,
@@ -121,6 +127,11 @@ impl Effort {
         overhead_life: ms(5000),
         lap: Duration::from_micros(250),
         is_thorough: false,
+        glance: Duration::from_micros(200),
+        takes_nothing: true,
         ..Self::FULL
     };
+
+    /// For an exact number of calls, which leaves none for a second try.
+    pub const COUNTED: Self = Self { gate_retries: 0, is_thorough: false, ..Self::FULL };
 }

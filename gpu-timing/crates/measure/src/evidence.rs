@@ -138,6 +138,14 @@ impl Evidence {
         !self.is_too_long(&Lap::sum(&self.laps))
     }
 
+    /// Whether they agree only once other programs' share of the machine is allowed for.
+    pub fn needs_excuse(&mut self) -> bool {
+        let slowdown = self.slowdown.take();
+        let agrees = self.agrees();
+        self.slowdown = slowdown;
+        !agrees
+    }
+
     /// Whether nearly every lap is too long. On a busy machine it must be every one.
     pub fn always_disagrees(&self) -> bool {
         let laps = self.full_laps();

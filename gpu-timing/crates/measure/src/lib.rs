@@ -25,6 +25,7 @@ mod round;
 mod route;
 mod series;
 pub mod stopping;
+mod strays;
 mod throttle;
 mod timing;
 mod turns;

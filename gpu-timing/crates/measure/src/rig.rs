@@ -6,11 +6,12 @@
 use std::time::Duration;
 
 use base::{Cache, DeviceInfo, DeviceKind, Result};
-use device::api::{Sampler, Traits};
+use device::api::{Sampler, Scope, Survey, Traits};
 use results::{Method, Settings, Timing};
 
 use crate::effort::Effort;
 use crate::throttle::Throttle;
+use crate::work::Work;
 
 pub(super) struct Rig<'a> {
     pub sampler: &'a mut dyn Sampler,
@@ -19,6 +20,8 @@ pub(super) struct Rig<'a> {
     pub effort: &'static Effort,
     /// They change when tracing is turned on or off.
     pub traits: Traits,
+    /// What the work's samples take in, while tracing is on.
+    pub scope: Scope,
     pub throttle: Throttle,
     /// Whether the work draws enough power to lower the clock.
     pub is_hungry: bool,
@@ -46,10 +49,25 @@ impl<'a> Rig<'a> {
         sampler.calibrate()?;
         let (traits, throttle) = (sampler.traits(), Throttle::new(settings, device.clock_hz, effort));
         let (is_hungry, burst, limited_bursts) = Default::default();
-        let mut rig = Self { sampler, settings, device, effort, traits, throttle, is_hungry, burst, limited_bursts };
+        let scope = if settings.timer == Timing::Cupti { Scope::Stream } else { Scope::Off };
+        let mut rig =
+            Self { sampler, settings, device, effort, traits, scope, throttle, is_hungry, burst, limited_bursts };
         rig.trace(true)?;
         rig.idle_clock_hz()?;
         Ok(rig)
+    }
+
+    /// The same, under other settings for its warm-up and its checks.
+    pub fn with<'b>(self, settings: &'b Settings) -> Rig<'b>
+    where
+        'a: 'b,
+    {
+        Rig { settings, sampler: &mut *self.sampler, ..self }
+    }
+
+    /// How many calls `work` must get, if that is fixed.
+    pub fn exact_calls(&self, work: &dyn Work) -> Option<usize> {
+        self.settings.calls.or(work.usual_calls()).filter(|&calls| calls > 0)
     }
 
     pub fn now(&self) -> Duration {
@@ -60,13 +78,18 @@ impl<'a> Rig<'a> {
         self.settings.method == Method::Corrected
     }
 
-    /// Turns tracing on or off, if the settings ask for it and the backend has it.
+    /// Turns tracing on or off, if it is in use and the backend has it.
     pub fn trace(&mut self, on: bool) -> Result<()> {
-        if let Some(tracing) = self.sampler.tracing().filter(|_| self.settings.timer == Timing::Cupti) {
-            tracing.trace(on)?;
+        if let Some(tracing) = self.sampler.tracing() {
+            tracing.trace(if on { self.scope } else { Scope::Off })?;
             self.traits = self.sampler.traits();
         }
         Ok(())
+    }
+
+    /// What is known of work that tracing has taken over.
+    pub fn survey(&self) -> Option<Survey> {
+        if let Scope::Everywhere(survey) = self.scope { Some(survey) } else { None }
     }
 
     /// Whether single calls are so long that no rest keeps them below the power limit.

@@ -135,7 +135,7 @@ impl Series {
         let has_more = !kept.is_empty();
         for mut round in kept {
             for sample in std::mem::take(&mut round.activities) {
-                taken.activities.add(&sample, rig.effort.few);
+                taken.activities.add(&sample, rig.effort.ample);
             }
             taken.count += round.times_s.len();
             taken.rounds.push(round);

@@ -60,8 +60,7 @@ impl Timed {
             if let Some(times) = self.time(rig, overheads, work, rule)? {
                 return Ok(times);
             }
-            self.most_queued = 0;
-            self.restart(Shape { gated: false, ..planned });
+            self.ungate(planned);
         }
     }
 
@@ -90,6 +89,19 @@ impl Timed {
             };
             self.restart(next);
         }
+    }
+
+    /// The times of the rounds that its series has been given from outside.
+    pub fn conclude(&mut self, rig: &mut Rig, overheads: &mut Overheads) -> Outcome<Times> {
+        let (count, work_s) = (self.series.taken.count, median(&self.series.taken.raw_s()));
+        self.overhead = if rig.is_corrected() { overheads.of(rig, &self.series, work_s)? } else { None };
+        Ok(self.times(rig, &Rule::count(count), count, true))
+    }
+
+    /// Starts again with no gate, for work that blocks behind one.
+    pub fn ungate(&mut self, planned: Shape) {
+        self.most_queued = 0;
+        self.restart(Shape { gated: false, ..planned });
     }
 
     fn restart(&mut self, shape: Shape) {

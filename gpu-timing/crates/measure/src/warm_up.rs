@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use base::{Cache, Outcome, bail};
-use device::api::Clock;
+use device::api::{Clock, UNSUBMITTED};
 
 use crate::rig::{Rig, cache_for};
 use crate::round::{Shape, Subject};
@@ -31,7 +31,7 @@ pub(super) fn warm_up(rig: &mut Rig, work: &mut dyn Work, waits_for_clock: bool)
     let (mut last_queuing, mut calls, mut sample_s) = (Duration::ZERO, 1, 0.0);
     series.until(rig, &mut Subject::Work(work), &mut |series, rig, subject| {
         if runs > 0 && rig.sampler.submission().is_some_and(|submission| submission.was_idle()) {
-            bail!("the work submitted nothing and returned no command buffer: end it with `Ok(encoder.finish())`");
+            bail!(Unmeasurable, "{UNSUBMITTED}");
         }
         let (round, pace, now) = (series.taken.rounds.pop().unwrap_or_default(), series.taken.latest, rig.now());
         (runs, calls, sample_s) = (runs + 1, series.shape.calls, round.times_s[0]);

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use base::{Outcome, Result, bail};
-use device::api::{Probe, Returned, Returns, Sampler};
+use device::api::{Probe, Replay, Returned, Returns, Sampler};
 
 /// Ends a sample, given the commands that the work returned.
 pub type Stop<'a> = &'a mut dyn FnMut(Vec<Returned>) -> Result<()>;
@@ -15,6 +15,8 @@ pub struct Advice {
     pub name_the_stream: &'static str,
     /// For work that is partly on another stream. Work that is all there can get it too, since it may delay our events.
     pub join_the_streams: &'static str,
+    /// A whole sentence, for work that launches nothing at all.
+    pub for_the_host: &'static str,
 }
 
 /// What is measured.
@@ -45,10 +47,21 @@ pub trait Work {
     /// Called just before the clock starts for [`sample`](Work::sample). An interpreter takes its lock here.
     fn before_sample(&mut self) {}
 
+    /// The setting `calls`, where that is not given. A program of several ranks needs one.
+    fn usual_calls(&self) -> Option<usize> {
+        None
+    }
+
+    /// Records this many calls as a graph, where the work's library must do that itself.
+    fn capture(&mut self, _calls: usize) -> Option<Outcome<Replay>> {
+        None
+    }
+
     /// What an error tells its author to do.
     fn advice(&self) -> Advice {
         Advice {
             name_the_stream: "put it on the device's own stream or queue, or call `bench.on(&stream)` first",
+            for_the_host: "Work for the CPU is timed on `Host`",
             join_the_streams: "make that stream wait for the timed one first (`fork`), and the timed one wait for it \
                 last (`join`). If all of the work runs there, call `bench.on(&stream)` first",
         }

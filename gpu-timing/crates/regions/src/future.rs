@@ -6,6 +6,9 @@ use std::task::{Context, Poll};
 
 use device::Target;
 
+#[cfg(feature = "live")]
+use crate::guard::Region;
+
 /// A future whose region is entered for each poll, from `in_region!`.
 #[must_use = "a future does nothing unless it is awaited or polled"]
 pub struct InRegion<F> {
@@ -35,6 +38,20 @@ impl Task {
         }
     }
 
+    /// Enters it by hand, until the result is dropped, which ends the call, or is given to [`leave`](Self::leave).
+    #[cfg(feature = "live")]
+    pub fn enter(&mut self) -> Region {
+        Region::of(self.0.as_mut().and_then(|task| task.enter()))
+    }
+
+    /// Sets the call aside. With `counts_wait`, the time until it is entered again is in its host time.
+    #[cfg(feature = "live")]
+    pub fn leave(&mut self, mut entered: Region, counts_wait: bool) {
+        if let Some((task, call)) = self.0.as_mut().zip(entered.call.take()) {
+            task.leave(call, counts_wait);
+        }
+    }
+
     /// Gives it its future.
     #[inline]
     pub fn around<F: IntoFuture>(self, future: F) -> InRegion<F::IntoFuture> {
@@ -52,12 +69,12 @@ impl<F: Future> Future for InRegion<F> {
             (Pin::new_unchecked(future), task)
         };
         #[cfg(feature = "live")]
-        if let Some(task) = &mut task.0 {
+        if task.0.is_some() {
             // It closes the call when the future is ready or panics.
-            let mut region = super::guard::Region::of(task.enter());
+            let region = task.enter();
             let polled = future.poll(context);
-            if let Some(call) = region.call.take_if(|_| polled.is_pending()) {
-                task.leave(call);
+            if polled.is_pending() {
+                task.leave(region, false);
             }
             return polled;
         }

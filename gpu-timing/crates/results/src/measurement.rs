@@ -31,7 +31,9 @@ pub struct Measurement {
     pub clock_hz: Option<f64>,
     /// How many cold samples were dropped because the clock had dipped.
     pub throttled_samples: usize,
-    /// The kernels, copies and memsets of a cold call, in order, if CUPTI was the timer.
+    /// The sum of one cold call's kernels, copies and memsets, if the work was traced.
+    pub busy_s: Option<f64>,
+    /// Those kernels, copies and memsets, in order.
     pub activities: Vec<ActivityTime>,
     /// The regions inside the work, if it has any.
     pub breakdown: Option<base::Breakdown>,
@@ -84,7 +86,7 @@ impl Measurement {
 pub struct ActivityTime {
     /// The kernel's name, or the kind of copy.
     pub name: String,
-    /// How many launches this row adds up. It is 1 for the first eight of a name in a call.
+    /// How many launches this row adds up. A call of over 32 launches has one row for each name.
     pub launches: usize,
     /// Its median time, in seconds.
     pub median_s: f64,
@@ -262,11 +264,14 @@ doubts! {
         many launches), so it could not be queued ahead of the device.",
     SometimesBlocks: "Some rounds were discarded because the host was held up while queuing them. If the work blocks \
         now and then, those calls are not in the time.",
-    WaitsForAnotherStream: "The work seems to wait for another stream, and what runs there is not in the time.",
+    Traced: "Timed by tracing, since events cannot see all of the work",
+    OtherThreads: "Other threads kept giving the device work of their own. It is not in the time, but may have slowed the work.",
+    WaitsForAnotherStream: "The work seems to wait for another stream, and what runs there is not in the time. Only release \
+        0.1.0 gives this.",
     Handover: "The work seems to end with a transfer or a wait for another stream, so its time may include microseconds of \
         handing over. `--timer cupti` shows each part.",
     SlowedByTracing: "CUPTI's tracing seems to slow this work, as it does a kernel of many short blocks",
-    Markers: "Timed by markers, which add microseconds. Return the command's event to get its own time.",
+    Markers: "Timed by markers, which add microseconds. Return the events of all the work's commands to get their own time.",
     TimedOnHost: "Timed by the host's clock: work that is only queued on the device is not waited for.",
     Throttled: "The clock dipped for a while, and those samples were dropped.",
     SlowClock: "The clock stayed below the throttle threshold, so these times are from a slowed device.",
@@ -284,8 +289,8 @@ doubts! {
     LaunchBound: "Launch-bound: the host cannot queue the work as fast as the device runs it, so a plain loop takes the \
         Loop time.",
     Uneven: "Uneven: some calls cost far more than the median call, so the times shown, ranked and compared are means.",
-    Unaccounted: "Unaccounted: a plain loop shows that the device does more than the timed span holds, so this time is too \
-        short, and is not ranked. Look for work on another thread, context or queue, or an event that is not returned.",
+    Unaccounted: "Unaccounted: the device does more than the timed span holds, so this time is too short, and is not ranked. \
+        Only release 0.1.0 gives this.",
     Unconfirmed: "A plain loop did not confirm this time, and the cause was not found. A machine that is busy now and then \
         does that, and so do very rare, costly calls.",
     HotSingleCalls: "Hot is the time of single calls, without the gaps between launches, because each result must be \

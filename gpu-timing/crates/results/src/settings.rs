@@ -94,6 +94,9 @@ settings! {
     stopping_criterion: String = "precision", Some("NAME"), text;
     /// The fewest samples to take before the criterion is asked: 6 for `precision`, and 10 for the rest.
     min_samples: Option<usize> = None, Some("COUNT"), count;
+    /// Call the work exactly this often, with the same waits in every process, as a collective needs. It gives a cold
+    /// time alone. 0 is off.
+    calls: Option<usize> = None, Some("COUNT"), calls;
     /// The wall time after which sampling stops regardless. Cold and hot sampling each get this long.
     timeout: f64 = 15, Some("SECONDS"), positive;
     /// Skip a state whose warm-up call is quicker than this. Negative is off.
@@ -186,6 +189,12 @@ fn percent(text: &str) -> Result<f64, String> {
 
 fn count(text: &str) -> Result<usize, String> {
     number(text, "a whole number from 1", |value| value >= 1.0 && value.fract() == 0.0).map(|value| value as usize)
+}
+
+/// One call warms up.
+fn calls(text: &str) -> Result<usize, String> {
+    let is_enough = |value: f64| value == 0.0 || (value >= 2.0 && value.fract() == 0.0);
+    number(text, "0 or a whole number from 2", is_enough).map(|value| value as usize)
 }
 
 fn switch(text: &str) -> Result<bool, String> {

@@ -24,7 +24,8 @@ pub fn places<'a>(rows: &'a [RegionRow]) -> impl Iterator<Item = String> + 'a {
             [_, _, ..] => "/*".into(),
             _ => String::new(),
         };
-        format!("{}{streams}{}", row.device, if row.overlaps { " ‖" } else { "" })
+        let marks = [(row.overlaps, " ‖"), (row.follows_host, " †")].map(|(holds, mark)| if holds { mark } else { "" });
+        format!("{}{streams}{}", row.device, marks.concat())
     })
 }
 
@@ -78,6 +79,9 @@ pub fn notes<'a>(rows: impl Iterator<Item = &'a RegionRow> + Clone) -> Vec<Strin
     let mut notes = Vec::new();
     if rows.clone().any(|row| row.overlaps) {
         notes.push("‖ These rows overlap with rows on another stream, so their times do not add up.".into());
+    }
+    if rows.clone().any(|row| row.follows_host) {
+        notes.push("† These spans only followed the host, so they are not the time of the device's work.".into());
     }
     if rows.clone().any(|row| row.estimated) {
         notes.push("~ These totals are estimated from the calls that were timed.".into());

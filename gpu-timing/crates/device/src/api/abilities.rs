@@ -34,6 +34,10 @@ pub trait Launches {
     }
 }
 
+/// Why work on such a backend has no time.
+pub const UNSUBMITTED: &str = "the work had not submitted its commands to the timed device when it returned: end it with \
+    `Ok(encoder.finish())`. If a library submits for it, flush that library in the work, and time the device that it uses";
+
 /// A backend whose work records commands, which run only once they are submitted.
 pub trait Submission {
     /// Submits what work has returned outside any sample.
@@ -48,7 +52,33 @@ pub trait Submission {
 
 pub trait Tracing {
     /// Starts or stops taking times from a profiler's records.
-    fn trace(&mut self, on: bool) -> Result<()>;
+    fn trace(&mut self, scope: Scope) -> Result<()>;
+
+    /// Watches this many calls of `work`, to learn who launches it, and when. Tracing must be on.
+    fn survey(&mut self, work: &mut dyn Probe, calls: usize) -> Outcome<Survey>;
+}
+
+/// What a traced sample takes in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Off,
+    /// What is launched during the call. Only the timed stream is held back for it.
+    Stream,
+    /// All that comes of the call, on any stream and from any thread. A round has one sample, of one call.
+    Everywhere(Survey),
+}
+
+/// How the calls of some work reach the device.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Survey {
+    /// The fewest launches of a call, and the most.
+    pub launches: [usize; 2],
+    /// Whether other threads launch for it.
+    pub has_helpers: bool,
+    /// Whether they go on after the call has returned.
+    pub is_late: bool,
+    /// Whether other threads launch work of their own meanwhile.
+    pub has_strangers: bool,
 }
 
 /// Work recorded once, to be launched again and again.
@@ -60,18 +90,31 @@ pub trait Graphs {
 }
 
 pub trait StraySearch {
-    /// Looks for parts of `work` that run elsewhere. `gate` is `None` for work that blocks behind one.
-    fn find_strays(&mut self, work: &mut dyn Probe, gate: Option<Duration>) -> Outcome<Strays>;
+    /// Looks for parts of `work` that run elsewhere, or are launched after it has returned.
+    fn find_strays(&mut self, work: &mut dyn Probe, search: Search) -> Outcome<Strays>;
+}
+
+/// How hard to look for strays.
+#[derive(Debug, Clone, Copy)]
+pub struct Search {
+    /// How long a call may take behind the gate. It is `None` for work that blocks behind one.
+    pub gate: Option<Duration>,
+    /// How long other threads get to launch, at the first look. With `None`, there is already reason to look closely.
+    pub glance: Option<Duration>,
+    /// Whether to look for work that ends no later than the timed stream's, too.
+    pub looks_beside: bool,
 }
 
 /// What a search for work on other streams found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Strays {
     None,
-    /// Some of the work runs on a stream that is not ordered between the timed stream's events.
+    /// Some of the work is not ordered between the timed stream's events.
     Running,
-    /// The host waits for another stream inside the work.
+    /// The work blocks the host while the device is held back.
     Awaited,
+    /// Other threads give the device work, whether or not this work is called.
+    Unrelated,
 }
 
 /// Waits for up to the time that it is given, and returns the device's mean watts meanwhile.

@@ -17,6 +17,8 @@ pub struct Round {
     pub reference_s: Option<f64>,
     /// What each sample consisted of, if the clock is [`Traced`](super::Clock::Traced).
     pub activities: Vec<Vec<Activity>>,
+    /// Where markers timed work that returned commands, how much of each sample lay outside those.
+    pub unreturned_s: Vec<f64>,
 }
 
 /// One kernel, copy or memset.

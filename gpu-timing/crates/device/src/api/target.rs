@@ -94,10 +94,6 @@ pub trait Queue: Send + Sync {
         self.mark()
     }
 
-    /// Brings finished marks nearer to the host, where they do not come by themselves. It never waits, but may run the
-    /// application's callbacks, so only the application's threads call it.
-    fn fetch(&self) {}
-
     /// What a pair of marks costs here, beyond what it does elsewhere on the device. Only the budget uses it.
     fn extra_span_cost_ns(&self) -> f64 {
         0.0
@@ -135,6 +131,16 @@ pub trait Mark: Any + Send + Sync {
     /// before it in its queue. It never waits or runs a callback, and is called inside `Timebase::reading`.
     fn ns_after(&self, other: &dyn Mark) -> Result<Option<i64>> {
         self.is_reached()?.then(|| Ok(self.since(other)?.as_nanos() as i64)).transpose()
+    }
+
+    /// Whether it is known to have been reached. It neither waits nor runs a callback.
+    fn is_behind(&self) -> bool {
+        self.is_reached() == Ok(true)
+    }
+
+    /// Says why the span from `start` to this mark is no work's time, if that is known.
+    fn check_span(&self, _start: &dyn Mark) -> Result<()> {
+        Ok(())
     }
 
     /// Its place on the device's clock, once it has been read. Only for marks that can run in another order than they

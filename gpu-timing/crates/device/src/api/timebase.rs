@@ -19,9 +19,6 @@ pub trait Timebase: Send + Sync {
         read();
     }
 
-    /// As [`Queue::fetch`](super::Queue::fetch).
-    fn fetch(&self) {}
-
     /// A new queue that the application never sees.
     fn side_queue(&self) -> Result<Target>;
 

@@ -7,8 +7,9 @@ use base::{DeviceInfo, Result};
 
 /// Hears of each call that may queue work, on the thread that makes the call.
 pub trait LaunchListener: Send + Sync {
-    /// `is_single` promises that the call queues at most one piece of work.
-    fn launching(&self, launch: u32, is_single: bool);
+    /// `is_single` promises that the call queues at most one piece of work. One that `is_ours` is a measurement's own,
+    /// such as a flush.
+    fn launching(&self, launch: u32, is_single: bool, is_ours: bool);
 
     /// All of the call's records have been delivered once [`Batch::delivered`] has reached `position`.
     fn launched(&self, launch: u32, position: u64);

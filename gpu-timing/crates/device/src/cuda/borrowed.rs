@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use litemap::LiteMap;
 
-use super::cupti::neighbour::NEIGHBOUR;
+use super::cupti::neighbour::TORCH_PROFILER;
 pub use super::cupti::neighbour::TorchProfiler;
+pub use super::flush::Pool;
 use base::{Error, Result, bail, lock};
 
 use super::discover::Device;
@@ -50,8 +51,13 @@ pub(super) fn is_retained(context: Handle) -> bool {
 /// If there is no driver or no such device.
 ///
 /// # Safety
-/// `handle` must be a `CUstream` for as long as `owner` lives.
-pub unsafe fn stream(handle: usize, device: Option<usize>, owner: Arc<dyn Send + Sync>) -> Result<Target, Error> {
+/// `handle` must be a `CUstream` for as long as `owner` lives, and `pool` must lend memory of its device.
+pub unsafe fn stream(
+    handle: usize,
+    device: Option<usize>,
+    owner: Arc<dyn Send + Sync>,
+    pool: Option<Pool>,
+) -> Result<Target, Error> {
     if (LAST_DEFAULT_STREAM + 1..FIRST_ADDRESS).contains(&handle) {
         bail!(InvalidInput, "{handle} is not the handle of a CUDA stream");
     }
@@ -72,7 +78,7 @@ pub unsafe fn stream(handle: usize, device: Option<usize>, owner: Arc<dyn Send +
         let ordinal = Device::of(&context)?.ordinal();
         super::driver::has_primary_context(ordinal).then(|| primary(ordinal)).transpose()?;
     }
-    Ok(Stream { raw, context, _owner: Some(owner) }.into())
+    Ok(super::queue::with_pool(Stream { raw, context, _owner: Some(owner) }, pool))
 }
 
 /// Has CUPTI looked for in this Python environment first.
@@ -82,5 +88,14 @@ pub fn set_environment(prefix: PathBuf) {
 
 /// Says whether CUPTI may be taken from PyTorch.
 pub fn set_torch_profiler(profiler: TorchProfiler) {
-    lock(&NEIGHBOUR).profiler = profiler;
+    *lock(&TORCH_PROFILER) = profiler;
+}
+
+/// Whether this thread uses CUDA already. Asking does not start it.
+#[must_use]
+pub fn has_context() -> bool {
+    let mut context = Handle::NULL;
+    // SAFETY: it writes one handle, and fails in a driver that is not initialised.
+    super::driver::if_loaded().is_some_and(|driver| unsafe { driver.cuCtxGetCurrent(&mut context) }.is_ok())
+        && context != Handle::NULL
 }

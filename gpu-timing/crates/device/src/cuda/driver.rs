@@ -107,7 +107,12 @@ pub(crate) fn has_primary_context(ordinal: usize) -> bool {
     // SAFETY: it writes two integers, and fails in a driver that is not initialised.
     let ask =
         |driver: &Driver| unsafe { driver.cuDevicePrimaryCtxGetState(ordinal as c_int, &mut flags, &mut is_active) };
-    NAMES.into_iter().any(library::is_loaded) && LOADED.as_ref().map(ask).is_some() && is_active != 0
+    if_loaded().map(ask).is_some() && is_active != 0
+}
+
+/// The driver, if the process has loaded it. It may not be initialised.
+pub(super) fn if_loaded() -> Option<&'static Driver> {
+    NAMES.into_iter().any(library::is_loaded).then(|| LOADED.as_ref())?
 }
 
 /// The driver, loaded and initialised.

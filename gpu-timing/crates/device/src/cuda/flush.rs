@@ -10,10 +10,13 @@ use super::tools::{DeviceMemory, Tools, launch};
 const BLOCK: u32 = 256;
 const ELEMENT_BYTES: usize = 16;
 
+/// Lends this many bytes of device memory from a library's allocator: their address, and what keeps them.
+pub type Pool = Box<dyn Fn(usize) -> Option<(u64, Box<dyn Send>)> + Send + Sync>;
+
 pub(super) struct Flusher {
     l2_bytes: usize,
     /// Twice the cache's size.
-    buffer: Option<DeviceMemory>,
+    buffer: Option<(u64, Box<dyn Send>)>,
 }
 
 impl Flusher {
@@ -23,7 +26,7 @@ impl Flusher {
 
     /// Leaves clean lines. `before_events` leaves room for the work, so that it evicts nothing that events need.
     pub fn read(&mut self, tools: &Tools, stream: &Stream, before_events: bool) -> Result<()> {
-        let Some(address) = self.address(stream)? else { return Ok(()) };
+        let Some((address, _)) = self.buffer else { return Ok(()) };
         // Reading one cache's worth leaves some lines behind, so read two. That goes for the part that persists too.
         let elements = 2 * self.l2_bytes / ELEMENT_BYTES;
         let reread = if before_events { elements / 4 } else { 0 };
@@ -39,22 +42,36 @@ impl Flusher {
 
     /// Writes one cache's worth, as nvbench does.
     pub fn write(&mut self, stream: &Stream) -> Result<()> {
-        self.address(stream)?.map_or(Ok(()), |address| zero(stream, address, self.l2_bytes))
+        self.buffer.as_ref().map_or(Ok(()), |&(address, _)| zero(stream, address, self.l2_bytes))
     }
 
-    /// `None` on a device with no such cache.
-    fn address(&mut self, stream: &Stream) -> Result<Option<u64>> {
+    /// Gets the buffer, unless it has one or the device has no such cache. A library's pool may hold all of the
+    /// device's memory, so it is asked first.
+    pub fn allocate(&mut self, stream: &Stream, pool: Option<&Pool>) -> Result<()> {
         let bytes = 2 * self.l2_bytes;
-        if self.buffer.is_none() && bytes > 0 {
-            let Some(buffer) = DeviceMemory::new(&stream.context, bytes)? else {
-                bail!(
-                    "the device has no {} MiB left to flush its cache with: free some, or use `--cache warm`",
-                    bytes >> 20
-                );
-            };
-            zero(stream, self.buffer.insert(buffer).address, bytes)?;
+        if self.buffer.is_some() || bytes == 0 {
+            return Ok(());
         }
-        Ok(self.buffer.as_ref().map(|buffer| buffer.address))
+        let buffer = match pool.and_then(|pool| pool(bytes)) {
+            // Work on another stream may still be using what the pool has got back.
+            Some(lent) => stream.context.wait().map(|()| lent)?,
+            None => match DeviceMemory::new(&stream.context, bytes)? {
+                Some(memory) => (memory.address, Box::new(memory) as _),
+                None => bail!(
+                    OutOfMemory,
+                    "the device has no {} MiB left to flush its cache with: free some, or set `cache` to `warm`",
+                    bytes >> 20
+                ),
+            },
+        };
+        zero(stream, self.buffer.insert(buffer).0, bytes)
+    }
+
+    /// Gives the buffer back, once `stream` has done with it.
+    pub fn release(&mut self, stream: &Stream) {
+        if let Some(_buffer) = self.buffer.take() {
+            let _ = stream.wait();
+        }
     }
 }
 

@@ -16,6 +16,7 @@ bind!(Nvml, Fault {
     fn nvmlDeviceGetComputeRunningProcesses_v3(device: Handle, count: *mut c_uint, processes: *mut c_void);
     fn nvmlDeviceGetMPSComputeRunningProcesses_v3(device: Handle, count: *mut c_uint, processes: *mut c_void);
     fn nvmlDeviceGetMigMode(device: Handle, current: *mut c_uint, pending: *mut c_uint);
+    fn nvmlDeviceGetCurrentClocksEventReasons(device: Handle, reasons: *mut u64);
     fn nvmlDeviceGetCurrentClocksThrottleReasons(device: Handle, reasons: *mut u64);
     fn nvmlDeviceGetTotalEnergyConsumption(device: Handle, millijoules: *mut u64);
 });
@@ -95,9 +96,12 @@ impl Card {
         const POWER_CAP: u64 = 0x4;
         const POWER_BRAKE: u64 = 0x80;
         let mut reasons = 0;
-        // SAFETY: it writes one integer.
-        unsafe { self.0.nvmlDeviceGetCurrentClocksThrottleReasons(self.1, &mut reasons) }.is_ok()
-            && reasons & (POWER_CAP | POWER_BRAKE) != 0
+        // SAFETY: each writes one integer. The second is the name before CUDA 12.2.
+        let asked = unsafe {
+            let asked = self.0.nvmlDeviceGetCurrentClocksEventReasons(self.1, &mut reasons);
+            asked.or_else(|_| self.0.nvmlDeviceGetCurrentClocksThrottleReasons(self.1, &mut reasons))
+        };
+        asked.is_ok() && reasons & (POWER_CAP | POWER_BRAKE) != 0
     }
 
     fn joules(self) -> Option<f64> {

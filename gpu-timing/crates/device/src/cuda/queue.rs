@@ -7,6 +7,7 @@ use cudarc::driver::CudaStream;
 
 use super::NAME;
 use super::driver::driver;
+use super::flush::Pool;
 use super::library::Handle;
 use super::sampler::Shelf;
 use super::stream::{Context, Event, Stream};
@@ -18,13 +19,18 @@ struct CudaQueue {
     stream: Stream,
     /// Where the tools are kept between measurements. It is looked up for the first.
     tools: OnceLock<Arc<Shelf>>,
+    pool: Option<Pool>,
 }
 
 #[doc(hidden)]
 impl From<Stream> for Target {
     fn from(stream: Stream) -> Self {
-        Self::new(CudaQueue { stream, tools: OnceLock::new() })
+        with_pool(stream, None)
     }
+}
+
+pub(super) fn with_pool(stream: Stream, pool: Option<Pool>) -> Target {
+    Target::new(CudaQueue { stream, tools: OnceLock::new(), pool })
 }
 
 /// For `&stream` where `stream` is itself a reference, as `Cuda::stream` gives.
@@ -78,7 +84,8 @@ impl Queue for CudaQueue {
             Some(event) => event,
             None => Box::new(Event::new(&self.stream.context)?),
         };
-        self.stream.record_outside_capture(event.downcast()?)?;
+        self.stream.check_not_captured()?;
+        event.downcast::<Event>()?.record(&self.stream)?;
         Ok(event)
     }
 
@@ -93,7 +100,8 @@ impl Queue for CudaQueue {
 
     #[cfg(feature = "sampling")]
     fn sampler(&self) -> Result<Box<dyn crate::api::Sampler + '_>> {
+        self.stream.check_not_captured()?;
         let shelf = self.tools.get_or_init(|| super::shelf::of(&self.stream.context));
-        Ok(Box::new(super::sampler::CudaSampler::new(&self.stream, shelf)?))
+        Ok(Box::new(super::sampler::CudaSampler::new(&self.stream, shelf, self.pool.as_ref())?))
     }
 }

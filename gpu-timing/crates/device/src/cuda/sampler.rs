@@ -6,7 +6,7 @@ use base::{Cache, DeviceKind, Error, Outcome, Result, TimerModel};
 
 use super::cupti::counters::Plan;
 use super::cupti::samples::Tracer;
-use super::flush::Flusher;
+use super::flush::{Flusher, Pool};
 use super::graph::Graph;
 use super::nvml::Card;
 use super::stream::{Context, Event, Stream};
@@ -14,7 +14,7 @@ use super::tools::Tools;
 use super::{empty_kernel, persisting, strays, timer};
 use crate::api::{
     Caveat, Clock, Direction, Graphs, Launches, Lent, PowerMeter, Probe, Profiler, Replay, Returned, Round, Sampler,
-    Sensors, StraySearch, Strays, Tracing, Traits, process,
+    Scope, Search, Sensors, StraySearch, Strays, Survey, Tracing, Traits, process,
 };
 
 pub(super) type Shelf = crate::api::Shelf<Kit>;
@@ -27,19 +27,29 @@ pub(super) struct Kit {
     timer: TimerModel,
     usual_clock_hz: f64,
     counter_plan: Option<Plan>,
+    search: strays::Kept,
 }
 
 impl Kit {
     fn new(context: &Context) -> Result<Self> {
         let tools = Tools::new(context)?;
         let (flusher, card) = (Flusher::new(&tools)?, tools.device.pci_bus_id().ok().and_then(|id| Card::at(&id)));
-        Ok(Self { tools, flusher, card, timer: TimerModel::default(), usual_clock_hz: 0.0, counter_plan: None })
+        Ok(Self {
+            tools,
+            flusher,
+            card,
+            timer: TimerModel::default(),
+            usual_clock_hz: 0.0,
+            counter_plan: None,
+            search: strays::Kept::default(),
+        })
     }
 }
 
 pub(super) struct CudaSampler<'a> {
     pub stream: &'a Stream,
     kit: Lent<'a, Kit>,
+    pool: Option<&'a Pool>,
     /// How many of the tools' events belong to the current round.
     recorded: usize,
     /// How many rounds have had samples.
@@ -63,10 +73,11 @@ enum GateState {
 }
 
 impl<'a> CudaSampler<'a> {
-    pub fn new(stream: &'a Stream, shelf: &'a Shelf) -> Result<Self> {
+    pub fn new(stream: &'a Stream, shelf: &'a Shelf, pool: Option<&'a Pool>) -> Result<Self> {
         Ok(Self {
             stream,
             kit: Lent::new(shelf, || Kit::new(&stream.context))?,
+            pool,
             recorded: 0,
             rounds: 0,
             gate: GateState::Unused,
@@ -95,6 +106,10 @@ impl<'a> CudaSampler<'a> {
 impl Drop for CudaSampler<'_> {
     fn drop(&mut self) {
         self.abandon();
+        // An application gets its memory back.
+        if !process::is_ours() || self.pool.is_some() {
+            self.kit.flusher.release(self.stream);
+        }
     }
 }
 
@@ -153,6 +168,9 @@ impl Sampler for CudaSampler<'_> {
         if needs_spacer(self.rounds, self.recorded / 2) {
             self.launch_empty()?;
         }
+        if cache != Cache::Warm {
+            self.kit.flusher.allocate(self.stream, self.pool)?;
+        }
         let (stream, before_events, is_held) = (self.stream, self.tracer.is_none(), self.gate == GateState::Shut);
         let Kit { tools, flusher, .. } = &mut *self.kit;
         match cache {
@@ -171,13 +189,24 @@ impl Sampler for CudaSampler<'_> {
     }
 
     fn start(&mut self, _: bool) -> Result<()> {
-        self.tracer.as_mut().map_or(Ok(()), Tracer::open_sample)?;
-        self.record()
+        self.record()?;
+        let Some(tracer) = &mut self.tracer else { return Ok(()) };
+        if tracer.is_everywhere() {
+            // Every stream then waits for the gate and the flush. An older driver can only wait for them here.
+            let start = &self.kit.tools.events[self.recorded - 1];
+            self.stream.context.order_after(start).or_else(|_| self.stream.wait())?;
+        }
+        tracer.open_sample();
+        Ok(())
     }
 
     fn stop(&mut self, _: Vec<Returned>) -> Result<()> {
         self.record()?;
-        self.tracer.as_mut().map_or(Ok(()), Tracer::close_sample)
+        let (gate, is_held) = (&self.kit.tools.gate, self.gate == GateState::Shut);
+        if let Some(tracer) = &mut self.tracer {
+            tracer.close_sample(&|| is_held && gate.lapsed());
+        }
+        Ok(())
     }
 
     fn end(&mut self) -> Result<Round> {
@@ -194,13 +223,11 @@ impl Sampler for CudaSampler<'_> {
         let times_s = pairs.map(|pair| pair[1].seconds_since(&pair[0])).collect::<Result<Vec<_>>>()?;
         self.clock_hz = self.kit.tools.take_clock_hz();
         let mut round = Round { times_s, clock_hz: self.clock_hz, ..Round::default() };
-        if self.tracer.is_some() {
-            self.finish()?;
-        }
         if let Some(tracer) = &mut self.tracer {
             // Without a gate, the events include the host's time too.
-            let checks = was_gated && !self.trusts_tracer;
-            (round.times_s, round.activities) = tracer.end_round(checks.then_some(&round.times_s))?.into_iter().unzip();
+            let checks = was_gated && !self.trusts_tracer && !tracer.is_everywhere();
+            (round.times_s, round.activities) =
+                tracer.end_round(&stream.context, checks.then_some(&round.times_s))?.into_iter().unzip();
             self.trusts_tracer |= checks;
         }
         Ok(round)
@@ -212,8 +239,7 @@ impl Sampler for CudaSampler<'_> {
     }
 
     fn finish(&mut self) -> Result<()> {
-        // SAFETY: it takes no arguments.
-        self.stream.context.with(|driver| unsafe { driver.cuCtxSynchronize() })
+        self.stream.context.wait()
     }
 
     fn launch_empty(&mut self) -> Result<()> {
@@ -236,9 +262,19 @@ impl Launches for CudaSampler<'_> {
 }
 
 impl Tracing for CudaSampler<'_> {
-    fn trace(&mut self, on: bool) -> Result<()> {
-        (self.tracer, self.trusts_tracer) = (on.then(Tracer::new).transpose()?, false);
+    fn trace(&mut self, scope: Scope) -> Result<()> {
+        self.trusts_tracer = false;
+        match (&mut self.tracer, scope) {
+            (_, Scope::Off) => self.tracer = None,
+            (Some(tracer), _) => tracer.scope = scope,
+            (None, _) => self.tracer = Some(Tracer::new(scope)?),
+        }
         Ok(())
+    }
+
+    fn survey(&mut self, work: &mut dyn Probe, calls: usize) -> Outcome<Survey> {
+        let tracer = self.tracer.as_mut().ok_or_else(|| Error::new("tracing is off"))?;
+        tracer.survey(&self.stream.context, work, calls)
     }
 }
 
@@ -263,8 +299,9 @@ impl Graphs for CudaSampler<'_> {
 }
 
 impl StraySearch for CudaSampler<'_> {
-    fn find_strays(&mut self, work: &mut dyn Probe, gate: Option<Duration>) -> Outcome<Strays> {
-        strays::find(&mut self.kit.tools, self.stream, work, gate)
+    fn find_strays(&mut self, work: &mut dyn Probe, search: Search) -> Outcome<Strays> {
+        let kit = &mut *self.kit;
+        strays::find(&mut kit.tools, &mut kit.search, self.stream, work, search)
     }
 }
 

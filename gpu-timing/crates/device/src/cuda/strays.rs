@@ -1,107 +1,193 @@
-//! Finds work that goes to streams other than the timed one.
+//! Finds work that the timed stream's events would miss, with no profiler.
 //!
 //! The driver cannot list a context's streams, but since CUDA 12.5 it can hold them all and wait
 //! for them all. That allows two experiments, each run with the work and, as a control, without it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base::{Outcome, Result};
 
 use super::stream::{Event, Stream};
 use super::tools::Tools;
-use crate::api::{Mark, Probe, Strays};
+use crate::api::process::{LONGEST_BACKLOG, THREADS_TURN};
+use crate::api::{Mark, Probe, Search, Strays};
 
+/// Another process can delay any one trial, so a finding takes this many.
 const TRIALS: usize = 3;
+/// A thread may launch before the timed stream's last event in one trial, and after it in the next.
+const MOST_TRIALS: usize = 10;
 const BATCHES: usize = 4;
 const KERNELS_A_BATCH: usize = 4;
+/// Twice what work on one stream has shown on an H100 and an H200, behind a gate and without one.
+const MARGINS_S: [f64; 2] = [6e-6, 25e-6];
+/// A thread that gives its core up and gets it back this much later has had to share it.
+const SHARED_CORE: Duration = Duration::from_micros(500);
 
 #[derive(Clone, Copy)]
 enum Experiment {
-    /// All streams start together. How long after the timed one does the last of them end?
-    Tail,
+    /// All streams start together, after other threads have had this long to launch. How long after the work's own
+    /// launches on the timed stream does the last of them end?
+    Tail(Duration),
     /// The timed stream stays held while the others go. How much longer does a first batch of
     /// kernels that need the whole GPU take than a later one? Streams that are merely waiting for
     /// the timed one slow every batch alike.
     Company,
 }
 
+/// What is kept from one search in a context to the next.
+#[derive(Default)]
+pub(super) struct Kept {
+    events: Vec<Event>,
+    /// Whether the driver has the calls for each experiment.
+    can_run: [bool; 2],
+    /// Whether other threads have outlasted the longest backlog, and have not been seen to rest since.
+    is_restless: bool,
+}
+
 pub(super) fn find(
     tools: &mut Tools,
+    kept: &mut Kept,
     stream: &Stream,
     work: &mut dyn Probe,
-    gate: Option<Duration>,
+    search: Search,
 ) -> Outcome<Strays> {
-    // The margins are twice what work on one stream has shown on an H100 and an H200.
-    let experiments: &[_] = match gate {
-        Some(_) => &[(Experiment::Tail, 6e-6), (Experiment::Company, 6e-6)],
-        None => &[(Experiment::Tail, 25e-6)],
-    };
-    let events = (0..=BATCHES).map(|_| Event::new(&stream.context)).collect::<Result<_>>()?;
-    let mut lab = Lab { tools, stream, gate, events };
-    'experiments: for &(experiment, margin_s) in experiments {
-        // This loads what the experiment needs with no gate shut, and fails on a driver that lacks it. The second
-        // experiment needs all that the first does.
-        if lab.observe(experiment).and_then(|()| lab.read(experiment)).is_err() {
-            break;
+    let margin_s = MARGINS_S[usize::from(search.gate.is_none())];
+    let mut lab = Lab { tools, kept, stream, gate: search.gate, margin_s, is_host_busy: false };
+    let [has_tail, has_company] = lab.prepare()?;
+    let found = if has_tail { lab.look_behind(work, search.glance)? } else { Strays::None };
+    match found {
+        Strays::None if has_tail && has_company && search.looks_beside && search.gate.is_some() => {
+            lab.look_beside(work)
         }
-        // Another process can delay any one trial, so every trial must beat every control.
-        let (mut longest_control, mut shortest, mut blocked) = (0.0, f64::INFINITY, 0);
-        for _ in 0..TRIALS {
-            let Trial::Saw(control) = lab.trial(experiment, &mut || Ok(()))? else { continue 'experiments };
-            longest_control = f64::max(longest_control, control);
-            work.prepare()?;
-            let mut trial = lab.trial(experiment, &mut || work.call())?;
-            // A thread that was descheduled spoils a trial too, and seldom twice.
-            if let Trial::Spoilt = trial {
-                work.prepare()?;
-                trial = lab.trial(experiment, &mut || work.call())?;
-            }
-            match trial {
-                Trial::Saw(time) => shortest = shortest.min(time),
-                Trial::Blocked => blocked += 1,
-                Trial::Spoilt => continue 'experiments,
-            }
-            if shortest < longest_control + margin_s {
-                continue 'experiments;
-            }
-        }
-        match blocked {
-            0 => return Ok(Strays::Running),
-            TRIALS => return Ok(Strays::Awaited),
-            _ => {}
-        }
+        found => Ok(found),
     }
-    Ok(Strays::None)
 }
 
 enum Trial {
     Saw(f64),
     /// The host blocked while the streams were held.
     Blocked,
-    /// The observing stream was held up until the watchdog fired. That happens when it shares a
-    /// hardware queue with a stream that waits for the timed one.
+    /// The driver refused the gate, or the observing stream was held up until the watchdog fired. That happens when it
+    /// shares a hardware queue with a stream that waits for the timed one.
     Spoilt,
 }
 
 struct Lab<'a> {
     tools: &'a mut Tools,
+    kept: &'a mut Kept,
     stream: &'a Stream,
     gate: Option<Duration>,
-    events: Vec<Event>,
+    margin_s: f64,
+    is_host_busy: bool,
 }
 
 impl Lab<'_> {
-    fn observe(&self, experiment: Experiment) -> Result<()> {
+    /// Loads what the experiments need, with no gate shut.
+    fn prepare(&mut self) -> Result<[bool; 2]> {
+        if self.kept.events.is_empty() {
+            self.kept.events = (0..=BATCHES).map(|_| Event::new(&self.stream.context)).collect::<Result<_>>()?;
+            self.kept.can_run = [Experiment::Tail(Duration::ZERO), Experiment::Company]
+                .map(|experiment| self.observe(experiment).and_then(|()| self.read(experiment)).is_ok());
+        }
+        Ok(self.kept.can_run)
+    }
+
+    fn look_behind(&mut self, work: &mut dyn Probe, glance: Option<Duration>) -> Outcome<Strays> {
+        let Trial::Saw(idle_s) = self.trial(Experiment::Tail(Duration::ZERO), None)? else { return Ok(Strays::None) };
+        if let Some(glance) = glance {
+            match self.of_work(Experiment::Tail(glance), work)? {
+                Trial::Blocked => return Ok(Strays::Awaited),
+                Trial::Saw(time_s) if time_s < idle_s + self.margin_s && !self.is_host_busy => return Ok(Strays::None),
+                _ => {}
+            }
+        }
+        let (patient, quiet_s) = (Experiment::Tail(THREADS_TURN), idle_s + self.margin_s);
+        let (mut control_s, mut seen_s) = (self.outwait(quiet_s)?.max(idle_s), Vec::new());
+        for trials in 1..=MOST_TRIALS {
+            match self.of_work(patient, work)? {
+                Trial::Saw(time_s) if time_s >= control_s + self.margin_s => {
+                    seen_s.push(time_s);
+                    control_s = control_s.max(self.control_s(patient)?);
+                }
+                Trial::Blocked => return Ok(Strays::Awaited),
+                _ => {}
+            }
+            let hits = seen_s.iter().filter(|&&time_s| time_s >= control_s + self.margin_s).count();
+            // Beside other threads' own work, a trial may beat the controls by chance. So then each must, and one more.
+            match (control_s < quiet_s, hits) {
+                (true, TRIALS..) => return Ok(Strays::Running),
+                (true, 0) if trials >= TRIALS => break,
+                (false, _) if hits > TRIALS => return Ok(Strays::Running),
+                (false, _) if hits < trials => break,
+                _ => {}
+            }
+        }
+        Ok(if self.kept.is_restless { Strays::Unrelated } else { Strays::None })
+    }
+
+    /// Waits for other threads to launch what they owe for earlier calls. Returns the last control's time.
+    fn outwait(&mut self, quiet_s: f64) -> Outcome<f64> {
+        let began = Instant::now();
+        loop {
+            let control_s = self.control_s(Experiment::Tail(THREADS_TURN))?;
+            crate::api::process::count_round();
+            self.kept.is_restless =
+                control_s >= quiet_s && (self.kept.is_restless || began.elapsed() > LONGEST_BACKLOG);
+            if control_s < quiet_s || self.kept.is_restless {
+                return Ok(control_s);
+            }
+        }
+    }
+
+    fn look_beside(&mut self, work: &mut dyn Probe) -> Outcome<Strays> {
+        let (mut control_s, mut shortest_s) = (0.0, f64::INFINITY);
+        for _ in 0..TRIALS {
+            control_s = self.control_s(Experiment::Company)?.max(control_s);
+            match self.of_work(Experiment::Company, work)? {
+                Trial::Saw(time_s) if time_s.min(shortest_s) >= control_s + self.margin_s => {
+                    shortest_s = shortest_s.min(time_s);
+                }
+                _ => return Ok(Strays::None),
+            }
+        }
+        Ok(Strays::Running)
+    }
+
+    /// No trial beats a control that has failed.
+    fn control_s(&mut self, experiment: Experiment) -> Outcome<f64> {
+        let trial = match self.trial(experiment, None)? {
+            Trial::Saw(time_s) => return Ok(time_s),
+            _ => self.trial(experiment, None)?,
+        };
+        Ok(if let Trial::Saw(time_s) = trial { time_s } else { f64::INFINITY })
+    }
+
+    /// A thread that was descheduled seems to have blocked, or spoils the trial, but seldom again and again.
+    fn of_work(&mut self, experiment: Experiment, work: &mut dyn Probe) -> Outcome<Trial> {
+        let mut trial = Trial::Spoilt;
+        for _ in 0..TRIALS {
+            work.prepare()?;
+            trial = self.trial(experiment, Some(work))?;
+            if let Trial::Saw(_) = trial {
+                break;
+            }
+        }
+        Ok(trial)
+    }
+
+    fn observe(&mut self, experiment: Experiment) -> Result<()> {
         let (context, side) = (&self.stream.context, &self.tools.side);
         match experiment {
-            Experiment::Tail => {
-                self.events[0].record(self.stream)?;
+            Experiment::Tail(pause) => {
+                self.kept.events[0].record(self.stream)?;
+                self.is_host_busy |= give_way(pause);
+                let end = self.kept.events[BATCHES].0.raw;
                 // SAFETY: the context and the event are valid.
-                context.with(|driver| unsafe { driver.cuCtxRecordEvent(context.raw, self.events[BATCHES].0.raw) })
+                context.with(|driver| unsafe { driver.cuCtxRecordEvent(context.raw, end) })
             }
             Experiment::Company => {
-                self.events[0].record(side)?;
-                self.events[1..].iter().try_for_each(|event| {
+                self.kept.events[0].record(side)?;
+                self.kept.events[1..].iter().try_for_each(|event| {
                     (0..KERNELS_A_BATCH).try_for_each(|_| self.tools.launch_exclusive(side))?;
                     event.record(side)
                 })
@@ -110,33 +196,36 @@ impl Lab<'_> {
     }
 
     fn read(&self, experiment: Experiment) -> Result<f64> {
-        self.events[BATCHES].wait()?;
+        let events = &self.kept.events;
+        events[BATCHES].wait()?;
         match experiment {
-            Experiment::Tail => self.events[BATCHES].seconds_since(&self.events[0]),
+            Experiment::Tail(_) => events[BATCHES].seconds_since(&events[0]),
             Experiment::Company => {
-                let batch = |index: usize| self.events[index + 1].seconds_since(&self.events[index]);
+                let batch = |index: usize| events[index + 1].seconds_since(&events[index]);
                 Ok(batch(0)? - batch(BATCHES - 1)?)
             }
         }
     }
 
-    fn trial(&mut self, experiment: Experiment, work: &mut dyn FnMut() -> Outcome) -> Outcome<Trial> {
+    fn trial(&mut self, experiment: Experiment, work: Option<&mut dyn Probe>) -> Outcome<Trial> {
         let context = &self.stream.context;
-        // SAFETY: it takes no arguments.
-        let settle = || context.with(|driver| unsafe { driver.cuCtxSynchronize() });
-        settle()?;
+        context.wait()?;
         let mut ticket = None;
         if let Some(deadline) = self.gate {
-            ticket = Some(self.tools.gate.hold(&self.tools.side, deadline)?);
+            let pause = if let Experiment::Tail(pause) = experiment { pause } else { Duration::ZERO };
+            let Ok(held) = self.tools.gate.hold(&self.tools.side, deadline + pause) else {
+                self.tools.gate.open();
+                return Ok(Trial::Spoilt);
+            };
+            ticket = Some(held);
             let released = Event::new(context)?;
             released.record(&self.tools.side)?;
-            // SAFETY: the context and the event are valid.
-            context.with(|driver| unsafe { driver.cuCtxWaitEvent(context.raw, released.0.raw) })?;
+            context.order_after(&released)?;
             if let Experiment::Company = experiment {
                 self.tools.gate.hold(self.stream, deadline)?;
             }
         }
-        work()?;
+        work.map_or(Ok(()), |work| work.call())?;
         self.observe(experiment)?;
         let blocked = ticket.is_some() && self.tools.gate.lapsed();
         if let Some(ticket) = ticket {
@@ -144,11 +233,28 @@ impl Lab<'_> {
         }
         let seen = self.read(experiment)?;
         self.tools.gate.open();
-        settle()?;
+        context.wait()?;
         Ok(match experiment {
             _ if blocked => Trial::Blocked,
             Experiment::Company if self.tools.gate.lapsed() => Trial::Spoilt,
             _ => Trial::Saw(seen),
         })
     }
+}
+
+/// Lets other threads run for `time`, and says whether the host is too busy for them to have done so. A short sleep
+/// can last a millisecond on an idle host, so a short time is spent yielding.
+fn give_way(time: Duration) -> bool {
+    let began = Instant::now();
+    if time >= THREADS_TURN {
+        std::thread::sleep(time);
+        return false;
+    }
+    let (mut before, mut is_busy) = (Duration::ZERO, false);
+    while before < time {
+        std::thread::yield_now();
+        let now = began.elapsed();
+        is_busy |= now - std::mem::replace(&mut before, now) > SHARED_CORE;
+    }
+    is_busy
 }

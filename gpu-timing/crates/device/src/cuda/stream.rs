@@ -15,6 +15,11 @@ use crate::api::Mark;
 const IMPLICIT_CAPTURE: i32 = 906;
 pub(super) const RELAXED_CAPTURE: i32 = 2;
 
+thread_local! {
+    /// Whether the driver call under way is ours, for a tracer that hears of it.
+    pub(super) static IS_CALLING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
 /// A context that stays valid: `owner` keeps it, or whoever lent the raw handle does.
 #[derive(Clone)]
 pub(super) struct Context {
@@ -34,12 +39,26 @@ impl Context {
             if is_foreign {
                 driver.cuCtxPushCurrent_v2(self.raw)?;
             }
+            let was_ours = IS_CALLING.replace(true);
             let result = calls(driver);
+            IS_CALLING.set(was_ours);
             if is_foreign {
                 driver.cuCtxPopCurrent_v2(&mut current)?;
             }
             Ok(result?)
         }
+    }
+
+    /// Waits for all of its streams.
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: it takes no arguments.
+        self.with(|driver| unsafe { driver.cuCtxSynchronize() })
+    }
+
+    /// Makes all later work, on any stream, wait for `event`. It needs CUDA 12.5.
+    pub fn order_after(&self, event: &Event) -> Result<()> {
+        // SAFETY: the context and the event are valid.
+        self.with(|driver| unsafe { driver.cuCtxWaitEvent(self.raw, event.0.raw) })
     }
 
     /// Like [`Context::with`], for calls that would otherwise break another thread's graph capture.
@@ -108,20 +127,17 @@ impl Stream {
         self.context.with(|driver| unsafe { driver.cuStreamSynchronize(self.raw) })
     }
 
-    /// Records `event`, unless it would become part of a graph.
-    pub fn record_outside_capture(&self, event: &Event) -> Result<()> {
+    /// Refuses a stream on which nothing would run. Asking leaves the capture whole.
+    pub fn check_not_captured(&self) -> Result<()> {
         let mut status = 0;
-        // SAFETY: both handles are valid.
-        self.context.with(|driver| unsafe {
-            match driver.cuStreamIsCapturing(self.raw, &mut status) {
+        // SAFETY: the stream is valid.
+        let is_captured =
+            self.context.with(|driver| match unsafe { driver.cuStreamIsCapturing(self.raw, &mut status) } {
                 // The legacy stream, while a stream that it would wait for is being captured.
-                Err(fault) if fault.status == IMPLICIT_CAPTURE => status = 1,
-                Ok(()) if status == 0 => driver.cuEventRecord(event.0.raw, self.raw)?,
-                asked => asked?,
-            }
-            Ok(())
-        })?;
-        if status != 0 {
+                Err(fault) if fault.status == IMPLICIT_CAPTURE => Ok(true),
+                asked => asked.map(|()| status != 0),
+            })?;
+        if is_captured {
             bail!("the stream is being captured into a graph, so nothing runs on it: time the graph's launch");
         }
         Ok(())

@@ -10,8 +10,12 @@ use super::discover::Device;
 use super::empty_kernel;
 use super::stream::{Context, Event, Stream};
 use super::tools::Tools;
-use crate::api::{Calibration, Mark, Target, Timebase, typical_s};
+use crate::api::{Calibration, Mark, Target, Timebase, process, typical_s};
 
+/// The overhead takes some tens of milliseconds to measure, once the device is idle.
+const LONGEST_MEASURING: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
 pub(super) struct CudaTimebase {
     context: Context,
     device: Device,
@@ -94,7 +98,12 @@ impl Timebase for CudaTimebase {
         }
         // Loading a kernel can wait for the device.
         let measured = match may_wait {
-            true => self.context.beside_captures(|_| Ok(self.measure_overhead_ns())).flatten(),
+            true => {
+                let this = self.clone();
+                let measure = move || this.context.beside_captures(|_| Ok(this.measure_overhead_ns())).flatten();
+                process::within(LONGEST_MEASURING, Box::new(measure))
+                    .unwrap_or_else(|| Err(error!("the device stayed busy")))
+            }
             false => Err(error!("it is measured when the profile finishes")),
         };
         match measured {

@@ -14,7 +14,8 @@ use crate::api::{Caveat, Clock, Compilations, CompiledKernel, Lent, Mark, Return
 
 enum Sample {
     Commands(Vec<Command>),
-    Markers(Event, Event),
+    /// With any commands that the work returned between them.
+    Markers(Event, Event, Vec<Command>),
 }
 
 pub(super) struct OpenClSampler<'a> {
@@ -58,20 +59,14 @@ impl<'a> OpenClSampler<'a> {
     }
 }
 
-impl Sample {
-    fn time(&self) -> Result<Duration> {
-        match self {
-            Self::Markers(start, stop) => stop.since(start),
-            Self::Commands(commands) => {
-                let (mut first, mut last) = (u64::MAX, 0);
-                for command in commands {
-                    let (start, complete) = command.span_ns()?;
-                    (first, last) = (first.min(start), last.max(complete));
-                }
-                between(first, last)
-            }
-        }
+/// From the first start to the last end.
+fn span_s(commands: &[Command]) -> Result<f64> {
+    let (mut first, mut last) = (u64::MAX, 0);
+    for command in commands {
+        let (start, complete) = command.span_ns()?;
+        (first, last) = (first.min(start), last.max(complete));
     }
+    Ok(between(first, last)?.as_secs_f64())
 }
 
 impl Compilations for OpenClSampler<'_> {
@@ -131,8 +126,8 @@ impl Sampler for OpenClSampler<'_> {
         }
         self.latest = commands.last().map(Retain::retained).transpose()?;
         self.samples.push(match self.start_marker.take() {
-            _ if !commands.is_empty() => Sample::Commands(commands),
-            Some(start) => Sample::Markers(start, self.target.marker()?),
+            Some(start) => Sample::Markers(start, self.target.marker()?, commands),
+            None if !commands.is_empty() => Sample::Commands(commands),
             None => bail!("the work returned events from some calls and none from others: return them every time"),
         });
         self.order()
@@ -140,8 +135,21 @@ impl Sampler for OpenClSampler<'_> {
 
     fn end(&mut self) -> Result<Round> {
         self.finish()?;
-        let times = self.samples.drain(..).map(|sample| Ok(sample.time()?.as_secs_f64()));
-        Ok(Round { times_s: times.collect::<Result<_>>()?, ..Round::default() })
+        let mut round = Round::default();
+        for sample in self.samples.drain(..) {
+            round.times_s.push(match sample {
+                Sample::Commands(commands) => span_s(&commands)?,
+                Sample::Markers(start, stop, commands) if commands.is_empty() => stop.since(&start)?.as_secs_f64(),
+                Sample::Markers(start, stop, commands) => {
+                    // Work that returns its commands needs no markers, so a device may have none that can be read.
+                    let returned_s = span_s(&commands)?;
+                    let marked_s = stop.since(&start).map_or(returned_s, |time| time.as_secs_f64());
+                    round.unreturned_s.push(marked_s - returned_s);
+                    marked_s
+                }
+            });
+        }
+        Ok(round)
     }
 
     fn abandon(&mut self) {

@@ -170,7 +170,7 @@ impl Wgpu {
     /// # Errors
     /// If the device is lost. In a benchmark or a test, also with the first error that wgpu has reported.
     pub fn wait(&self) -> Result<()> {
-        let waited = self.link().wait();
+        let waited = self.link().wait().and_then(|()| self.0.gpu.stamps().map_or(Ok(()), |stamps| stamps.drain()));
         self.link().check().and(waited)
     }
 

@@ -71,21 +71,25 @@ impl Link {
         self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor { label: Some("gpu-timing") })
     }
 
-    /// Submits a command buffer that has one callback or mapping, at any time.
-    pub fn submit_aside(&self, buffer: wgpu::CommandBuffer) {
-        self.queue.submit([buffer]);
-        self.indices_aside.fetch_add(2, Ordering::Relaxed);
+    /// Submits a command buffer that has one callback or mapping, at any time. Returns the same number as the last time
+    /// if nobody else has used the queue in between.
+    pub fn submit_aside(&self, buffer: wgpu::CommandBuffer) -> u64 {
+        let aside = self.indices_aside.fetch_add(2, Ordering::Relaxed);
+        self.submit_for_index([buffer]).wrapping_sub(aside)
     }
 
     /// Returns a number that has grown by one since the last time if nobody else has used the queue in between. wgpu
     /// spends an index on each submission, and afterwards on each of its callbacks and mappings.
     pub fn submit(&self, buffers: impl IntoIterator<Item = wgpu::CommandBuffer>) -> u64 {
+        self.submit_for_index(buffers).wrapping_sub(self.indices_aside.load(Ordering::Relaxed))
+    }
+
+    fn submit_for_index(&self, buffers: impl IntoIterator<Item = wgpu::CommandBuffer>) -> u64 {
         // SAFETY: the index has one field, a `u64` with no accessor. The sizes would differ if it gained another.
         let number = |index| unsafe { std::mem::transmute::<wgpu::SubmissionIndex, u64>(index) };
         // From wgpu 31, a submission that fails has no index.
         #[allow(clippy::useless_conversion)]
-        let index = Option::from(self.queue.submit(buffers)).map_or(0, number);
-        index.wrapping_sub(self.indices_aside.load(Ordering::Relaxed))
+        Option::from(self.queue.submit(buffers)).map_or(0, number)
     }
 
     /// Runs the callbacks of what has finished.

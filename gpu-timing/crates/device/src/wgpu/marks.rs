@@ -38,6 +38,11 @@ impl Stamp {
         self
     }
 
+    /// Notes the number that its own submission was given.
+    pub(super) fn follows(&self, number: u64) {
+        let _ = self.reading.follows.set(number);
+    }
+
     fn ticks_now(&self) -> Result<Option<u64>> {
         if self.reading.ticks.get().is_none() {
             self.stamps.receive();
@@ -55,15 +60,25 @@ impl Stamp {
     }
 }
 
+/// Vulkan's timestamps may have as few as 36 bits, and wgpu does not say how many. So the shorter way round is taken, in
+/// a counter that is just wide enough for both.
+fn ticks_between(from: u64, to: u64) -> i64 {
+    let unused = (from | to).leading_zeros().min(64 - 36);
+    // A wider counter that began at zero has not wrapped, so only a step from its very end to its start counts.
+    let (plain, wrapped) = (to.wrapping_sub(from) as i64, (to.wrapping_sub(from) << unused) as i64 >> unused);
+    if wrapped.unsigned_abs() < 1 << 32 { wrapped } else { plain }
+}
+
 fn span_s(from: u64, to: u64, period_ns: f64) -> Result<f64> {
-    let ticks = to.checked_sub(from).ok_or_else(|| error!(Driver, "the driver's timestamps run backward"))?;
+    let ticks =
+        u64::try_from(ticks_between(from, to)).map_err(|_| error!(Driver, "the driver's timestamps run backward"))?;
     Ok(ticks as f64 * period_ns / 1e9)
 }
 
 impl Mark for Stamp {
     fn is_reached(&self) -> Result<bool> {
         if self.reading.ticks.get().is_none() {
-            self.stamps.advance(true);
+            self.stamps.ask();
         }
         Ok(self.ticks_now()?.is_some())
     }
@@ -81,8 +96,21 @@ impl Mark for Stamp {
             // It must not keep the spans behind it from being read.
             return self.stamps.missing(&self.reading).map_or(Ok(None), Err);
         };
-        let ns = |other: u64| (own.wrapping_sub(other) as i64 as f64 * self.stamps.period_ns).round() as i64;
+        let ns = |other: u64| (ticks_between(other, own) as f64 * self.stamps.period_ns).round() as i64;
         Ok(other.downcast::<Self>()?.ticks_now()?.map(ns))
+    }
+
+    fn is_behind(&self) -> bool {
+        false
+    }
+
+    fn check_span(&self, start: &dyn Mark) -> Result<()> {
+        match self.reading.follows.get() {
+            Some(own) if start.downcast::<Self>()?.reading.follows.get() == Some(own) => Err(error!(
+                "nothing was submitted in them: if a library submits for you, flush it before the region ends"
+            )),
+            _ => Ok(()),
+        }
     }
 
     fn ticks_if_unordered(&self) -> Option<u64> {
@@ -97,6 +125,8 @@ mod tests {
     #[test]
     fn ticks_are_scaled_by_their_period_and_never_run_backward() {
         assert_eq!(span_s(1000, 1020, 50.0), Ok(1e-6));
+        assert_eq!(span_s((1 << 36) - 5, 15, 50.0), Ok(1e-6), "they wrap");
+        assert_eq!(ticks_between((1 << 40) - 5, (1 << 40) + 15), 20);
         assert!(span_s(1020, 1000, 50.0).unwrap_err().to_string().contains("backward"));
     }
 }

@@ -8,10 +8,15 @@ use base::{Error, Result, bail, error};
 use super::link::Link;
 use super::wgpu;
 
-/// A render pass costs the host more for a larger set.
-const SET_SIZE: u32 = 1024;
-/// Apple's GPUs allow a process 32.
-const MOST_SETS: usize = 20;
+/// How many sets to make at most, and their size. A render pass costs the host more for a larger set. But Apple's GPUs
+/// allow a process only 32, cubecl takes up to 28, and a refusal loses the device.
+fn limits(link: &Link) -> (usize, u32) {
+    if link.device.adapter_info().backend == wgpu::Backend::Metal {
+        (2, wgpu::QUERY_SET_MAX_QUERIES)
+    } else {
+        (20, 1024)
+    }
+}
 
 pub(super) struct Set {
     pub queries: wgpu::QuerySet,
@@ -28,6 +33,8 @@ pub(super) struct Reading {
     pub is_submitted: AtomicBool,
     /// Whether a wait for it has found it not submitted.
     pub was_missed: AtomicBool,
+    /// For a timestamp that is a submission of its own, how far others had got with the queue.
+    pub follows: OnceLock<u64>,
 }
 
 /// One or two places in a row. They are free again once this, and the rest of their set's, are dropped.
@@ -91,16 +98,13 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub fn is_low(&self) -> bool {
-        self.sets.iter().filter(|set| Arc::strong_count(set) > 1).count() > MOST_SETS / 2
-    }
-
     pub fn take(&mut self, link: &Link, count: u32) -> Result<Places> {
-        if self.sets.is_empty() || self.next + count > SET_SIZE {
+        if self.sets.last().is_none_or(|set| self.next + count > set.earlier.len() as u32) {
+            let (most_sets, size) = limits(link);
             let set = match self.sets.iter().position(|set| Arc::strong_count(set) == 1) {
                 Some(free) => self.sets.remove(free),
-                None if self.sets.len() < MOST_SETS => Arc::new(Set::new(link)?),
-                None => bail!("{} timestamps were waiting to be submitted or read", MOST_SETS * SET_SIZE as usize),
+                None if self.sets.len() < most_sets => Arc::new(Set::new(link, size)?),
+                None => bail!("{} timestamps were waiting to be submitted or read", most_sets * size as usize),
             };
             self.sets.push(set);
             self.next = 0;
@@ -113,11 +117,10 @@ impl Pool {
 }
 
 impl Set {
-    fn new(link: &Link) -> Result<Self> {
-        let descriptor =
-            wgpu::QuerySetDescriptor { label: Some("gpu-timing"), ty: wgpu::QueryType::Timestamp, count: SET_SIZE };
+    fn new(link: &Link, count: u32) -> Result<Self> {
+        let descriptor = wgpu::QuerySetDescriptor { label: Some("gpu-timing"), ty: wgpu::QueryType::Timestamp, count };
         let queries = link.scoped(|device| device.create_query_set(&descriptor))?;
-        Ok(Self { queries, earlier: (0..SET_SIZE).map(|_| AtomicU64::new(0)).collect() })
+        Ok(Self { queries, earlier: (0..count).map(|_| AtomicU64::new(0)).collect() })
     }
 }
 

@@ -30,15 +30,9 @@ impl Queue for OnQueue {
         let Ok(stamps) = self.0.stamps() else { return link.wait().map(|()| Box::new(Instant::now()) as _) };
         let mut encoder = link.encoder();
         let stamp = Stamp::write(stamps, &mut encoder)?.of_own_encoder();
-        let kept = link.clone();
-        callbacks::when_free(move || kept.submit_aside(encoder.finish()));
+        let (kept, submitted) = (link.clone(), stamp.clone());
+        callbacks::when_free(move || submitted.follows(kept.submit_aside(encoder.finish())));
         link.check().map(|()| Box::new(stamp) as _)
-    }
-
-    fn fetch(&self) {
-        if let Ok(stamps) = &self.0.stamps {
-            stamps.advance(false);
-        }
     }
 
     fn extra_span_cost_ns(&self) -> f64 {
@@ -75,13 +69,9 @@ impl Timebase for OnQueue {
         if is_cheap { 10_000.0 } else { 40_000.0 }
     }
 
-    fn fetch(&self) {
-        Queue::fetch(self);
-    }
-
-    /// wgpu has one queue for a device.
+    /// A submission of ours would run the application's callbacks where it does not expect them.
     fn side_queue(&self) -> Result<Target> {
-        Ok(Target::new(Self(self.0.clone())))
+        Err(error!("wgpu has one queue for a device"))
     }
 
     fn calibration(&self, may_wait: bool) -> Calibration {

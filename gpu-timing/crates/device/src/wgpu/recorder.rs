@@ -123,12 +123,6 @@ impl Queue for InEncoder {
         }
     }
 
-    fn fetch(&self) {
-        if let Ok(queue) = &self.0 {
-            queue.fetch();
-        }
-    }
-
     fn is_inherited(&self) -> bool {
         false
     }

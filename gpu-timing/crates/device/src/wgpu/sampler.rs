@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use base::{Cache, DeviceKind, ProcessNoise, Result, TimerModel, bail};
+use base::{Cache, DeviceKind, Outcome, ProcessNoise, Result, TimerModel, bail};
 
 use super::calibration::{self, Calibration};
 use super::flush::Flusher;
@@ -16,7 +16,11 @@ use super::link::{Link, Scopes};
 use super::marks::Stamp;
 use super::tools::Tools;
 use super::wgpu;
-use crate::api::{Caveat, Clock, Launches, Returned, Round, Sampler, Sharing, Submission, Traits};
+use crate::api::process::THREADS_TURN;
+use crate::api::{
+    Caveat, Clock, Launches, Probe, Returned, Round, Sampler, Search, Sharing, StraySearch, Strays, Submission, Traits,
+    UNSUBMITTED,
+};
 
 /// The timer's blur and resolution, as shares of what it reads for a dispatch that does nothing. On Hopper that is
 /// about twice what CUDA's events read, so the shares are half of theirs.
@@ -61,10 +65,14 @@ pub(super) struct WgpuSampler<'a> {
 
 impl<'a> WgpuSampler<'a> {
     pub fn new(gpu: &'a Arc<Gpu>) -> Result<Self> {
+        let tools = gpu.tools()?;
+        if let Ok(stamps) = gpu.stamps() {
+            stamps.measurements.fetch_add(1, Ordering::Relaxed);
+        }
         Ok(Self {
             gpu,
             link: &gpu.link,
-            tools: gpu.tools()?,
+            tools,
             calibration: None,
             was_current: Gpu::make_current(Arc::downgrade(gpu)),
             scopes: Some(Scopes::push(&gpu.link.device)),
@@ -127,12 +135,15 @@ impl Drop for WgpuSampler<'_> {
         if let Some(scopes) = self.scopes.take() {
             self.link.keep_error_of(scopes);
         }
+        if let Ok(stamps) = self.gpu.stamps() {
+            stamps.measurements.fetch_sub(1, Ordering::Relaxed);
+        }
         Gpu::make_current(std::mem::take(&mut self.was_current));
     }
 }
 
 impl Sampler for WgpuSampler<'_> {
-    crate::abilities!(launches: Launches, submission: Submission);
+    crate::abilities!(launches: Launches, submission: Submission, stray_search: StraySearch);
 
     fn calibrate(&mut self) -> Result<()> {
         // An error of the set-up's is no fault of the timer's.
@@ -304,5 +315,31 @@ impl Submission for WgpuSampler<'_> {
 
     fn was_idle(&self) -> bool {
         self.was_idle
+    }
+}
+
+impl StraySearch for WgpuSampler<'_> {
+    /// A library may keep its commands until it has many, or submit them from a thread of its own. No trace could time
+    /// that, so it is refused here.
+    fn find_strays(&mut self, work: &mut dyn Probe, search: Search) -> Outcome<Strays> {
+        const CALLS: usize = 3;
+        let pause = search.glance.unwrap_or(THREADS_TURN);
+        let is_used_within = |this: &mut Self, time| {
+            this.watch();
+            std::thread::sleep(time);
+            !this.send()
+        };
+        for _ in 0..CALLS {
+            work.prepare()?;
+            self.finish()?;
+            self.watch();
+            work.call()?;
+            // An application's other threads submit whether or not the work is called.
+            if self.send() || (is_used_within(self, pause) && !is_used_within(self, 2 * THREADS_TURN)) {
+                bail!(Unmeasurable, "{}", UNSUBMITTED);
+            }
+        }
+        self.finish()?;
+        Ok(Strays::None)
     }
 }

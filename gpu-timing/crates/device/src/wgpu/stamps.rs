@@ -2,10 +2,13 @@
 //!
 //! Timestamps that are resolved in the submission that writes them can read as zero. So they are resolved later, in a
 //! submission of our own, once wgpu has called back that theirs is complete.
+//!
+//! Any poll or submission runs the application's callbacks, which may need a lock that it holds elsewhere. So ours is made
+//! from inside that callback, while the application is polling or submitting anyway.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use base::{Error, Result, error, lock};
@@ -36,6 +39,8 @@ pub(super) struct Stamps {
     /// The highest [`Reading::number`] that is known to have run.
     latest_complete: AtomicU64,
     reader: Mutex<Reader>,
+    /// How many measurements are under way. They read their own, and a submission in between would be in their times.
+    pub measurements: AtomicUsize,
     /// When a wait last found a timestamp that had not been submitted.
     last_miss: Mutex<Option<Instant>>,
 }
@@ -46,7 +51,7 @@ struct Reader {
     /// One to resolve into, and one to map.
     buffers: [wgpu::Buffer; 2],
     batch: Option<Batch>,
-    last_poll: Instant,
+    last_batch: Instant,
 }
 
 /// Places that are on their way to the host, each with its offset in the buffer.
@@ -69,7 +74,7 @@ impl Stamps {
             (usages.map(|usage| super::tools::buffer(device, BATCH_BYTES, usage)), filler)
         })?;
         let (sender, complete) = mpsc::channel();
-        let reader = Reader { complete, waiting: Vec::new(), buffers, batch: None, last_poll: Instant::now() };
+        let reader = Reader { complete, waiting: Vec::new(), buffers, batch: None, last_batch: Instant::now() };
         Ok(Self {
             period_ns: link.queue.get_timestamp_period().into(),
             link,
@@ -78,15 +83,12 @@ impl Stamps {
             complete: sender,
             latest_complete: AtomicU64::new(0),
             reader: Mutex::new(reader),
+            measurements: AtomicUsize::new(0),
             last_miss: Mutex::default(),
         })
     }
 
-    pub fn take(self: &Arc<Self>, count: u32) -> Result<Places> {
-        // Places are free only once they are read, and a timer may be started again and again with no reading.
-        if lock(&self.pool).is_low() {
-            self.advance(false);
-        }
+    pub fn take(&self, count: u32) -> Result<Places> {
         lock(&self.pool).take(&self.link, count)
     }
 
@@ -99,11 +101,14 @@ impl Stamps {
     }
 
     /// Has `places` read once `encoder` has been submitted and has run.
-    pub fn read_after(&self, encoder: &wgpu::CommandEncoder, places: Places) {
-        let complete = self.complete.clone();
+    pub fn read_after(self: &Arc<Self>, encoder: &wgpu::CommandEncoder, places: Places) {
+        let this = Arc::downgrade(self);
         encoder.on_submitted_work_done(move || {
             places.reading.is_submitted.store(true, Ordering::Relaxed);
-            let _ = complete.send(places);
+            if let Some(this) = this.upgrade() {
+                let _ = this.complete.send(places);
+                this.advance();
+            }
         });
     }
 
@@ -114,37 +119,64 @@ impl Stamps {
         }
     }
 
-    /// Moves timestamps a step nearer to the host. It never waits, and unless it `is_urgent` it seldom does anything.
-    pub fn advance(self: &Arc<Self>, is_urgent: bool) {
+    /// Sends the next batch on its way, now and then. It is only for where callbacks are being run.
+    fn advance(&self) {
         // Another thread is at it.
         let Ok(mut reader) = self.reader.try_lock() else { return };
         reader.receive(&self.latest_complete);
-        let is_full = reader.batch.is_none() && reader.waiting.len() >= FULL_BATCH;
+        let is_due = reader.waiting.len() >= FULL_BATCH || reader.last_batch.elapsed() >= BETWEEN_BATCHES;
+        if is_due && self.measurements.load(Ordering::Relaxed) == 0 {
+            self.send_batch(reader);
+        }
+    }
+
+    /// Moves timestamps a step nearer to the host, for an application that asks whether one has been reached.
+    pub fn ask(self: &Arc<Self>) {
         // A callback that panicked during a panic would abort the process.
-        if (is_urgent || is_full || reader.last_poll.elapsed() >= BETWEEN_BATCHES) && !std::thread::panicking() {
-            reader.last_poll = Instant::now();
-            drop(reader);
+        if !std::thread::panicking() {
             let this = self.clone();
             callbacks::when_free(move || this.fetch());
         }
     }
 
-    /// Polls, and sends the next batch on its way. Both run the user's callbacks, so no lock is held for them.
+    /// Reads all that have run, for an application that has asked to wait.
+    pub fn drain(&self) -> Result<()> {
+        // One batch may be on its way, and another then takes the rest.
+        for _ in 0..2 {
+            let mut reader = lock(&self.reader);
+            reader.receive(&self.latest_complete);
+            let is_on_its_way = reader.batch.is_some();
+            if self.measurements.load(Ordering::Relaxed) == 0 && (self.send_batch(reader) || is_on_its_way) {
+                self.link.wait()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Polls, and sends the next batch on its way.
     fn fetch(&self) {
         let polled = self.link.poll();
         let mut reader = lock(&self.reader);
         reader.receive(&self.latest_complete);
-        if let Err(cause) = polled {
-            return reader.fail(&cause);
+        match polled {
+            Ok(()) => drop(self.send_batch(reader)),
+            Err(cause) => reader.fail(&cause),
         }
-        if reader.batch.is_none() && !reader.waiting.is_empty() {
+    }
+
+    /// Returns whether there was one to send. A submission runs callbacks, so the lock is let go first.
+    fn send_batch(&self, mut reader: MutexGuard<Reader>) -> bool {
+        let has_one = reader.batch.is_none() && !reader.waiting.is_empty();
+        if has_one {
             // A failure leaves the buffer unmapped, which fails the batch.
             let _ = self.link.scoped(|_| {
                 let resolve = reader.resolve(&self.link);
+                reader.last_batch = Instant::now();
                 drop(reader);
                 self.link.submit_aside(resolve);
             });
         }
+        has_one
     }
 
     /// Whether `reading` has not run, and should no longer be expected to.

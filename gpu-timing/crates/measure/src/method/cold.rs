@@ -1,27 +1,32 @@
 //! The cold times, and the notes that their samples raise.
 
-use base::Outcome;
+use base::{Outcome, make};
 use device::api::{Caveat, Clock};
-use results::{Doubt, DoubtKind, drifts, has_two_modes};
+use results::{Doubt, DoubtKind, Times, drifts, has_two_modes};
 
 use super::Session;
 use crate::round::Route;
 use crate::stopping::Rule;
 
 impl Session<'_, '_> {
-    pub(super) fn take_cold(&mut self) -> Outcome {
-        let Self { rig, cold, found, .. } = self;
+    /// It is false if the work blocks behind the gate.
+    pub(super) fn take_cold(&mut self) -> Outcome<bool> {
+        let Self { rig, cold, .. } = self;
         let settings = rig.settings;
         rig.recover()?;
         // When work blocks, its noise comes from the host, and more samples would not improve the result.
-        found.cold = cold.time_anyhow(rig, self.overheads, self.work, &|cold| {
+        let times = cold.time(rig, self.overheads, self.work, &|cold| {
             Rule::cold(settings).map(|rule| if cold.most_queued == 0 { rule.hurried() } else { rule })
         })?;
-        found.cold.wall_s = (rig.now() - self.began).as_secs_f64();
-        (found.clock_hz, found.throttled_samples) = (found.cold.clock_hz, rig.throttle.dropped_samples);
-        found.activities = std::mem::take(&mut cold.series.taken.activities).into_times();
+        Ok(times.map(|times| self.keep_cold(times)).is_some())
+    }
+
+    pub(super) fn keep_cold(&mut self, times: Times) {
+        let (found, activities) = (&mut self.found, &self.cold.series.taken.activities);
+        found.cold = make!(Times { wall_s: (self.rig.now() - self.began).as_secs_f64(), ..times });
+        (found.clock_hz, found.throttled_samples) = (found.cold.clock_hz, self.rig.throttle.dropped_samples);
+        (found.activities, found.busy_s) = (activities.times(), activities.busy_s(false));
         self.note_cold();
-        Ok(())
     }
 
     fn note_cold(&mut self) {
@@ -32,8 +37,12 @@ impl Session<'_, '_> {
         let jitter_s = timer.jitter_s().max(self.cold.overhead.unwrap_or_default().range_s) / shape.calls as f64;
         let (drifted, caveat) = (drifts(&times.samples_s, jitter_s), self.rig.sampler.caveat());
         let is_often_retried = self.cold.series.taken.retries >= self.rig.effort.gate_retries as usize;
+        // The host's time lies between traced launches, so one launch alone has none.
+        let is_one_launch = matches!(&self.found.activities[..], [only] if only.launches == 1);
+        let has_host_time = self.cold.most_queued == 0 && !is_one_launch;
+        let caveat = caveat.filter(|caveat| has_host_time || !matches!(caveat, Caveat::NoGate(_)));
         let found = [
-            (DoubtKind::IncludesHostTime, self.cold.most_queued == 0 && !matches!(caveat, Some(Caveat::NoGate(_)))),
+            (DoubtKind::IncludesHostTime, has_host_time && !matches!(caveat, Some(Caveat::NoGate(_)))),
             (DoubtKind::SometimesBlocks, is_often_retried && self.clock == Clock::Events && shape.gated),
             (DoubtKind::Handover, shape.route == Some(Route::Handover)),
             (DoubtKind::Markers, self.clock == Clock::Commands && !shape.has_commands),

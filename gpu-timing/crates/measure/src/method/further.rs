@@ -3,11 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base::{Cache, Outcome, Result, bail, make};
-use device::api::Clock;
+use device::api::{Clock, Graphs, Replay, Scope};
 use results::{DEFAULT_THRESHOLD, DoubtKind, Times};
 
 use super::{Session, fitting};
 use crate::round::{Route, Shape};
+use crate::series::Series;
 use crate::stopping::Rule;
 use crate::timing::{Timed, deepest};
 use crate::work::{self, Plain, Work};
@@ -26,11 +27,14 @@ impl Session<'_, '_> {
     /// The shape of back-to-back rounds, for work that can have them.
     pub(super) fn hot_shape(&self, cold: &Times) -> Option<Shape> {
         let (effort, most_queued, shape) = (self.rig.effort, self.cold.most_queued, self.shape());
-        if self.clock == Clock::Host || self.work.has_reset() || most_queued == 0 || self.is_long(cold) {
+        let is_queued = self.clock != Clock::Host && most_queued > 0 && self.rig.survey().is_none();
+        if !is_queued || self.work.has_reset() || self.is_long(cold) {
             return None;
         }
         let (calls, call_s) = self.batch(cold);
-        let calls = if self.work.can_batch() { calls } else { 1 };
+        // A submission's writes all come before its commands, so several calls in one would not see their own.
+        let is_submitted_whole = shape.has_commands && self.clock == Clock::Events;
+        let calls = if self.work.can_batch() && !is_submitted_whole { calls } else { 1 };
         let room = 2.0 * effort.hot_sample.as_secs_f64() / (call_s * calls as f64);
         let depth = fitting(room, (2 * effort.ample).min(most_queued) / calls).min(deepest(&self.rig, shape.route));
         Some(Shape { depth, calls, cache: Cache::Warm, flush_apart: false, gated: true, ..shape })
@@ -51,10 +55,10 @@ impl Session<'_, '_> {
         let captured = match (self.rig.sampler.graphs(), shape) {
             _ if !settings.graph => return Ok(()),
             (None, _) => Err("only CUDA has graphs".to_owned()),
-            (_, None) => Err("the work has a reset, blocks the host or is too long".to_owned()),
+            (_, None) => Err("the work has a reset, blocks the host, leaves its stream or is too long".to_owned()),
             (Some(graphs), Some(shape)) => {
                 // Work may unwrap a call that only fails in a capture.
-                match catch_unwind(AssertUnwindSafe(|| graphs.capture(&mut || work::call(work, shape.calls)))) {
+                match catch_unwind(AssertUnwindSafe(|| capture(graphs, work, shape.calls))) {
                     Ok(Ok(replay)) => Ok((replay, shape)),
                     Ok(Err(error)) => Err(format!("the work could not be captured: {error}")),
                     Err(_) => Err("the work panicked while it was being captured".to_owned()),
@@ -78,11 +82,15 @@ impl Session<'_, '_> {
     pub(super) fn check_tracing(&mut self) -> Outcome {
         self.rig.trace(false)?;
         let (timer, settings, shape) = (self.rig.traits.timer, self.rig.settings, self.shape());
-        if self.clock != Clock::Traced || !shape.gated || self.is_long(&self.found.cold) {
+        if self.rig.scope != Scope::Stream
+            || self.clock != Clock::Traced
+            || !shape.gated
+            || self.is_long(&self.found.cold)
+        {
             return Ok(());
         }
         let shape = Shape { depth: shape.depth.min(timer.round_depth), ..shape };
-        let ((untraced, shape), traced) =
+        let ((untraced, Series { shape, .. }), traced) =
             (self.further(None, shape, &|calls| Rule::hot(settings, calls))?, &self.found.cold);
         // A handover moves either timer's reading by microseconds.
         if let Some(untraced) = untraced.filter(|_| shape.route != Some(Route::Handover))
@@ -96,19 +104,23 @@ impl Session<'_, '_> {
     }
 
     /// Takes another series of the work, or of a `stand_in` for it. `rule` is given a sample's calls. Returns the times
-    /// and the shape that they were taken in.
+    /// and their series.
     pub(super) fn further(
         &mut self,
         stand_in: Option<&mut dyn Work>,
         shape: Shape,
         rule: &dyn Fn(usize) -> Result<Rule>,
-    ) -> Outcome<(Option<Times>, Shape)> {
+    ) -> Outcome<(Option<Times>, Series)> {
         let mut timed = Timed::new(&self.rig, shape, self.warm.pace.queuing);
         let work: &mut dyn Work = if let Some(stand_in) = stand_in { stand_in } else { self.work };
         let times = timed.time(&mut self.rig, self.overheads, work, &|timed| rule(timed.series.shape.calls))?;
         let wall_s = (self.rig.now() - timed.series.created).as_secs_f64();
-        Ok((times.map(|times| make!(Times { wall_s, ..times })), timed.series.shape))
+        Ok((times.map(|times| make!(Times { wall_s, ..times })), timed.series))
     }
+}
+
+fn capture(graphs: &mut dyn Graphs, work: &mut dyn Work, calls: usize) -> Outcome<Replay> {
+    work.capture(calls).unwrap_or_else(|| graphs.capture(&mut || work::call(work, calls)))
 }
 
 /// A graph that holds a whole sample's calls.

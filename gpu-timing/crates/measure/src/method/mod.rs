@@ -1,9 +1,10 @@
 //! Measures one state: the warm-up, the cold and hot samples, the checks, and the notes that they raise.
 
 mod cold;
+mod counted;
 mod further;
 mod sustained;
-mod target;
+mod whole;
 mod witness;
 
 use std::time::Duration;
@@ -37,16 +38,18 @@ pub(super) fn measure(
     work: &mut dyn Work,
     around: Surroundings,
 ) -> Outcome<Status> {
+    if let Some(calls) = rig.exact_calls(work) {
+        return counted::measure(rig, overheads, work, calls, around);
+    }
     let mut session = Session::warm_up(rig, overheads, work, around)?;
     if let Some(reason) = session.reason_to_skip() {
         return Ok(Status::Skipped(reason));
     }
-    session.take_cold()?;
-    session.check_target()?;
+    session.take_whole_time()?;
     session.take_hot()?;
     session.take_graph()?;
     session.check_tracing()?;
-    session.witness()?;
+    session.confirm()?;
     session.time_regions()?;
     session.loop_for_long()?;
     session.note_surroundings();
@@ -69,6 +72,8 @@ struct Session<'a, 'r> {
     /// The clock of the cold samples. Tracing is off for most later steps.
     clock: Clock,
     was_shared: bool,
+    /// Whether other threads give the device work of their own.
+    has_strangers: bool,
     warm: Warm,
     cold: Timed,
     found: Measurement,
@@ -89,7 +94,19 @@ impl<'a, 'r> Session<'a, 'r> {
         let cold =
             Timed::new(&rig, Shape { depth: fitting(room, traits.timer.round_depth), ..warm.shape }, warm.pace.queuing);
         let found = base::make!(Measurement { on_host: traits.clock == Clock::Host, timer: Some(traits.timer) });
-        Ok(Self { rig, overheads, work, around, began, clock: traits.clock, was_shared, warm, cold, found })
+        Ok(Self {
+            rig,
+            overheads,
+            work,
+            around,
+            began,
+            clock: traits.clock,
+            was_shared,
+            has_strangers: false,
+            warm,
+            cold,
+            found,
+        })
     }
 
     fn reason_to_skip(&self) -> Option<String> {
@@ -111,6 +128,9 @@ impl<'a, 'r> Session<'a, 'r> {
     fn note_surroundings(&mut self) {
         if self.was_shared || (self.rig.effort.is_thorough && is_shared(&mut self.rig, self.around)) {
             self.doubt(DoubtKind::SharedDevice);
+        }
+        if self.has_strangers {
+            self.doubt(DoubtKind::OtherThreads);
         }
         if self.rig.settings.timer == Timing::Cupti && self.clock != Clock::Traced {
             self.doubt_because(DoubtKind::IgnoredSetting, "`--timer cupti` is for CUDA alone");

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base::{Cache, DeviceKind, Outcome, make};
-use results::{DoubtKind, Samples, Times, mean_of_all, picoseconds};
+use results::{Doubt, DoubtKind, Samples, Times, mean_of_all, picoseconds};
 
 use super::Session;
 use crate::round::{Shape, Subject};
@@ -14,16 +14,23 @@ impl Session<'_, '_> {
     /// work.
     pub(super) fn loop_for_long(&mut self) -> Outcome {
         if !self.rig.effort.is_thorough {
+            // There is no time for a loop, but work that lowers the clock in a short burst lowers it further in one.
+            self.found.doubts.extend(self.rig.is_hungry.then(|| Doubt::of(DoubtKind::PowerLimited)));
             return Ok(());
         }
         let call_s = self.found.plain_loop.as_ref().unwrap_or(self.rested()).quoted_s();
         let asked = self.rig.settings.sustained.map(Duration::from_secs_f64);
-        let is_limited = match asked.filter(|_| !self.work.has_reset()) {
+        // Events would time the loop.
+        let can_loop = !self.work.has_reset() && self.rig.survey().is_none_or(|_| self.cold.most_queued == 0);
+        let is_limited = match asked.filter(|_| can_loop) {
             Some(time) => self.sustain(time, call_s)?,
             None => self.try_for_limit(call_s)?,
         };
-        if asked.is_some() && self.work.has_reset() {
-            self.doubt_because(DoubtKind::IgnoredSetting, "work that has a reset cannot loop for `--sustained`");
+        if asked.is_some() && !can_loop {
+            self.doubt_because(
+                DoubtKind::IgnoredSetting,
+                "work that has a reset, or leaves its stream, cannot loop for `--sustained`",
+            );
         }
         if is_limited || self.rig.is_limited_anyway() {
             self.doubt(DoubtKind::PowerLimited);

@@ -7,17 +7,39 @@ use device::api::{Clock, Sharing};
 use results::{DoubtKind, Times, Unevenness};
 
 use super::Session;
+use super::whole::Blind;
 use crate::contention;
 use crate::effort::Effort;
 use crate::evidence::{Evidence, Expected, Plan};
 use crate::laps::Stopwatch;
 use crate::round::{Route, Shape, Subject};
+use crate::series::Series;
 use crate::stopping::Rule;
+use crate::strays::Look;
 
 impl Session<'_, '_> {
+    /// Has the times witnessed. If they prove short, it takes them in another way, or fails.
+    pub(super) fn confirm(&mut self) -> Outcome {
+        while let Some(blind) = self.witness()? {
+            if self.rig.survey().is_some() {
+                return Err(self.too_short(blind, None).into());
+            }
+            self.look_elsewhere(blind)?;
+            self.rig.trace(false)?;
+        }
+        Ok(())
+    }
+
     /// Takes the time of a call in a plain loop, for work that can run in one. If the work is uneven, its times are
-    /// replaced by means.
-    pub(super) fn witness(&mut self) -> Outcome {
+    /// replaced by means. Returns what the samples have missed.
+    fn witness(&mut self) -> Outcome<Option<Blind>> {
+        // A loop would hold other threads' work, or end before the work's own.
+        if self.has_strangers || self.rig.survey().is_some_and(|survey| survey.is_late) {
+            if self.clock == Clock::Traced && self.looks_uneven()? {
+                self.look_closer()?;
+            }
+            return Ok(None);
+        }
         let Sharing { is_on_cores, has_slow_waits, .. } = self.rig.traits.sharing;
         let (effort, batch) = (self.rig.effort, self.warm.shape.calls);
         // A slow wait cannot be told from another context's time slice.
@@ -32,7 +54,15 @@ impl Session<'_, '_> {
         };
         let mut expected = self.expected(&self.found.cold, self.found.hot.as_ref());
         let mut evidence = Evidence::gather(&mut self.rig, self.work, plan, expected)?;
-        if !evidence.agrees() || self.looks_uneven()? {
+        let is_doubtful = !evidence.agrees() || self.looks_uneven()?;
+        // What passes for a busy device may be the work's own, launched by a thread that a busy host has held up.
+        if (is_doubtful || evidence.needs_excuse()) && self.rig.survey().is_none() {
+            match self.find_strays(Look::Close)? {
+                None if !self.has_strangers => {}
+                blind => return Ok(blind),
+            }
+        }
+        if is_doubtful {
             let was_always_longer = evidence.always_disagrees();
             let later = self.look_closer()?;
             // A CPU may have become slower since the first samples, so allow for the later ones too.
@@ -42,12 +72,14 @@ impl Session<'_, '_> {
             plan.lap = if self.found.cold.by_mean { effort.uneven_lap } else { Effort::FULL.lap };
             evidence = Evidence::gather(&mut self.rig, self.work, plan, expected)?;
             if !evidence.agrees() {
-                let is_the_works = self.clock != Clock::Host && was_always_longer && evidence.always_disagrees();
-                self.doubt(if is_the_works { DoubtKind::Unaccounted } else { DoubtKind::Unconfirmed });
+                if self.clock != Clock::Host && was_always_longer && evidence.always_disagrees() {
+                    return Ok(Some(Blind::Unaccounted));
+                }
+                self.doubt(DoubtKind::Unconfirmed);
             }
         }
         if self.work.has_reset() {
-            return Ok(());
+            return Ok(None);
         }
         if plan.stepwise {
             // This loop includes dropping the results, so the samples give no upper bound on its time.
@@ -56,12 +88,12 @@ impl Session<'_, '_> {
             evidence = Evidence::gather(&mut self.rig, self.work, plan, expected)?;
         }
         self.take_loop(evidence);
-        Ok(())
+        Ok(None)
     }
 
     fn take_loop(&mut self, evidence: Evidence) {
         let is_unconfirmed = self.found.has_doubt(DoubtKind::Unconfirmed);
-        if evidence.is_launch_bound() && !is_unconfirmed && !self.found.has_doubt(DoubtKind::Unaccounted) {
+        if evidence.is_launch_bound() && !is_unconfirmed {
             self.doubt(DoubtKind::LaunchBound);
         }
         let times = evidence.into_times(self.found.cold.by_mean);
@@ -133,7 +165,7 @@ impl Session<'_, '_> {
     /// Takes many more cold samples, and returns them. If slow calls keep recurring, the times are replaced by means.
     fn look_closer(&mut self) -> Outcome<Times> {
         let (settings, before) = (self.rig.settings, self.unevenness_here(self.found.cold.calls_per_sample)?);
-        let Some(cold) = self.again(self.shape(), &|_| Rule::uneven(settings, before))? else {
+        let (Some(cold), series) = self.again(self.shape(), &|_| Rule::uneven(settings, before))? else {
             return Ok(self.found.cold.clone());
         };
         if !(before.recurs_in(&cold.samples_s)
@@ -146,22 +178,22 @@ impl Session<'_, '_> {
         self.found.doubts.retain(|doubt| !outdated.contains(&doubt.kind));
         self.doubt(DoubtKind::Uneven);
         if let Some((hot, shape)) = self.found.hot.take().zip(self.hot_shape(&cold)) {
-            let again = self.again(shape, &|calls| Rule::mean(settings, cold.count.div_ceil(calls)))?;
+            let again = self.again(shape, &|calls| Rule::mean(settings, cold.count.div_ceil(calls)))?.0;
             self.found.hot = again.map(|again| make!(Times { wall_s: again.wall_s + hot.wall_s, ..again }));
         }
         if self.found.graph.take().is_some() {
             self.doubt_because(DoubtKind::NoGraph, "it would repeat only some calls of uneven work");
         }
-        self.found.clock_hz = cold.clock_hz;
+        (self.found.clock_hz, self.found.busy_s) = (cold.clock_hz, series.taken.activities.busy_s(true));
         self.found.cold = make!(Times { wall_s: cold.wall_s + self.found.cold.wall_s, ..cold });
         Ok(self.found.cold.clone())
     }
 
     /// Another series by the timer that took the first.
-    fn again(&mut self, shape: Shape, rule: &dyn Fn(usize) -> base::Result<Rule>) -> Outcome<Option<Times>> {
+    fn again(&mut self, shape: Shape, rule: &dyn Fn(usize) -> base::Result<Rule>) -> Outcome<(Option<Times>, Series)> {
         self.rig.trace(true)?;
-        let (times, _) = self.further(None, shape, rule)?;
+        let taken = self.further(None, shape, rule)?;
         self.rig.trace(false)?;
-        Ok(times)
+        Ok(taken)
     }
 }

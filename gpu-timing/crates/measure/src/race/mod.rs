@@ -8,9 +8,11 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use base::{Error, Outcome, Result, bail, error, make};
-use device::api::Clock;
+use device::api::{Clock, Strays};
+
+use super::strays::{self, Look};
 pub use outcome::Race;
-use results::{DEFAULT_THRESHOLD, DoubtKind, Measurement, Settings, Status};
+use results::{DEFAULT_THRESHOLD, Measurement, Settings, Status};
 
 use self::entrant::Entrant;
 pub(crate) use self::outcome::Decided;
@@ -108,8 +110,17 @@ impl Search<'_, '_, '_> {
         self.field.resize_with(self.entrants.count, || Err(error!("it has not run")));
         for index in 0..self.entrants.count {
             self.attempt(index, |search| {
-                let warm = warm_up(&mut search.rig, search.entrants.work, is_first)?;
-                (search.field[index], is_first) = (Ok(Entrant::new(&search.rig, warm)), false);
+                let (rig, work) = (&mut search.rig, &mut *search.entrants.work);
+                // With an exact number of calls, no turn may depend on a time.
+                if rig.exact_calls(work).is_none() {
+                    let warm = warm_up(rig, work, std::mem::take(&mut is_first))?;
+                    let strays = strays::find(rig, work, warm, Look::Brief)?;
+                    if matches!(strays, Strays::None | Strays::Unrelated) && !strays::has_unreturned(rig, work, warm)? {
+                        search.field[index] = Ok(Entrant::new(rig, warm));
+                        return Ok(());
+                    }
+                }
+                search.field[index] = Ok(Entrant::measured(search.measure()?));
                 Ok(())
             })?;
         }
@@ -133,7 +144,7 @@ impl Search<'_, '_, '_> {
         let due = |search: &mut Self, _| {
             let mut due = search.leaders();
             let (is_close, has_time) = (due.len() > 1, search.rig.now() - began < effort.turns);
-            due.retain(|&index| !search.entrant(index).is_overruled);
+            due.retain(|&index| !search.entrant(index).is_overruled());
             let wants_more = |&index: &usize| match search.entrant(index) {
                 it if it.times.count == 0 => true,
                 it => is_close && (it.times.count < effort.few || (has_time && !it.is_settled(&search.rig))),
@@ -152,8 +163,14 @@ impl Search<'_, '_, '_> {
         })
     }
 
-    /// Measures the leader in full, and refuses a time that is known to be too short.
     fn verify(&mut self, best: usize) -> Outcome {
+        let measurement = self.measure()?;
+        self.field[best].as_mut().expect("it leads").verify(&self.rig, measurement);
+        Ok(())
+    }
+
+    /// Measures the current candidate with every check.
+    fn measure(&mut self) -> Outcome<Measurement> {
         let checks = checks_only(&self.rig);
         self.rig.trace(false)?;
         let full = Rig::new(self.rig.sampler, &checks, self.rig.device, &Effort::FULL)?;
@@ -161,11 +178,7 @@ impl Search<'_, '_, '_> {
         let status = method::measure(full, &mut Overheads::default(), self.entrants.work, Surroundings::default());
         let traced = self.rig.trace(false).and_then(|()| self.rig.trace(true));
         let measurement = measured(status?)?;
-        if let Some(doubt) = measurement.doubts.iter().find(|doubt| doubt.kind == DoubtKind::Unaccounted) {
-            bail!("{doubt}");
-        }
-        self.field[best].as_mut().expect("it leads").verify(&self.rig, measurement);
-        Ok(traced?)
+        Ok(traced.map(|()| measurement)?)
     }
 
     fn all_failed(&self) -> Error {

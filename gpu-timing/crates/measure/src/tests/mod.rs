@@ -147,8 +147,8 @@ fn short_work_with_slow_host_code_gets_a_handful_of_calls() {
 }
 
 #[test]
-fn work_that_waits_is_let_go_and_marked() {
-    let gpu = Simulated::default();
+fn with_no_trace_work_that_waits_is_let_go_and_marked() {
+    let gpu = Simulated::untraceable();
     let found = measure(&gpu, || {
         gpu.launch(64_000);
         gpu.synchronise();
@@ -163,7 +163,7 @@ fn work_that_waits_is_let_go_and_marked() {
 
 #[test]
 fn noisy_work_that_blocks_is_done_within_a_second() {
-    let (gpu, mut random) = (Simulated::default(), fastrand::Rng::with_seed(2));
+    let (gpu, mut random) = (Simulated::untraceable(), fastrand::Rng::with_seed(2));
     let found = measure(&gpu, || {
         gpu.launch(random.u64(5_000_000..15_000_000));
         gpu.synchronise();
@@ -175,7 +175,7 @@ fn noisy_work_that_blocks_is_done_within_a_second() {
 #[test]
 fn work_that_fills_the_queue_gets_shallower_rounds_and_then_no_gate() {
     for (launches, depth) in [(60, Some(1)), (5_000, None)] {
-        let gpu = Simulated::default();
+        let gpu = Simulated::untraceable();
         gpu.state().capacity = Some(200);
         let found = measure(&gpu, || (0..launches).for_each(|_| gpu.launch(3_200)));
         assert_eq!(ns(found.cold.median_s), launches * 3_200);
@@ -199,7 +199,7 @@ fn one_late_round_is_discarded_and_the_gate_is_kept() {
 
 #[test]
 fn a_refused_gate_is_done_without() {
-    let gpu = Simulated::default();
+    let gpu = Simulated::untraceable();
     gpu.state().refuses_gate = true;
     let found = measure(&gpu, || gpu.launch(3_200));
     assert_eq!((ns(found.cold.median_s), doubts(&found)), (3_200, vec![DoubtKind::IncludesHostTime]));
@@ -224,8 +224,8 @@ fn an_error_or_a_panic_in_the_work_opens_the_gate() {
 }
 
 #[test]
-fn work_that_is_not_on_the_stream_gives_no_time() {
-    let gpu = Simulated::default();
+fn with_no_trace_work_that_is_not_on_the_stream_gives_no_time() {
+    let gpu = Simulated::untraceable();
     let error = try_measure(&gpu, &Settings::default(), || Ok(())).unwrap_err();
     assert!(error.to_string().starts_with("no work reached the timed stream"));
     let quicker_than_a_kernel = measure(&gpu, || gpu.launch(320)).cold;

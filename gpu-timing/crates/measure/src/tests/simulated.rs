@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use base::{Cache, DeviceInfo, DeviceKind, Fetch, Outcome, ProcessNoise, Result, TimerModel, make};
 use device::api::{
-    Caveat, Clock, Direction, Launches, PowerMeter, Probe, Returned, Round, Routes, Sampler, Sensors, StraySearch,
-    Strays, Tracing, Traits,
+    Activity, Caveat, Clock, Direction, Launches, PowerMeter, Probe, Returned, Round, Routes, Sampler, Scope, Search,
+    Sensors, StraySearch, Strays, Survey, Tracing, Traits,
 };
 
 pub(crate) const TICK_NS: u64 = 32;
@@ -48,6 +48,7 @@ pub(crate) struct State {
     /// How many launches fit behind the gate, if not any number.
     pub capacity: Option<usize>,
     pub refuses_gate: bool,
+    pub has_no_tracer: bool,
     /// Makes each handover take anything up to twice as long as the average one.
     pub handover_luck: Option<fastrand::Rng>,
     /// What becomes of each reading, on a timer that is not exact.
@@ -137,6 +138,12 @@ impl State {
 impl Simulated {
     pub fn state(&self) -> RefMut<'_, State> {
         self.0.borrow_mut()
+    }
+
+    pub fn untraceable() -> Self {
+        let gpu = Self::default();
+        gpu.state().has_no_tracer = true;
+        gpu
     }
 
     pub fn info() -> DeviceInfo {
@@ -308,8 +315,10 @@ impl Sampler for Simulated {
                 None => read / TICK_NS * TICK_NS,
             }
         };
-        let times_s = samples.iter().map(|sample| read(sample) as f64 / 1e9).collect();
-        Ok(Round { times_s, clock_hz: Some(clock_hz), ..Round::default() })
+        let times_s: Vec<_> = samples.iter().map(|sample| read(sample) as f64 / 1e9).collect();
+        let traced = times_s.iter().filter(|_| state.is_traced);
+        let activities = traced.map(|&seconds| vec![Activity { name: "kernel".into(), seconds }]).collect();
+        Ok(Round { times_s, activities, clock_hz: Some(clock_hz), ..Round::default() })
     }
 
     fn abandon(&mut self) {
@@ -329,9 +338,18 @@ impl Sampler for Simulated {
 }
 
 impl Tracing for Simulated {
-    fn trace(&mut self, on: bool) -> Result<()> {
-        self.state().is_traced = on;
+    fn trace(&mut self, scope: Scope) -> Result<()> {
+        if self.state().has_no_tracer && scope != Scope::Off {
+            base::bail!("there is no tracer");
+        }
+        self.state().is_traced = scope != Scope::Off;
         Ok(())
+    }
+
+    fn survey(&mut self, work: &mut dyn Probe, calls: usize) -> Outcome<Survey> {
+        self.state().launches = 0;
+        (0..calls).try_for_each(|_| work.call())?;
+        Ok(Survey { launches: [self.state().launches / calls.max(1); 2], ..Survey::default() })
     }
 }
 
@@ -353,7 +371,7 @@ impl Launches for Simulated {
 }
 
 impl StraySearch for Simulated {
-    fn find_strays(&mut self, _: &mut dyn Probe, _: Option<Duration>) -> Outcome<Strays> {
+    fn find_strays(&mut self, _: &mut dyn Probe, _: Search) -> Outcome<Strays> {
         Ok(self.state().strays.unwrap_or(Strays::None))
     }
 }

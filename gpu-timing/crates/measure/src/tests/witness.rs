@@ -77,17 +77,33 @@ fn one_mishap_does_not_make_work_uneven() {
 }
 
 #[test]
-fn work_in_another_context_is_unaccounted() {
+fn work_that_a_plain_loop_shows_to_be_longer_gives_no_time() {
     for hidden_ns in [12_800, 96_000] {
-        let gpu = Simulated::default();
-        let found = measure(&gpu, || {
+        let gpu = Simulated::untraceable();
+        let refused = try_measure(&gpu, &Settings::default(), || {
             gpu.launch(6_400);
             // Behind a gate, the other context has the device to itself.
             let is_free = gpu.state().gate_until_ns.is_some();
             gpu.state().elsewhere_ns += if is_free { 0 } else { hidden_ns };
+            Ok(())
         });
-        assert_eq!((ns(found.cold.median_s), doubts(&found)), (6_400, vec![DoubtKind::Unaccounted]));
-        assert_near(found.plain_loop.unwrap().mean_s, 6_400 + hidden_ns, 0.05);
+        let error = device::backends::adopt(refused.unwrap_err());
+        assert!(error.kind() == base::ErrorKind::Unmeasurable && error.as_str().contains("a plain loop"), "{error}");
+    }
+}
+
+#[test]
+fn an_exact_number_of_calls_is_kept_whatever_the_work_does() {
+    for calls in (2..40).chain([64, 1001]) {
+        for blocks_at in [0..0, 0..usize::MAX, 30..31] {
+            let (gpu, mut made) = (Simulated::untraceable(), 0);
+            let found = measure_with(&gpu, &make!(Settings { calls: Some(calls) }), || {
+                gpu.launch(64_000);
+                blocks_at.contains(&made).then(|| gpu.synchronise());
+                made += 1;
+            });
+            assert_eq!((made, ns(found.cold.median_s), found.hot), (calls, 64_000, None), "{blocks_at:?}");
+        }
     }
 }
 

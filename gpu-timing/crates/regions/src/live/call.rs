@@ -77,7 +77,8 @@ pub(super) struct Marks {
 
 impl Marks {
     pub fn stop(self, queue: &dyn Queue, traced_around: u64) -> Result<Span> {
-        Ok(Span { stop: queue.stamp(self.spare)?, start: self.start, queued_ns: self.queued_ns, traced_around })
+        let (stop, had_begun) = (queue.stamp(self.spare)?, self.start.is_behind());
+        Ok(Span { stop, start: self.start, queued_ns: self.queued_ns, traced_around, had_begun })
     }
 }
 
@@ -87,6 +88,8 @@ pub(super) struct Span {
     pub queued_ns: i64,
     /// The nearest call around this one that has a slice on the same track, or 0.
     pub traced_around: u64,
+    /// Whether the device had reached `start` when the region closed.
+    pub had_begun: bool,
 }
 
 impl Span {

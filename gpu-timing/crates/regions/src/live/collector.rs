@@ -66,7 +66,7 @@ impl Collector {
         }
     }
 
-    fn if_traced(&mut self, change: impl FnOnce(&mut Attribution, &mut Shared)) {
+    pub fn if_traced(&mut self, change: impl FnOnce(&mut Attribution, &mut Shared)) {
         if let Some(attribution) = &mut self.attribution {
             change(attribution, &mut Shared { session: &self.session, timelines: &mut [], trace: self.trace.as_mut() });
         }

@@ -35,6 +35,8 @@ pub(super) enum Entry {
     },
     /// An async call will not be polled again.
     End(TaskId),
+    /// The tracer stops for another tool, or is back.
+    Tracing(bool),
     /// `thread` is `None` if it has had no region.
     Launching {
         thread: Option<ThreadId>,
@@ -74,8 +76,8 @@ pub(super) struct Origin {
     /// Whether it queues at most one piece of work.
     pub is_single: bool,
     pub proxy: Option<Proxy>,
-    /// Whether the profile had begun to finish, so that it is left out.
-    pub is_late: bool,
+    /// Whether it is a measurement's own, or the profile had begun to finish.
+    pub is_left_out: bool,
 }
 
 /// A library's thread, which launches for the application's threads.
@@ -123,7 +125,7 @@ impl Launches {
         let has_room = match entry {
             Entry::Open { resumes: None, .. } => log.len() < MOST_ENTRIES,
             Entry::Open { .. } | Entry::Launching { .. } | Entry::Launched { .. } => log.len() < 2 * MOST_ENTRIES,
-            Entry::Close { .. } | Entry::End(_) => true,
+            Entry::Close { .. } | Entry::End(_) | Entry::Tracing(_) => true,
         };
         log.extend(has_room.then_some(entry));
         has_room

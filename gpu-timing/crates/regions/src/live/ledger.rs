@@ -95,7 +95,7 @@ impl Ledger {
     }
 
     fn await_span(&mut self, session: &Session, place: Place, pending: Pending) {
-        let (calls, closed) = (self.tally.totals(pending.call.row).map_or(0, |totals| totals.chosen), pending.closed);
+        let (calls, closed) = (self.tally.totals(pending.call.row).map_or(0, |totals| totals.chosen), pending.times[1]);
         let is_watched = overlap::is_watched(session.began, self.last_close.replace(closed), closed, calls);
         self.lanes.resize_with(self.lanes.len().max(place.context + 1), Vec::new);
         let lanes = &mut self.lanes[place.context];
@@ -128,10 +128,20 @@ impl Ledger {
 
     fn read_lane(&mut self, lane: &mut Lane, context: usize, to: &mut Shared, spare: &mut Vec<Box<dyn Mark>>) {
         let is_beside_others = to.timelines[context].context.streams.load(Ordering::Relaxed) > 1;
+        let marks_ns = to.timelines[context].context.timebase.span_cost_ns();
         while let Some(ns) = lane.spans.front().and_then(|(it, _)| it.span.stop.ns_after(&*it.span.start).transpose())
-            && let Some((Pending { call, closed, span, split }, is_watched)) = lane.spans.pop_front()
+            && let Some((Pending { call, times: [opened, closed], span, split }, is_watched)) = lane.spans.pop_front()
         {
             let ns = ns.and_then(|ns| u64::try_from(ns).map_err(|_| error!("the timestamps ran backward")));
+            // One poll of a call may well submit nothing.
+            let ns = ns
+                .and_then(|ns| if split.is_none() { span.stop.check_span(&*span.start).map(|()| ns) } else { Ok(ns) });
+            if let (Ok(ns), Some(totals), true) = (&ns, self.tally.current(&call), span.had_begun) {
+                let host_ns = (closed - opened).as_nanos() as f64;
+                if (*ns as f64 - host_ns).abs() <= marks_ns + 0.1 * host_ns {
+                    totals.followed.add(Weighted::of(*ns, call.weight));
+                }
+            }
             self.tally.add_span(&call, closed, &ns, split);
             self.check_nesting(&call, &span);
             let marks = match (ns, lane.stream) {
@@ -173,7 +183,9 @@ impl Ledger {
         }
         self.read(to);
         // On a device that has failed, a span may look unfinished for ever, and only a wait says why.
-        for (Pending { call, closed, span, split }, _) in self.lanes.drain(..).flatten().flat_map(|lane| lane.spans) {
+        for (Pending { call, times: [_, closed], span, split }, _) in
+            self.lanes.drain(..).flatten().flat_map(|lane| lane.spans)
+        {
             if let Err(cause) = span.stop.wait() {
                 self.tally.add_span(&call, closed, &Err(cause), split);
             }
@@ -203,7 +215,7 @@ impl Ledger {
         ns: u64,
     ) -> [Option<Box<dyn Mark>>; 2] {
         let (timeline, is_unordered) = (&mut to.timelines[context], span.ticks_if_unordered().is_some());
-        let Span { start, stop, queued_ns, traced_around } = span;
+        let Span { start, stop, queued_ns, traced_around, .. } = span;
         let (placed, marks) = timeline.place(start, stop, ns);
         let Some(placed) = placed else { return marks };
         if call.epoch >= self.tally.epoch {

@@ -27,12 +27,12 @@ fn proxy() -> Option<Proxy> {
 }
 
 impl LaunchListener for Listener {
-    fn launching(&self, launch: u32, is_single: bool) {
+    fn launching(&self, launch: u32, is_single: bool, is_ours: bool) {
         let Some(launches) = &self.0.launches else { return };
         let (thread, track) = thread::launching_in(&self.0).map_or((None, 0), |(thread, track)| (Some(thread), track));
         let (epoch, at_ns) = (self.0.epoch.load(Ordering::Acquire), self.0.ns_at(Instant::now()));
-        let is_late = launches.is_finishing.load(Ordering::SeqCst);
-        let origin = Origin { epoch, track, at_ns, is_single, proxy: proxy(), is_late };
+        let is_left_out = is_ours || launches.is_finishing.load(Ordering::SeqCst);
+        let origin = Origin { epoch, track, at_ns, is_single, proxy: proxy(), is_left_out };
         launches.write(Entry::Launching { thread, launch, origin });
     }
 

@@ -9,6 +9,7 @@ use device::api::Flush;
 
 use super::attribution::Attribution;
 use super::collector::Collector;
+use super::launches::Entry;
 use super::listener::Listener;
 use super::running::{self, OFF, Scope};
 use super::session::{Method, Session};
@@ -113,21 +114,7 @@ impl Recording {
         read(collector)
     }
 
-    /// It may run the application's callbacks, so it holds no lock, and no thread of ours calls it.
-    fn fetch(&self) {
-        let contexts = self.session.known().places.contexts.clone();
-        for context in contexts {
-            context.timebase.fetch();
-        }
-    }
-
     pub fn snapshot(&self) -> ProfileReport {
-        self.fetch();
-        self.report()
-    }
-
-    /// A snapshot, for a thread of ours.
-    pub(crate) fn report(&self) -> ProfileReport {
         self.collected(|collector| collector.report(false))
     }
 
@@ -137,13 +124,29 @@ impl Recording {
     }
 
     pub fn last(&self, name: &str) -> Option<Duration> {
-        self.fetch();
         self.collected(|collector| collector.last(name))
     }
 
     pub fn reset(&self) {
         if let Some(collector) = &mut *lock(&self.collector) {
             collector.reset();
+        }
+    }
+
+    /// Stops its tracer, once the work so far has run, or starts it again if it can.
+    pub(crate) fn set_tracing(&self, on: bool) {
+        let Some(launches) = &self.session.launches else { return };
+        let Some(collector) = &mut *lock(&self.collector) else { return };
+        if !on {
+            launches.write(Entry::Tracing(false));
+            launches.is_finishing.store(true, Ordering::SeqCst);
+            collector.if_traced(Attribution::finish);
+        } else if launches.is_finishing.load(Ordering::SeqCst)
+            && let Ok(tracer) = (launches.kind.start)(self.session.began, Arc::new(Listener(self.session.clone())))
+        {
+            collector.if_traced(|attribution, _| attribution.tracer = Some(tracer));
+            launches.is_finishing.store(false, Ordering::SeqCst);
+            launches.write(Entry::Tracing(true));
         }
     }
 

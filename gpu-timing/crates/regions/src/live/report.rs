@@ -245,6 +245,7 @@ fn figures(totals: &Totals, calibration: &Calibration) -> RegionRow {
         (Some(spans), Calibration::Wrong(reason)) => *row.untimed.entry(reason.to_string()).or_default() += spans.count,
         (Some(spans), _) => {
             describe(spans, calibration, &mut row);
+            row.follows_host = totals.followed.ns > spans.sum.ns / 2;
             let calls = (spans.sum.weight + totals.crowded_weight) as f64 * scale;
             row.span_total_ns = row.span_mean_ns.map(|mean_ns| (mean_ns * calls).round() as u64);
             row.estimated |= totals.crowded_weight > 0;

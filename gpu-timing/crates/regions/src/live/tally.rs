@@ -21,7 +21,7 @@ pub(super) struct Tally {
 /// A call's span, which its device has yet to give.
 pub(super) struct Pending {
     pub call: Call,
-    pub closed: Instant,
+    pub times: [Instant; 2],
     pub span: Span,
     /// If the span is one poll's.
     pub split: Option<Arc<Split>>,
@@ -101,7 +101,9 @@ impl Tally {
                     totals.add_stream(stream);
                 }
                 match span {
-                    Ok(span) => return Some(Left::Span(place?, Pending { call, closed, span, split })),
+                    Ok(span) => {
+                        return Some(Left::Span(place?, Pending { call, times: [opened, closed], span, split }));
+                    }
                     Err(Untimed::Failed(cause)) => Err(cause),
                     Err(Untimed::Crowded(reason)) => {
                         self.current(&call)?.crowded_weight += if split.is_none() { call.weight } else { 0 };

@@ -51,8 +51,9 @@ impl Task {
     }
 
     /// Sets aside the call, and any region that the future holds across its `.await`.
-    pub fn leave(&mut self, id: NonZeroU64) {
-        self.0 = State::Waiting { call: thread::suspend(id), ranges: ranges::suspend(id) };
+    pub fn leave(&mut self, id: NonZeroU64, counts_wait: bool) {
+        let call = thread::suspend(id).map(|call| if counts_wait { call.counting_its_wait() } else { call });
+        self.0 = State::Waiting { call, ranges: ranges::suspend(id) };
     }
 }
 

@@ -73,6 +73,8 @@ pub(super) struct Totals {
     /// The weight of the chosen calls for which there was no room.
     pub crowded_weight: u64,
     pub spans: Option<Box<Spans>>,
+    /// The spans that the device began before their regions closed, and that took as long as the host did.
+    pub followed: Weighted,
     /// When the latest timed call closed, and its span.
     pub last: Option<(Instant, u64)>,
     /// The latest call that is no longer waiting for its span.
@@ -170,6 +172,7 @@ impl Totals {
         self.skipped += other.skipped;
         self.chosen += other.chosen;
         self.host.add(other.host);
+        self.followed.add(other.followed);
         self.crowded_weight += other.crowded_weight;
         if let Some(more) = &other.spans {
             let spans = self.spans.get_or_insert_with(|| Box::new(Spans::new()));

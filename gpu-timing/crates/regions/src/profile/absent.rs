@@ -29,6 +29,10 @@ impl Running {
         match *self {}
     }
 
+    pub fn set_tracing(&self, _: bool) {
+        match *self {}
+    }
+
     pub fn finish(self) -> Result<ProfileReport> {
         match self {}
     }

@@ -103,6 +103,14 @@ impl Profile {
         self.take().map_or_else(|| Ok(empty_report()), Running::finish)
     }
 
+    /// Lets go of CUPTI for another tool, or takes it back. Calls in between are counted, and not timed.
+    #[doc(hidden)]
+    pub fn set_tracing(&self, on: bool) {
+        if let Some(running) = self.running() {
+            running.set_tracing(on);
+        }
+    }
+
     fn running(&self) -> Option<&Running> {
         self.0.as_ref().filter(|running| running.is_ours())
     }

@@ -42,7 +42,8 @@ pub(super) fn resolve(
         None => code.timer,
         Some(value) if value.eq_ignore_ascii_case("events") => Timing::Events,
         Some(value) if value.eq_ignore_ascii_case("cupti") => Timing::Cupti,
-        Some(value) => bail!("GPU_TIMING_TIMER is {value:?}: set it to `events` or `cupti`"),
+        Some(value) if value.eq_ignore_ascii_case("auto") => Timing::Auto,
+        Some(value) => bail!("GPU_TIMING_TIMER is {value:?}: set it to `events`, `cupti` or `auto`"),
     };
     if timer == Timing::Cupti && budget_percent.is_some() {
         bail!("the timer `cupti` traces every launch, so it cannot keep to a budget: leave out one of the two");

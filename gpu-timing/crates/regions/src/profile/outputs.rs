@@ -35,7 +35,7 @@ impl Outputs {
     /// Adds to the timeline. With `saves`, it makes both files whole, with the figures so far.
     pub fn write(&self, saves: bool) -> Result<()> {
         let Files { json, trace, finished: None, .. } = &mut *lock(&self.files) else { return Ok(()) };
-        let report = saves.then(|| self.identity.sign(self.recording.report()));
+        let report = saves.then(|| self.identity.sign(self.recording.snapshot()));
         if let Some(trace) = trace {
             trace.write(self.recording.take_timeline());
             if saves {

@@ -42,8 +42,14 @@ impl Running {
 
         let tracer = (settings.timer == Timing::Cupti).then(cupti).transpose()?;
         let budget = settings.budget_percent.map(|percent| percent / 100.0);
-        let recording =
-            Recording::start(Method { budget, tracer, keeps_outside: true, has_timeline: trace.is_some() })?;
+        let start =
+            |tracer| Recording::start(Method { budget, tracer, keeps_outside: true, has_timeline: trace.is_some() });
+        let recording = match device::backends::tracer() {
+            Ok(kind) if settings.timer == Timing::Auto && budget.is_none() => {
+                start(Some(kind)).or_else(|_| start(None))
+            }
+            _ => start(tracer),
+        }?;
         // Last, so that a profile that cannot start harms no file.
         let trace = trace.map(|sink| ChromeTrace::create(sink, identity.process, &identity.to_string())).transpose()?;
         let files = Mutex::new(Files { json, trace, claims, finished: None });
@@ -80,6 +86,10 @@ impl Running {
 
     pub fn reset(&self) {
         self.outputs.recording.reset();
+    }
+
+    pub fn set_tracing(&self, on: bool) {
+        self.outputs.recording.set_tracing(on);
     }
 
     pub fn finish(self) -> Result<ProfileReport> {

@@ -10,13 +10,14 @@ use super::{SIDES, TimeKind};
 const CLOCK_TOLERANCE: f64 = 0.01;
 
 /// Doubts that change what a time means, when only one side has them.
-const DOUBTS: [(DoubtKind, &str); 9] = [
+const DOUBTS: [(DoubtKind, &str); 10] = [
     (DoubtKind::Unaccounted, "has work that its time misses"),
     (DoubtKind::Uneven, "is uneven, so means were compared"),
     (DoubtKind::PowerLimited, "is power-limited in a long loop"),
     (DoubtKind::SharedDevice, "shared the device with another process"),
     (DoubtKind::SlowClock, "ran with a throttled clock"),
     (DoubtKind::IncludesHostTime, "includes host time"),
+    (DoubtKind::Traced, "was timed by tracing"),
     (DoubtKind::Handover, "includes a handover to a copy engine"),
     (DoubtKind::Markers, "was timed by markers"),
     (DoubtKind::Unoptimised, "was built without optimisation"),
@@ -46,6 +47,7 @@ pub(super) fn differences(matched: &Matched) -> Vec<String> {
     // A backend that cannot trace ignores the setting.
     differ("timers", &|found| {
         let (measured, timer) = (found.measurement()?, found.settings().map_or(Timing::Events, |it| it.timer));
+        let timer = if timer == Timing::Auto { Timing::Events } else { timer };
         let is_ignored = measured.activities.is_empty() && measured.has_doubt(DoubtKind::IgnoredSetting);
         (!is_ignored).then(|| format!("`--timer {timer:?}`").to_lowercase())
     });

@@ -131,6 +131,7 @@ impl TryFrom<FileState<'_>> for ReadState {
                     on_host,
                     clock_hz: summaries.number(prefixes[0], CLOCK),
                     throttled_samples: ours.map_or(0, |ours| ours.throttled_samples),
+                    busy_s: ours.and_then(|ours| ours.busy_s),
                     activities: ours.map(|ours| ours.activities.to_vec()).unwrap_or_default(),
                     breakdown: ours.and_then(|ours| ours.breakdown.as_deref().cloned()),
                     kernels: ours.map(|ours| ours.kernels.to_vec()).unwrap_or_default(),

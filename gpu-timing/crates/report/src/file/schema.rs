@@ -199,6 +199,8 @@ pub(super) struct StateExtension<'a> {
     pub throttled_samples: usize,
     #[serde(default, deserialize_with = "list")]
     pub doubts: Cow<'a, [Doubt]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy_s: Option<f64>,
     #[serde(default, deserialize_with = "list", skip_serializing_if = "<[_]>::is_empty")]
     pub activities: Cow<'a, [ActivityTime]>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -173,6 +173,7 @@ fn file_state<'a>(run: &Run, benchmark: &Benchmark, state: &'a State) -> FileSta
             timer: measurement.and_then(|measurement| measurement.timer),
             throttled_samples: measurement.map_or(0, |measurement| measurement.throttled_samples),
             doubts: measurement.map_or(&[][..], |measurement| &measurement.doubts).into(),
+            busy_s: measurement.and_then(|measurement| measurement.busy_s),
             activities: measurement.map_or(&[][..], |measurement| &measurement.activities).into(),
             breakdown: measurement
                 .and_then(|measurement| measurement.breakdown.as_ref())

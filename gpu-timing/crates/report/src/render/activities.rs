@@ -1,4 +1,4 @@
-//! The kernels, copies and memsets of each state, for `--timer cupti`.
+//! The kernels, copies and memsets of each state that was traced.
 
 use base::{Column, Table, kernel_name, units};
 
@@ -21,7 +21,7 @@ pub(super) fn table(benchmark: &Benchmark, device: usize) -> Option<Table> {
         let name = kernel_name::within(&kernel_name::short(&activity.name), NAME_CHARS);
         match activity.launches {
             1 => name,
-            launches => format!("{name} ({launches} more, together)"),
+            launches => format!("{name} ({launches} launches)"),
         }
     });
     let share = Column::numbers("Share", rows.iter().map(|&(.., share)| units::percent(share)));

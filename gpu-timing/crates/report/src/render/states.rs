@@ -64,6 +64,7 @@ pub(super) fn sheet(benchmark: &Benchmark, device: usize) -> Sheet {
     let mut values = vec![
         Column::numbers(if all_on_host { "Time" } else { "Cold" }, medians),
         column("±", &|_, times| times.cold.quoted_error().map(units::percent)),
+        column("Busy", &|_, times| times.busy_s.filter(|&busy_s| busy_s != times.cold.quoted_s()).map(units::time)),
         column("Noise", &|_, times| times.cold.noise().map(units::percent)),
         column("Samples", &|_, times| (times.cold.count > 0).then(|| times.cold.count.to_string())),
         column("Processes", &|_, times| (times.process_count() > 1).then(|| times.process_count().to_string())),

@@ -28,8 +28,6 @@ bind!(Cupti, Fault {
     fn cuptiActivityFlushAll(flags: u32);
     fn cuptiActivityGetNextRecord(buffer: *mut u8, valid_bytes: usize, record: *mut *const u8);
     fn cuptiActivityGetNumDroppedRecords(context: Handle, stream: u32, dropped: *mut usize);
-    fn cuptiActivityPushExternalCorrelationId(kind: u32, id: u64);
-    fn cuptiActivityPopExternalCorrelationId(kind: u32, id: *mut u64);
     fn cuptiProfilerInitialize(call: *mut parameters::Initialize);
     fn cuptiDeviceGetChipName(call: *mut parameters::ChipName);
     fn cuptiProfilerGetCounterAvailability(call: *mut parameters::Availability);
@@ -74,7 +72,7 @@ pub(super) struct CallData {
 }
 
 const NO_DEVICE_LAUNCHES: c_int = 32;
-pub(super) const ANOTHER_SUBSCRIBER: c_int = 39;
+const ANOTHER_SUBSCRIBER: c_int = 39;
 
 pub(super) const DEVICE_LAUNCHES: &str = "CUPTI cannot trace kernels that are launched from the device";
 
@@ -114,14 +112,19 @@ fn load(newest_major: c_int) -> Result<&'static Cupti> {
     let (library, path) = library::search(in_order, &Prefixes::installed()).next().ok_or_else(|| {
         error!(
             MissingLibrary,
-            "CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, `pip install \
-             nvidia-cuda-cupti` in the active environment"
+"CUPTI was not found (libcupti.so; Linux only): install the CUDA toolkit and set CUDA_HOME, or `pip install \
+             {}` in the active environment", version::package(newest_major)
         )
     })?;
+    // pip's CUPTI asks for this by its bare name, which the loader finds only if it is loaded already.
+    let beside = library::path_of(&library, "cuptiGetVersion").map(|path| path.with_file_name("libnvperf_host.so"));
+    let _kept = std::mem::ManuallyDrop::new(library::load(beside));
     let (cupti, mut number) = (Cupti::bind(library), 0);
+    // With no driver, CUDA 13.2's crashes when it is asked. There are then no records to read either.
     // SAFETY: it writes one integer.
-    let reported = unsafe { cupti.cuptiGetVersion(&mut number) }.map(|()| number).map_err(|fault| fault.status);
+    let ask = |_| unsafe { cupti.cuptiGetVersion(&mut number) }.map(|()| number).map_err(|fault| fault.status);
+    let reported = cuda_version().ok().map(ask);
     // Even one that is refused stays loaded, since it may have hooked into the driver by now.
     let cupti = &*Box::leak(Box::new(cupti));
-    version::check(reported, &path).map(|()| cupti)
+    reported.map_or(Ok(()), |reported| version::check(reported, &path)).map(|()| cupti)
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use base::lock;
 
 use super::api::cupti;
-use super::records::Record;
+use super::records::Work;
 use crate::cuda::library::Handle;
 
 /// A buffer comes back only when it is full or the device is idle. So buffers shrink while they fill slowly.
@@ -25,14 +25,13 @@ const MOST_NAMES: usize = 1 << 14;
 
 /// The records that a client has yet to take.
 pub(super) struct Inbox {
-    records: Vec<Record>,
+    records: Vec<Work>,
     dropped: u64,
     room: usize,
-    wants: fn(&Record) -> bool,
 }
 
 pub(super) struct Delivery {
-    pub records: Vec<Record>,
+    pub records: Vec<Work>,
     pub dropped: u64,
     /// This many of the first buffers are all back.
     pub returned: u64,
@@ -62,9 +61,9 @@ pub(super) fn lent() -> u64 {
     LENT.load(Ordering::Relaxed)
 }
 
-/// An inbox that holds up to `room` of the records that it `wants`.
-pub(super) fn open_inbox(room: usize, wants: fn(&Record) -> bool) -> Arc<Mutex<Inbox>> {
-    let inbox = Arc::new(Mutex::new(Inbox { records: Vec::new(), dropped: 0, room, wants }));
+/// An inbox that holds up to `room` records.
+pub(super) fn open_inbox(room: usize) -> Arc<Mutex<Inbox>> {
+    let inbox = Arc::new(Mutex::new(Inbox { records: Vec::new(), dropped: 0, room }));
     let mut inboxes = lock(&INBOXES);
     inboxes.retain(|inbox| inbox.strong_count() > 0);
     inboxes.push(Arc::downgrade(&inbox));
@@ -119,12 +118,12 @@ pub(super) unsafe extern "C" fn give_back(_: Handle, _: u32, buffer: *mut u8, _:
     // SAFETY: the buffer is one from `lend`, and CUPTI finds the records in it.
     unsafe {
         while valid_bytes > 0 && cupti.cuptiActivityGetNextRecord(buffer, valid_bytes, &mut record).is_ok() {
-            records.extend(Record::read(record, &shared_name));
+            records.extend(Work::read(record, &shared_name));
         }
     }
     for inbox in lock(&INBOXES).iter().filter_map(Weak::upgrade) {
         let inbox = &mut *lock(&inbox);
-        for record in records.iter().filter(|record| (inbox.wants)(record)) {
+        for record in &records {
             match inbox.records.len() < inbox.room {
                 true => inbox.records.push(record.clone()),
                 false => inbox.dropped += 1,

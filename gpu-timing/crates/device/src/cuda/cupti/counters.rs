@@ -68,7 +68,7 @@ pub(in crate::cuda) struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     pub fn new(context: &'a Context, plan: &'a Plan, kernels: usize) -> Result<Self> {
-        let session = Client::new(0, |_| false, None)?;
+        let session = Client::new(0, None)?;
         if !session.is_alone() {
             bail!("a profile is tracing this process, and their passes would spoil its times: finish it first");
         }

@@ -7,7 +7,7 @@ use base::{Result, bail, lock};
 use litemap::LiteMap;
 
 use super::api::{CallData, DRIVER_CALLS, ON_ENTRY};
-use super::records::{self, Record};
+use super::records;
 use super::session::{Client, Listener, Service};
 use crate::api::{LaunchedKernel, TracedCall};
 use crate::cuda::discover::Device;
@@ -55,7 +55,7 @@ pub(in crate::cuda) struct KernelTracer {
 impl KernelTracer {
     pub fn new(device: Device) -> Result<Self> {
         let local = Arc::new(LocalMemory { device: device.ordinal() as c_int, bytes: Mutex::default() });
-        let mut client = Client::new(usize::MAX, |record| matches!(record, Record::Work(_)), Some(local.clone()))?;
+        let mut client = Client::new(usize::MAX, Some(local.clone()))?;
         for (id, _) in LAUNCHES {
             // A CUPTI of CUDA 11 lacks the last two.
             let _ = client.ask_for(Service::Callback { domain: DRIVER_CALLS, id });
@@ -72,7 +72,7 @@ impl KernelTracer {
             bail!("CUPTI dropped {} records: give a call less to do", delivery.dropped);
         }
         let is_ours = |work: &records::Work| work.device == self.local.device as u32;
-        let mut all: Vec<_> = delivery.records.into_iter().filter_map(Record::into_work).filter(is_ours).collect();
+        let mut all: Vec<_> = delivery.records.into_iter().filter(is_ours).collect();
         tiny_sort::stable::sort_by_key(&mut all, |work| (work.correlation, work.start_ns));
         let mut call = TracedCall::default();
         for work in all {

@@ -5,6 +5,8 @@
 
 mod api;
 mod buffers;
+mod callers;
+mod calls;
 pub(super) mod counters;
 pub(super) mod kernels;
 pub(super) mod launches;

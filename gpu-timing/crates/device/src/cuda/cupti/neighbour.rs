@@ -8,52 +8,45 @@ use std::sync::Mutex;
 
 use base::{Result, bail, lock};
 
-use super::api::{ANOTHER_SUBSCRIBER, Callback, Cupti};
+use super::api::{Callback, Cupti};
 use crate::cuda::driver::driver;
 use crate::cuda::library::Handle;
 
-/// What the Python package last saw of PyTorch's profiler.
+/// What the Python package has seen of PyTorch's profiler.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TorchProfiler {
-    /// PyTorch is not imported.
-    Absent,
-    /// It has stopped, or never started.
-    Idle,
-    /// It is tracing.
+    /// It has left nothing in CUPTI, so any subscriber is another tool, and is left alone.
+    Unused,
+    /// It is tracing, or warming up.
     Running,
+    /// It has run since CUPTI was last ours.
+    Stopped,
 }
 
-pub(in crate::cuda) struct Neighbour {
-    pub profiler: TorchProfiler,
-    /// It subscribes only once, but sets its clock at every start.
-    has_run: bool,
-}
+pub(in crate::cuda) static TORCH_PROFILER: Mutex<TorchProfiler> = Mutex::new(TorchProfiler::Unused);
 
-pub(in crate::cuda) static NEIGHBOUR: Mutex<Neighbour> =
-    Mutex::new(Neighbour { profiler: TorchProfiler::Absent, has_run: false });
+/// The `CUPTI_API_VERSION` of CUDA 12.6. Before it, detaching crashes a program that has graphs.
+const DETACHES_SAFELY: u32 = 24;
 
 pub(super) fn subscribe(cupti: &Cupti, callback: Callback) -> Result<Handle> {
-    let attempt = || {
-        let mut handle = Handle::NULL;
-        // SAFETY: the callback has CUPTI's signature, and takes no data.
-        unsafe { cupti.cuptiSubscribe(&mut handle, callback, std::ptr::null_mut::<c_void>()) }.map(|()| handle)
-    };
-    let mut neighbour = lock(&NEIGHBOUR);
-    match neighbour.profiler {
-        TorchProfiler::Absent => return Ok(attempt()?),
+    let (mut profiler, mut handle, mut version) = (lock(&TORCH_PROFILER), Handle::NULL, 0);
+    match *profiler {
+        TorchProfiler::Unused => {}
         TorchProfiler::Running => {
             bail!("torch.profiler is running, and CUPTI serves one tool at a time: stop it first")
         }
-        TorchProfiler::Idle if neighbour.has_run => {}
-        TorchProfiler::Idle => match attempt() {
-            Err(fault) if fault.status == ANOTHER_SUBSCRIBER => neighbour.has_run = true,
-            other => return Ok(other?),
+        // SAFETY: nothing is being traced. CUPTI asks for an idle device, and a thread with no context has queued nothing.
+        TorchProfiler::Stopped => unsafe {
+            cupti.cuptiGetVersion(&mut version)?;
+            if version < DETACHES_SAFELY {
+                bail!("torch.profiler has run, and keeps a CUPTI from before CUDA 12.6: trace in another process");
+            }
+            let _ = driver()?.cuCtxSynchronize();
+            cupti.cuptiFinalize()?;
+            *profiler = TorchProfiler::Unused;
         },
     }
-    // SAFETY: nothing is being traced. CUPTI asks for an idle device, and a thread with no context has queued nothing.
-    unsafe {
-        let _ = driver()?.cuCtxSynchronize();
-        cupti.cuptiFinalize()?;
-    }
-    Ok(attempt()?)
+    // SAFETY: the callback has CUPTI's signature, and takes no data.
+    unsafe { cupti.cuptiSubscribe(&mut handle, callback, std::ptr::null_mut::<c_void>()) }?;
+    Ok(handle)
 }

@@ -7,31 +7,10 @@ use std::sync::Arc;
 // Values of `CUpti_ActivityKind`.
 const COPY: u32 = 1;
 const MEMSET: u32 = 2;
-const DRIVER_CALL: u32 = 4;
 const KERNEL: u32 = 10;
 const PEER_COPY: u32 = 22;
-const TAG: u32 = 39;
 
 pub(super) const WORK_KINDS: [u32; 4] = [KERNEL, COPY, PEER_COPY, MEMSET];
-/// A call is only tagged if calls are recorded too.
-pub(super) const TAG_KINDS: [u32; 2] = [DRIVER_CALL, TAG];
-
-/// The ids of `cuStreamAddCallback` and `cuLaunchHostFunc`, each with its per-thread form.
-const CALLBACK_CALLS: [u32; 4] = [346, 437, 527, 528];
-
-/// `CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2`.
-pub(super) const OUR_TAGS: u32 = 5;
-
-#[derive(Clone)]
-pub(super) enum Record {
-    Tag {
-        sample: u64,
-        correlation: u32,
-    },
-    Work(Work),
-    /// A call that queues a function for the host to run.
-    HostCallback,
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Work {
@@ -61,12 +40,6 @@ impl Work {
     pub fn times_ns(&self) -> Option<[u64; 2]> {
         (self.start_ns != 0 && self.end_ns >= self.start_ns).then_some([self.start_ns, self.end_ns])
     }
-}
-
-impl Record {
-    pub fn into_work(self) -> Option<Work> {
-        if let Self::Work(work) = self { Some(work) } else { None }
-    }
 
     /// Reads fields by offset. The structs have grown at their ends from CUDA 11 to 13, and these
     /// have not moved. [`version::check`](super::version::check) refuses any other CUPTI.
@@ -81,8 +54,6 @@ impl Record {
             // A kernel's device, context and stream come later in its record than the others'.
             let place = if word(0) == KERNEL { 40 } else { 32 };
             let (name, correlation) = match word(0) {
-                DRIVER_CALL if CALLBACK_CALLS.contains(&word(4)) => return Some(Self::HostCallback),
-                TAG if word(4) == OUR_TAGS => return Some(Self::Tag { sample: long(8), correlation: word(16) }),
                 KERNEL => {
                     let name = record.add(104).cast::<*const c_char>().read_unaligned();
                     let name = if name.is_null() { c"kernel" } else { CStr::from_ptr(name) };
@@ -102,7 +73,7 @@ impl Record {
                 carve_out: NonZeroU32::new(word(140)).filter(|_| *record.add(137) != 0),
             });
             let (start_ns, end_ns) = (long(16), long(24));
-            Some(Self::Work(Work { name, device, context, stream, correlation, start_ns, end_ns, shape }))
+            Some(Self { name, device, context, stream, correlation, start_ns, end_ns, shape })
         }
     }
 }

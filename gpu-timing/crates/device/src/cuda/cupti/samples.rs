@@ -1,84 +1,132 @@
 //! Times samples by CUPTI's records.
 //!
-//! Every call into the driver gets the next correlation id, and each kernel, copy and memset carries
-//! the id of the call that queued it. A sample is tagged from its start event's call to its stop
-//! event's, and owns all ids between them, whichever thread or stream they were for.
+//! Each kernel, copy and memset carries the correlation id of the call that queued it. A sample owns the calls that its
+//! own thread made while it was open, and those of the threads that help it, whichever stream they were for.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use base::{Error, Result, bail, error};
+use base::{Error, ErrorKind, Outcome, Result, error, lock, sorted};
 use litemap::LiteMap;
 
-use super::api::DEVICE_LAUNCHES;
+use super::api::{DEVICE_LAUNCHES, cupti};
 use super::buffers::Delivery;
-use super::records::{self, Record, Work};
+use super::callers::{Callers, Launch};
+use super::calls::{Calls, Queues};
+use super::records::{self, Work};
 use super::session::{Client, Service};
-use crate::api::Activity;
+use crate::api::{Activity, Probe, Scope, Survey, process};
 use crate::cuda::link::may_launch_kernels;
+use crate::cuda::stream::Context;
 
 /// Tracing is on for as long as this lives.
 pub(in crate::cuda) struct Tracer {
     client: Client,
-    /// Samples are tagged with their number since tracing began.
-    samples: u64,
-    first_of_round: u64,
-    is_open: bool,
+    callers: Arc<Callers>,
+    pub scope: Scope,
+    /// How many the round has had.
+    samples: usize,
+    knows_strangers: bool,
 }
 
 impl Tracer {
-    pub fn new() -> Result<Self> {
-        let mut client = Client::new(usize::MAX, |_| true, None).map_err(with_remedy)?;
-        for kind in records::WORK_KINDS.into_iter().chain(records::TAG_KINDS) {
-            client.ask_for(Service::Records(kind)).map_err(with_remedy)?;
-        }
-        // A profile that shares the session may have left records, and tags, from before.
-        client.flush().map_err(with_remedy)?;
-        drop(client.take());
-        Ok(Self { client, samples: 0, first_of_round: 0, is_open: false })
+    pub fn new(scope: Scope) -> Result<Self> {
+        let start = || {
+            let callers = Arc::new(Callers::new(Calls::of(cupti()?)));
+            let mut client = Client::new(usize::MAX, Some(callers.clone()))?;
+            callers.calls.subscribe(&mut client)?;
+            records::WORK_KINDS.into_iter().try_for_each(|kind| client.ask_for(Service::Records(kind)))?;
+            Ok(Self { client, callers, scope, samples: 0, knows_strangers: false })
+        };
+        start().map_err(|cause| with_remedy(cause, scope))
+    }
+
+    pub fn is_everywhere(&self) -> bool {
+        matches!(self.scope, Scope::Everywhere(_))
     }
 
     pub fn begin_round(&mut self) {
-        self.first_of_round = self.samples;
+        let log = &mut *lock(&self.callers.log);
+        (self.samples, log.sample) = (0, None);
+        log.launches.clear();
     }
 
-    pub fn open_sample(&mut self) -> Result<()> {
-        // SAFETY: the kind is valid.
-        unsafe { self.client.cupti.cuptiActivityPushExternalCorrelationId(records::OUR_TAGS, self.samples) }
-            .map_err(with_remedy)?;
+    pub fn open_sample(&mut self) {
+        let log = &mut *lock(&self.callers.log);
+        (log.sample, log.has_returned) = (Some(self.samples), false);
         self.samples += 1;
-        self.is_open = true;
-        Ok(())
     }
 
-    pub fn close_sample(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.is_open) {
-            // SAFETY: an id of this kind was pushed.
-            unsafe { self.client.cupti.cuptiActivityPopExternalCorrelationId(records::OUR_TAGS, &mut 0) }
-                .map_err(with_remedy)?;
+    /// The sample's call has returned. It waits for the threads that launch later, unless that `is_in_vain`.
+    pub fn close_sample(&mut self, is_in_vain: &dyn Fn() -> bool) {
+        lock(&self.callers.log).has_returned = true;
+        match self.scope {
+            Scope::Everywhere(Survey { is_late: true, launches: [fewest, _], .. }) => {
+                self.callers.await_launches(fewest, is_in_vain);
+            }
+            _ => lock(&self.callers.log).sample = None,
         }
-        Ok(())
+    }
+
+    pub fn survey(&mut self, context: &Context, work: &mut dyn Probe, calls: usize) -> Outcome<Survey> {
+        self.begin_round();
+        self.callers.await_silence();
+        self.find_strangers();
+        self.begin_round();
+        for _ in 0..calls {
+            work.prepare()?;
+            context.wait()?;
+            self.open_sample();
+            work.call()?;
+            lock(&self.callers.log).has_returned = true;
+            self.callers.await_silence();
+            context.wait()?;
+            lock(&self.callers.log).sample = None;
+            process::count_round();
+        }
+        self.find_strangers();
+        let log = lock(&self.callers.log);
+        Ok(Survey { has_strangers: !log.strangers.is_empty(), ..summary(&log.launches, calls) })
+    }
+
+    /// It takes a while, so it is done only once, and only if another thread has launched.
+    fn find_strangers(&mut self) {
+        if !self.knows_strangers && lock(&self.callers.log).launches.iter().any(|launch| launch.by.is_some()) {
+            self.callers.find_strangers();
+            self.knows_strangers = true;
+        }
     }
 
     /// Each finished sample's time from its first start to its last end, with its activities. Given what events read
     /// around the samples, it refuses work of which they saw much more than CUPTI did.
-    pub fn end_round(&mut self, events_s: Option<&[f64]>) -> Result<Vec<(f64, Vec<Activity>)>> {
-        self.client.flush_all().map_err(with_remedy)?;
+    pub fn end_round(&mut self, context: &Context, events_s: Option<&[f64]>) -> Result<Vec<(f64, Vec<Activity>)>> {
+        if let Scope::Everywhere(Survey { is_late: true, launches: [fewest, most], .. }) = self.scope
+            && fewest < most
+            && self.samples > 0
+        {
+            self.callers.await_silence();
+        }
+        lock(&self.callers.log).sample = None;
+        context.wait()?;
+        let has_helpers = !matches!(self.scope, Scope::Everywhere(Survey { has_helpers: false, .. }));
+        if has_helpers {
+            self.find_strangers();
+        }
+        let mut launches = std::mem::take(&mut lock(&self.callers.log).launches);
+        launches.retain(|launch| has_helpers || launch.by.is_none());
+        self.read(&launches, events_s).map_err(|cause| with_remedy(cause.of_kind(ErrorKind::Unmeasurable), self.scope))
+    }
+
+    fn read(&self, launches: &[Launch], events_s: Option<&[f64]>) -> Result<Vec<(f64, Vec<Activity>)>> {
+        self.client.flush_all()?;
         let Delivery { records, dropped, .. } = self.client.take();
         if dropped > 0 {
-            bail!("CUPTI dropped {dropped} records, since the work queues too much at once: use `--timer events`");
+            return Err(error!("CUPTI dropped {dropped} records: give a call less to do"));
         }
-        if records.iter().any(|record| matches!(record, Record::Work(work) if may_launch_kernels(&work.name))) {
-            bail!("{DEVICE_LAUNCHES}: use `--timer events`");
+        let has_callback = launches.iter().any(|it| it.sample.is_some() && it.queues == Queues::HostFunction);
+        if has_callback && self.is_everywhere() {
+            return Err(error!("CUPTI cannot time {CALLBACK}"));
         }
-        let samples = self.first_of_round..self.samples;
-        if !samples.is_empty() && contexts(&records) > 1 {
-            bail!(
-                "part of the work runs in another CUDA context, outside the timed span: give the library the device's \
-                 primary context"
-            );
-        }
-        let has_callback = records.iter().any(|record| matches!(record, Record::HostCallback));
-        let traced = by_sample(records, samples).into_iter().map(span).collect::<Result<Vec<_>>>()?;
+        let traced = by_sample(records, launches, self.samples)?.into_iter().map(span).collect::<Result<Vec<_>>>()?;
         if let Some(events_s) = events_s {
             check_complete(&traced.iter().map(|(seconds, _)| *seconds).collect::<Vec<_>>(), events_s, has_callback)?;
         }
@@ -86,15 +134,27 @@ impl Tracer {
     }
 }
 
-impl Drop for Tracer {
-    fn drop(&mut self) {
-        let _ = self.close_sample();
+const CALLBACK: &str = "the work, since it queues a host callback: leave that out";
+
+/// Where tracing has taken over from events, they are no remedy.
+fn with_remedy(cause: Error, scope: Scope) -> Error {
+    match scope {
+        Scope::Stream => error!("{cause}, or set the timer to `events`").of_kind(cause.kind()),
+        _ => cause,
     }
 }
 
-fn with_remedy(cause: impl Into<Error>) -> Error {
-    let cause = cause.into();
-    error!("{cause}, or use `--timer events`").of_kind(cause.kind())
+/// Another thread is a helper only if one launched in every call.
+fn summary(launches: &[Launch], calls: usize) -> Survey {
+    let of = |call: usize| launches.iter().filter(move |launch| launch.sample == Some(call));
+    let has_helpers = calls > 0 && (0..calls).all(|call| of(call).any(|launch| launch.by.is_some()));
+    let counts = (0..calls).map(|call| of(call).filter(|launch| has_helpers || launch.by.is_none()).count());
+    Survey {
+        launches: [counts.clone().min(), counts.max()].map(Option::unwrap_or_default),
+        has_helpers,
+        is_late: has_helpers && launches.iter().any(|launch| launch.sample.is_some() && launch.is_late),
+        has_strangers: false,
+    }
 }
 
 fn check_complete(traced_s: &[f64], events_s: &[f64], has_callback: bool) -> Result<()> {
@@ -104,97 +164,88 @@ fn check_complete(traced_s: &[f64], events_s: &[f64], has_callback: bool) -> Res
     {
         return Ok(());
     }
-    let cause = match has_callback {
-        true => "the work queues a host callback",
-        false => "it has none for a host callback, a wait for other work, or a kernel that is launched from the device",
-    };
-    bail!("the stream was busy for longer than CUPTI's records show, since {cause}: use `--timer events`")
+    Err(match has_callback {
+        true => error!("CUPTI cannot time {CALLBACK}"),
+        false => error!(
+            "the stream was busy for longer than CUPTI's records show, as with a wait for other work, or a kernel that \
+             is launched from the device: leave that out"
+        ),
+    })
 }
 
-/// The most contexts that ran work on any one device.
-fn contexts(records: &[Record]) -> usize {
-    let mut by_device = LiteMap::<u32, LiteMap<u32, ()>>::new();
-    for record in records {
-        if let Record::Work(work) = record {
-            by_device.entry(work.device).or_default().insert(work.context, ());
+/// The work of each sample. Flushes and probes are between samples, and belong to none.
+fn by_sample(records: Vec<Work>, launches: &[Launch], samples: usize) -> Result<Vec<Vec<Work>>> {
+    let owners = sorted::map(launches.iter().map(|launch| (launch.correlation, launch.sample)));
+    let (mut sorted, mut contexts) = (vec![Vec::new(); samples], LiteMap::new_vec());
+    for work in records {
+        let Some(&owner) = owners.get(&work.correlation) else { continue };
+        if samples > 0 && *contexts.entry(work.device).or_insert(work.context) != work.context {
+            return Err(error!(
+                "part of the work runs in another CUDA context, which takes turns with the timed one: give the library \
+                 the device's primary context"
+            ));
         }
-    }
-    by_device.values().map(LiteMap::len).max().unwrap_or(0)
-}
-
-/// The work of each of `samples`. Flushes and probes are between samples, and belong to none.
-fn by_sample(records: Vec<Record>, samples: Range<u64>) -> Vec<Vec<Work>> {
-    let mut ranges = vec![(u32::MAX, 0); (samples.end - samples.start) as usize];
-    for record in &records {
-        if let Record::Tag { sample, correlation } = *record
-            && samples.contains(&sample)
-        {
-            let (first, last) = &mut ranges[(sample - samples.start) as usize];
-            (*first, *last) = (correlation.min(*first), correlation.max(*last));
-        }
-    }
-    let mut sorted: Vec<Vec<Work>> = ranges.iter().map(|_| Vec::new()).collect();
-    for record in records {
-        if let Record::Work(work) = record
-            && let Some(sample) = ranges.iter().position(|(first, last)| (*first..=*last).contains(&work.correlation))
-        {
+        if let Some(sample) = owner {
             sorted[sample].push(work);
         }
     }
-    sorted
+    Ok(sorted)
 }
 
 fn span(mut work: Vec<Work>) -> Result<(f64, Vec<Activity>)> {
-    tiny_sort::stable::sort_by_key(&mut work, |each| each.start_ns);
-    let Some((first, last)) = work.first().map(|first| first.start_ns).zip(work.iter().map(|each| each.end_ns).max())
-    else {
-        bail!("CUPTI saw no kernel, copy or memset in the work");
-    };
-    if let Some(each) = work.iter().find(|each| each.times_ns().is_none()) {
-        bail!("CUPTI has no times for `{}`: use `--timer events`", each.name);
+    if work.iter().any(|each| may_launch_kernels(&each.name)) {
+        return Err(error!("{DEVICE_LAUNCHES}: launch them from the host"));
     }
+    if let Some(each) = work.iter().find(|each| each.times_ns().is_none()) {
+        return Err(error!(
+            "CUPTI has no times for `{}`: if it is in a graph, make that inside the benchmark",
+            each.name
+        ));
+    }
+    tiny_sort::stable::sort_by_key(&mut work, |each| each.start_ns);
+    let span_ns = work.iter().map(|each| each.end_ns - work[0].start_ns).max().unwrap_or(0);
     let activities = work
         .into_iter()
         .map(|each| Activity { seconds: (each.end_ns - each.start_ns) as f64 / 1e9, name: each.name.to_string() });
-    Ok(((last - first) as f64 / 1e9, activities.collect()))
+    Ok((span_ns as f64 / 1e9, activities.collect()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn work(name: &str, correlation: u32, start_ns: u64, end_ns: u64) -> Record {
-        Record::Work(Work {
-            name: name.into(),
-            device: 0,
-            context: 1,
-            stream: 7,
-            correlation,
-            start_ns,
-            end_ns,
-            shape: None,
-        })
+    fn work(name: &str, correlation: u32, start_ns: u64, end_ns: u64) -> Work {
+        Work { name: name.into(), device: 0, context: 1, stream: 7, correlation, start_ns, end_ns, shape: None }
+    }
+
+    fn launch(correlation: u32, sample: Option<usize>, by: Option<u64>) -> Launch {
+        Launch { correlation, queues: Queues::OneKernel, by, sample, is_late: by.is_some() }
     }
 
     #[test]
-    fn a_sample_owns_the_work_between_its_tags() {
-        let tag = |sample, correlation| Record::Tag { sample, correlation };
+    fn a_sample_owns_the_work_of_its_launches() {
         let records = vec![
             work("b", 13, 3000, 5000),
             work("flush", 9, 1, 900),
-            work("from another thread", 12, 1000, 2000),
-            tag(6, 2),
-            tag(7, 10),
-            tag(7, 14),
-            work("flush", 15, 6000, 7000),
-            tag(8, 16),
-            tag(8, 17),
+            work("a helper's", 12, 1000, 2000),
+            work("a stranger's", 11, 950, 9000),
         ];
-        let [first, second] = by_sample(records, 7..9).try_into().unwrap();
+        let launches = [launch(9, None, None), launch(12, Some(0), Some(2)), launch(13, Some(0), None)];
+        let [first, second] = by_sample(records, &launches, 2).unwrap().try_into().unwrap();
         let (seconds, activities) = span(first).unwrap();
-        assert_eq!(seconds, 4e-6);
+        assert_eq!((seconds, span(second).unwrap().0), (4e-6, 0.0));
         let rows: Vec<_> = activities.iter().map(|each| (each.name.as_str(), each.seconds)).collect();
-        assert_eq!(rows, [("from another thread", 1e-6), ("b", 2e-6)]);
-        assert!(span(second).unwrap_err().to_string().contains("no kernel"));
+        assert_eq!(rows, [("a helper's", 1e-6), ("b", 2e-6)]);
+    }
+
+    #[test]
+    fn a_thread_that_misses_a_call_is_no_helper() {
+        let mut launches = vec![launch(1, Some(0), None), launch(2, Some(0), Some(2)), launch(3, Some(1), None)];
+        assert_eq!(summary(&launches, 2), Survey { launches: [1, 1], ..Survey::default() });
+        launches.extend([launch(4, Some(1), Some(3)), launch(5, Some(1), Some(3))]);
+        assert_eq!(
+            summary(&launches, 2),
+            Survey { launches: [2, 3], has_helpers: true, is_late: true, has_strangers: false }
+        );
     }
 }

@@ -8,7 +8,6 @@ use base::{Result, lock};
 use super::api::{Cupti, cupti};
 use super::buffers::{self, Delivery, Inbox};
 use super::neighbour;
-use super::records::Record;
 use crate::cuda::library::Handle;
 
 const FORCED_FLUSH: u32 = 1;
@@ -86,8 +85,8 @@ pub(super) struct Client {
 }
 
 impl Client {
-    /// It keeps up to `room` of the records that it `wants` between one [`Client::take`] and the next.
-    pub fn new(room: usize, wants: fn(&Record) -> bool, listener: Option<Arc<dyn Listener>>) -> Result<Self> {
+    /// It keeps up to `room` records between one [`Client::take`] and the next.
+    pub fn new(room: usize, listener: Option<Arc<dyn Listener>>) -> Result<Self> {
         let (cupti, mut subscription) = (cupti()?, lock(&SUBSCRIPTION));
         match &mut *subscription {
             Some(subscription) => subscription,
@@ -95,7 +94,7 @@ impl Client {
         }
         .clients += 1;
         LISTENERS.write().unwrap_or_else(PoisonError::into_inner).extend(listener.clone());
-        Ok(Self { cupti, services: Vec::new(), inbox: buffers::open_inbox(room, wants), listener })
+        Ok(Self { cupti, services: Vec::new(), inbox: buffers::open_inbox(room), listener })
     }
 
     pub fn ask_for(&mut self, service: Service) -> Result<()> {

@@ -24,7 +24,14 @@ fn cuda_major(version: u32) -> Option<c_int> {
 /// The files to look for, best first. Those that are too new are tried only so that the error can name them.
 pub(super) fn library_names(driver_major: c_int) -> impl Iterator<Item = String> {
     let (known, too_new) = (12..=driver_major.min(*KNOWN.end()), KNOWN.end() + 1..=driver_major);
-    known.rev().chain(too_new).map(|major| format!("libcupti.so.{major}")).chain(["libcupti.so".into()])
+    // CUDA 11 has its minor version in the name, and its wheel has no other.
+    let rest = ["libcupti.so", "libcupti.so.11.8"];
+    known.rev().chain(too_new).map(|major| format!("libcupti.so.{major}")).chain(rest.map(String::from))
+}
+
+/// pip's name for the CUPTI that suits this driver.
+pub(super) fn package(driver_major: c_int) -> String {
+    if driver_major < 13 { format!("nvidia-cuda-cupti-cu{driver_major}") } else { "nvidia-cuda-cupti".into() }
 }
 
 /// `reported` is the version that `cuptiGetVersion` gave, or its status.
@@ -80,9 +87,13 @@ mod tests {
 
     #[test]
     fn a_known_library_is_preferred_to_a_newer_one() {
+        assert_eq!([package(12), package(13)], ["nvidia-cuda-cupti-cu12", "nvidia-cuda-cupti"]);
         let names = |driver_major| library_names(driver_major).collect::<Vec<_>>();
-        assert_eq!(names(12), ["libcupti.so.12", "libcupti.so"]);
-        assert_eq!(names(13), ["libcupti.so.13", "libcupti.so.12", "libcupti.so"]);
-        assert_eq!(names(14), ["libcupti.so.13", "libcupti.so.12", "libcupti.so.14", "libcupti.so"]);
+        assert_eq!(names(12), ["libcupti.so.12", "libcupti.so", "libcupti.so.11.8"]);
+        assert_eq!(names(13), ["libcupti.so.13", "libcupti.so.12", "libcupti.so", "libcupti.so.11.8"]);
+        assert_eq!(
+            names(14),
+            ["libcupti.so.13", "libcupti.so.12", "libcupti.so.14", "libcupti.so", "libcupti.so.11.8"]
+        );
     }
 }

@@ -16,7 +16,7 @@ use crate::live::tree::RowId;
 
 const NO_WORK: &str = "their thread launched no work in them";
 const SILENT: &str = "their launches ran nothing, as when the stream is being captured into a graph";
-const LOST: &str = "the records of some of their work were lost";
+pub(super) const LOST: &str = "the records of some of their work were lost";
 
 #[derive(Default)]
 pub(in crate::live) struct Row {
@@ -25,6 +25,8 @@ pub(in crate::live) struct Row {
     kernels: Kernels,
     /// With the regions inside it.
     busy_ns: Option<u64>,
+    /// What was seen of the calls that were not seen whole, if there were any.
+    partial_ns: Option<u64>,
     /// Over the calls that are complete.
     span_ns: u64,
     idle_ns: u64,
@@ -82,7 +84,9 @@ impl Figures {
     /// Adds work to a call that was open when it was launched.
     pub(super) fn add_inside(&mut self, visit: &Visit, work: &Placed) {
         let (row, mut seen) = (self.row(visit.call.row), lock(&visit.seen));
-        *row.busy_ns.get_or_insert(0) += (work.interval.end_ns - work.interval.start_ns) as u64;
+        let ns = (work.interval.end_ns - work.interval.start_ns) as u64;
+        *row.busy_ns.get_or_insert(0) += ns;
+        seen.busy_ns += ns;
         if let Some(stream) = work.stream.filter(|_| visit.call.is_on_device) {
             row.totals.add_stream(stream);
         }
@@ -96,9 +100,12 @@ impl Figures {
 
     pub(super) fn add_complete(&mut self, session: &Session, visit: &mut Visit) {
         let (row, is_on_device, seen) = (self.row(visit.call.row), visit.call.is_on_device, visit.seen_mut());
-        let Some([_, last_ns]) = seen.work.extent().filter(|_| !seen.has_loss) else {
+        let Some([_, last_ns]) = seen.work.extent().filter(|_| seen.loss.is_none()) else {
+            if seen.loss.is_some() {
+                *row.partial_ns.get_or_insert(0) += seen.busy_ns;
+            }
             if is_on_device {
-                row.totals.add_untimed(if seen.has_loss { LOST } else { SILENT }, 1);
+                row.totals.add_untimed(seen.loss.unwrap_or(SILENT), 1);
             }
             return;
         };
@@ -115,7 +122,10 @@ impl Figures {
     pub fn fill(&mut self, rows: &mut [RegionRow]) {
         for (traced, row) in self.rows.iter().zip(&mut *rows).filter(|(traced, _)| traced.busy_ns.is_some()) {
             row.kernels = traced.kernels.rows(&mut self.names);
-            row.busy_total_ns = traced.busy_ns.map(|ns| ns + row.busy_total_ns.unwrap_or(0));
+            // It covers the timed calls. A host region's are timed whatever was lost, so it can have none then.
+            let busy_ns = traced.busy_ns.filter(|_| traced.partial_ns.is_none() || traced.totals.spans.is_some());
+            let busy_ns = busy_ns.map(|ns| ns.saturating_sub(traced.partial_ns.unwrap_or(0)));
+            row.busy_total_ns = busy_ns.map(|ns| ns + row.busy_total_ns.unwrap_or(0));
             row.gpu_span_total_ns = (traced.span_ns > 0).then_some(traced.span_ns);
             row.idle_share = row.gpu_span_total_ns.map(|span_ns| traced.idle_ns as f64 / span_ns as f64);
             if traced.totals.spans.is_some() {
@@ -147,7 +157,10 @@ impl Figures {
 
     pub fn notes(&self) -> Vec<String> {
         let dropped = (self.dropped > 0).then(|| {
-            format!("{} records were lost, so launch counts, busy times and spans may be too low.", self.dropped)
+            format!(
+                "{} records were lost, so launch counts may be too low, and their calls have no time.",
+                self.dropped
+            )
         });
         let folded = self.names.has_folded.then(|| {
             format!(

@@ -46,8 +46,8 @@ struct Pending {
 }
 
 pub(super) struct Attribution {
-    /// `None` once the profile has finished.
-    tracer: Option<Box<dyn Tracer>>,
+    /// `None` while another tool has its place, and once the profile has finished.
+    pub tracer: Option<Box<dyn Tracer>>,
     /// Whether work outside any region has a row.
     keeps_outside: bool,
     epoch: u32,
@@ -87,9 +87,9 @@ impl Attribution {
 
     /// Books the records that have arrived, and the calls that they complete.
     pub fn collect(&mut self, to: &mut Shared, flush: Flush) {
-        let (Some(tracer), Some(launches)) = (&mut self.tracer, &to.session.launches) else { return };
+        let Some(launches) = &to.session.launches else { return };
         // Records first, so that the launch of each is in the log.
-        let mut batch = tracer.take(flush);
+        let mut batch = self.tracer.as_mut().map(|tracer| tracer.take(flush)).unwrap_or_default();
         self.figures.dropped += batch.dropped;
         self.read_log(to, launches);
         if !batch.work.is_sorted_by_key(|work| work.times_ns) {
@@ -121,7 +121,7 @@ impl Attribution {
     pub fn finish(&mut self, to: &mut Shared) {
         let began = Instant::now();
         self.collect(to, Flush::Complete);
-        while self.tracer.is_some() && self.pending.values().any(|launch| !launch.origin.is_late) {
+        while self.tracer.is_some() && self.pending.values().any(|launch| !launch.origin.is_left_out) {
             if began.elapsed() > POLLING {
                 self.collect(to, Flush::Everything);
                 break;
@@ -129,7 +129,7 @@ impl Attribution {
             std::thread::sleep((began.elapsed() / 8).max(Duration::from_micros(100)));
             self.collect(to, Flush::Complete);
         }
-        self.settle(to, &|launch| launch.has_work || launch.origin.is_late);
+        self.settle(to, &|launch| launch.has_work || launch.origin.is_left_out);
         self.give_up(to, u64::MAX);
         self.tracer = None;
     }
@@ -143,6 +143,7 @@ impl Attribution {
                 Entry::Close { thread, index, ending } => {
                     stacks.close(thread, index, ending, &mut |closed| self.book(to, closed));
                 }
+                Entry::Tracing(on) => stacks.set_tracing(on),
                 Entry::End(task) => stacks.end(task, &mut |closed| self.book(to, closed)),
                 // One call of the driver may make another, under the same id.
                 Entry::Launching { launch, .. } if self.pending.contains_key(&launch) => {
@@ -190,12 +191,12 @@ impl Attribution {
         });
         let is_first = !std::mem::replace(&mut launch.has_work, true);
         let (device, stream) = self.place(to, launches, work);
-        if launch.link.is_none() && self.keeps_outside && !launch.origin.is_late {
+        if launch.link.is_none() && self.keeps_outside && !launch.origin.is_left_out {
             let name = if is_known { RegionRow::OUTSIDE } else { UNSEEN };
             launch.link = Some(self.own_call(to, Key { parent: None, name, device }, launch.origin.epoch));
         }
         match (&launch.link, work.times_ns) {
-            (Some(link), Some([start_ns, end_ns])) if !launch.origin.is_late => {
+            (Some(link), Some([start_ns, end_ns])) if !launch.origin.is_left_out => {
                 let interval = Interval { start_ns, end_ns, launched_ns: launch.origin.at_ns };
                 let placed = Placed { name: &work.name, interval, device, stream };
                 if launch.origin.epoch >= self.epoch {
@@ -210,7 +211,7 @@ impl Attribution {
                     trace.work_slice((device, lanes), name, ran_ns, launch);
                 }
             }
-            (Some(link), None) if !launch.origin.is_late => self.lose(link),
+            (Some(link), None) if !launch.origin.is_left_out => self.lose(link),
             _ => {}
         }
         match is_known {
@@ -251,7 +252,7 @@ impl Attribution {
 
     fn lose(&mut self, link: &Link) {
         self.figures.dropped += 1;
-        link.visits().for_each(|visit| lock(&visit.seen).has_loss = true);
+        link.visits().for_each(|visit| lock(&visit.seen).loss = Some(figures::LOST));
     }
 
     /// Ends the launches that will have no more records.

@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 use super::visit::{Link, Visit};
 use crate::live::launches::{Ending, OpenCall, TaskId, ThreadId};
 
+const UNTRACED: &str = "another profiler had CUPTI meanwhile";
+
 /// A call gets its visit, and a poll its link, at their first launch.
 struct Frame {
     call: OpenCall,
@@ -26,6 +28,7 @@ pub(super) enum Closed {
 pub(super) struct Stacks {
     threads: Vec<Vec<Frame>>,
     suspended: FxHashMap<TaskId, Frame>,
+    is_untraced: bool,
 }
 
 impl Stacks {
@@ -33,6 +36,21 @@ impl Stacks {
         let visit = resumes.and_then(|task| self.suspended.remove(&task)?.visit);
         self.threads.resize_with(self.threads.len().max(thread as usize + 1), Vec::new);
         self.threads[thread as usize].push(Frame { call, visit, link: None });
+        self.mark_untraced();
+    }
+
+    pub fn set_tracing(&mut self, on: bool) {
+        self.is_untraced = !on;
+        self.mark_untraced();
+    }
+
+    /// Calls that are open while nothing is traced may have work that is not seen.
+    fn mark_untraced(&mut self) {
+        for (thread, frames) in (0..).zip(&mut self.threads).take_while(|_| self.is_untraced) {
+            for (depth, Frame { call, visit, .. }) in frames.iter_mut().enumerate() {
+                lock(&visit.get_or_insert_with(|| Visit::new(*call, Some((thread, depth)))).seen).loss = Some(UNTRACED);
+            }
+        }
     }
 
     pub fn close(&mut self, thread: ThreadId, index: u32, ending: Ending, closed: &mut dyn FnMut(Closed)) {

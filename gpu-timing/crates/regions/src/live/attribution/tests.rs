@@ -49,7 +49,7 @@ fn start_with(has_timeline: bool) -> (MutexGuard<'static, ()>, Recording, Stream
 /// Its records are all there once `delivered` is 1.
 fn launch(id: u32, is_single: bool) {
     let listener = lock(&LISTENER).clone().unwrap();
-    listener.launching(id, is_single);
+    listener.launching(id, is_single, false);
     listener.launched(id, 1);
 }
 

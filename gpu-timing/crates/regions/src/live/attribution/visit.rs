@@ -23,8 +23,9 @@ pub(super) struct Seen {
     /// The spans of the regions inside it.
     pub inner: Coverage,
     pub device: usize,
-    /// Whether some of its work has no times.
-    pub has_loss: bool,
+    pub busy_ns: u64,
+    /// Why some of its work has no times.
+    pub loss: Option<&'static str>,
     /// Whether the call was counted. One that is open when its thread ends is not.
     pub is_closed: bool,
 }

@@ -411,7 +411,6 @@ impl Local {
                 Ok(marks.stop(target.queue(), around)?)
             }),
         };
-        target.queue().fetch();
         On::Marks(place.ok(), span)
     }
 }

@@ -35,6 +35,14 @@ pub(crate) struct Suspended {
     weight: u64,
     target: Option<Target>,
     polls: Box<Polls>,
+    /// When it was left, if the wait is part of its time.
+    left: Option<Instant>,
+}
+
+impl Suspended {
+    pub fn counting_its_wait(self) -> Self {
+        Self { left: Some(Instant::now()), ..self }
+    }
 }
 
 /// A region whose guard a waiting future holds. The guard keeps the future on this thread.
@@ -97,11 +105,11 @@ impl Local {
             self.write_closed(index, closed, Some(polls.split.clone()));
         }
         self.remove(index, if is_refused { Ending::Uncounted } else { Ending::Suspended(polls.id) });
-        Suspended { session: self.session.id, row, epoch, is_refused, weight, target, polls }
+        Suspended { session: self.session.id, row, epoch, is_refused, weight, target, polls, left: None }
     }
 
     fn enter(&mut self, call: Suspended) -> &mut Frame {
-        let Suspended { row, epoch, is_refused, weight, target, polls, .. } = call;
+        let Suspended { row, epoch, is_refused, weight, target, polls, left, .. } = call;
         let (id, device) = (polls.id, target.map(|target| self.locate(target)));
         self.push_frame(row, epoch, is_refused, weight).polls = Some(polls);
         if let Some(device) = device {
@@ -109,7 +117,7 @@ impl Local {
         }
         self.log_opening(Some(id));
         let frame = self.open.last_mut().expect("it has just been pushed");
-        frame.opened = Instant::now();
+        frame.opened = left.unwrap_or_else(Instant::now);
         frame
     }
 }

@@ -1,0 +1,84 @@
+"""`Profile`."""
+
+import contextlib
+import os
+import weakref
+from typing import Literal
+
+from . import _native, _regions, _tasks, _torch
+from ._errors import Error
+from ._results import ProfileReport, build
+
+
+class Profile:
+    """Turns regions on, on every thread, inside a `with` statement or from `start` to `finish`.
+
+    At its end it waits for the device, prints its table on stderr, writes its files and sets `report`. `json` and
+    `trace` are paths for the figures and for a Perfetto timeline. Where CUPTI is there and free, each region is traced
+    and has its kernels. With `budget_percent=1`, events time only as many calls as cost 1 % of the run. `GPU_TIMING_*`
+    variables come first.
+    """
+
+    def __init__(
+        self,
+        *,
+        timer: Literal["auto", "events", "cupti"] = "auto",
+        json: str | os.PathLike[str] | None = None,
+        trace: str | os.PathLike[str] | None = None,
+        budget_percent: float | None = None,
+        table: bool = True,
+        enabled: bool = True,
+    ) -> None:
+        self._options = (enabled, table, json, trace, timer, budget_percent)
+        self._running: _native.Profile | None = None
+        self.report: ProfileReport | None = None
+
+    def start(self) -> "Profile":
+        """Starts it. Keep the result: the profile finishes when it is freed, or at exit."""
+        if self._running is not None:
+            raise Error("the profile is already running")
+        self._running = _native.Profile(*self._options)
+        hooks, own = contextlib.ExitStack(), weakref.ref(self)
+
+        def set_tracing(on: bool) -> None:
+            if (profile := own()) and profile._running:
+                profile._running.set_tracing(on)
+
+        _torch.listeners.append(set_tracing)
+        hooks.callback(_torch.listeners.remove, set_tracing)
+        hooks.enter_context(_tasks.followed())
+        _regions.is_profiled = _native.regions_are_on()
+        hooks.callback(setattr, _regions, "is_profiled", False)
+        self._unhook = weakref.finalize(self, hooks.close)
+        return self
+
+    def finish(self) -> ProfileReport:
+        """Ends it, and returns the figures."""
+        running, self._running = self._started(), None
+        self._unhook()
+        self.report = build(ProfileReport, running.finish())
+        return self.report
+
+    def snapshot(self) -> ProfileReport:
+        """The figures so far, without waiting. Calls that the device has yet to finish are counted, and not timed."""
+        return build(ProfileReport, self._started().snapshot())
+
+    def last(self, name: str) -> float | None:
+        """The span in seconds of the latest call of a region that the device has finished, without waiting."""
+        return self._started().last(name)
+
+    def reset(self) -> None:
+        """Forgets every call so far, as after a warm-up."""
+        self._started().reset()
+
+    def _started(self) -> _native.Profile:
+        if self._running is None:
+            raise Error("the profile is not running: use it in a `with` statement, or call `start`")
+        return self._running
+
+    def __enter__(self) -> "Profile":  # noqa: PYI034 - Python 3.10 has no `Self`
+        return self if self._running is not None else self.start()
+
+    def __exit__(self, *_: object) -> None:
+        if self._running is not None:
+            self.finish()
