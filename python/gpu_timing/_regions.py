@@ -33,12 +33,11 @@ class Region:
         self._label = label
 
     def __enter__(self) -> None:
-        if _breaks_the_graph() if _torch.is_compiling() else regions_are_on():
+        if regions_are_on():
             open_region(self, self._name, self._on, self._label)
 
-    def __exit__(self, _kind: object, _error: object, _traceback: object) -> None:
-        if not _torch.is_compiling() or _breaks_the_graph():
-            close_region(self)
+    def __exit__(self, *_: object) -> None:
+        close_region(self)
 
     def __call__(self, function: F) -> F:
         """Makes each call of `function` a call of the region."""
@@ -84,7 +83,6 @@ def region(name: str, *, on: On = None, label: object = None) -> Region:
     different rows.
     """
     if _torch.is_compiling() and not _breaks_the_graph():
-        # The compiler knows this one, and so can break its graph inside the statement.
         return cast("Region", contextlib.nullcontext())
     if not isinstance(name, str):
         raise TypeError(f'a region\'s name is text, as in `@region("step")`, and not {name!r}')

@@ -221,7 +221,7 @@ def test_two_ranks_of_a_collective_make_the_same_calls(scripts):
                 calls.append(barrier.wait(timeout=20))
             times = gt.measure(collective, on=gt.Host, calls=30)
             gt.fastest([1, 2], collective, on=gt.Host, calls=10)
-            print(len(calls), times.cold.median_s > 0.0015, flush=True)
+            os.write(1, f"{len(calls)} {times.cold.median_s > 0.0015} ".encode())
 
         ranks = [context.Process(target=rank, args=[delay_s]) for delay_s in (0, 0.002)]
         [process.start() for process in ranks]

@@ -76,11 +76,11 @@ def test_a_graph_is_captured_on_the_default_stream_and_the_memory_comes_back(tor
 
 
 def test_a_region_compiles_to_nothing_where_it_is_off_or_may_not_break_the_graph(torch):
-    made, graphs = gt.region("made before"), []
+    graphs = []
 
     @gt.region("decorated")
     def layer(x):
-        with gt.region("inside"), made:
+        with gt.region("inside"):
             return x.sin()
 
     compiled = torch.compile(lambda x: layer(x) * 2, fullgraph=True, backend=lambda it, _: graphs.append(it) or it)

@@ -26,6 +26,7 @@ fn a_region_that_ran_outside_its_parent_leaves_it_no_self_time(gpu: &Wgpu, inner
             }
             _ => {
                 let _outer = region!("outer", gpu);
+                churn.submit(churn.recorded(1));
                 Some(churn.recorded_in("inner", 2))
             }
         };

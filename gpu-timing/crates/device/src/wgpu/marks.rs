@@ -13,9 +13,9 @@ use crate::api::Mark;
 
 #[derive(Clone)]
 pub struct Stamp {
-    stamps: Arc<Stamps>,
-    reading: Arc<Reading>,
-    offset: usize,
+    pub(super) stamps: Arc<Stamps>,
+    pub(super) reading: Arc<Reading>,
+    pub(super) offset: usize,
 }
 
 impl Stamp {

@@ -74,6 +74,12 @@ impl Timebase for OnQueue {
         Err(error!("wgpu has one queue for a device"))
     }
 
+    fn take_anchor(&self) -> Option<(Box<dyn Mark>, Instant)> {
+        let stamps = self.0.stamps().ok()?;
+        let (reading, queued) = stamps.take_anchor()?;
+        Some((Box::new(Stamp { stamps: stamps.clone(), reading, offset: 0 }), queued))
+    }
+
     fn calibration(&self, may_wait: bool) -> Calibration {
         match if may_wait { Some(self.0.calibrated()) } else { self.0.calibration.get().cloned() } {
             Some(Ok(known)) => Calibration::Overhead(known.region_overhead_s * 1e9),

@@ -52,11 +52,17 @@ struct Reader {
     buffers: [wgpu::Buffer; 2],
     batch: Option<Batch>,
     last_batch: Instant,
+    /// The latest that has arrived.
+    anchor: Option<Anchor>,
 }
+
+/// A timestamp in a batch's own submission, and the host's time before that. It ties the two clocks together.
+type Anchor = (Arc<Reading>, Instant);
 
 /// Places that are on their way to the host, each with its offset in the buffer.
 struct Batch {
     places: Vec<(Places, u64)>,
+    anchor: Option<Anchor>,
     mapped: Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>,
 }
 
@@ -74,7 +80,8 @@ impl Stamps {
             (usages.map(|usage| super::tools::buffer(device, BATCH_BYTES, usage)), filler)
         })?;
         let (sender, complete) = mpsc::channel();
-        let reader = Reader { complete, waiting: Vec::new(), buffers, batch: None, last_batch: Instant::now() };
+        let reader =
+            Reader { complete, waiting: Vec::new(), buffers, batch: None, last_batch: Instant::now(), anchor: None };
         Ok(Self {
             period_ns: link.queue.get_timestamp_period().into(),
             link,
@@ -117,6 +124,10 @@ impl Stamps {
         if let Ok(mut reader) = self.reader.try_lock() {
             reader.receive(&self.latest_complete);
         }
+    }
+
+    pub fn take_anchor(&self) -> Option<Anchor> {
+        lock(&self.reader).anchor.take()
     }
 
     /// Sends the next batch on its way, now and then. It is only for where callbacks are being run.
@@ -170,7 +181,7 @@ impl Stamps {
         if has_one {
             // A failure leaves the buffer unmapped, which fails the batch.
             let _ = self.link.scoped(|_| {
-                let resolve = reader.resolve(&self.link);
+                let resolve = reader.resolve(self);
                 reader.last_batch = Instant::now();
                 drop(reader);
                 self.link.submit_aside(resolve);
@@ -229,7 +240,9 @@ impl Reader {
             latest_complete.fetch_max(places.reading.number, Ordering::Relaxed);
             self.waiting.push(places);
         }
-        let Some(Batch { places, mapped }) = self.batch.take_if(|batch| batch.mapped.get().is_some()) else { return };
+        let Some(Batch { places, anchor, mapped }) = self.batch.take_if(|batch| batch.mapped.get().is_some()) else {
+            return;
+        };
         let host = &self.buffers[1];
         let Some(bytes) =
             mapped.get().and_then(|mapped| mapped.as_ref().ok()).and_then(|()| host.get_mapped_range(..).ok())
@@ -241,6 +254,8 @@ impl Reader {
             let words = bytes[offset as usize..].as_chunks().0;
             places.fill(words[..places.count as usize].iter().copied().map(u64::from_le_bytes));
         }
+        // Resolved in the submission that wrote it, it may have no value.
+        self.anchor = anchor.filter(|(reading, _)| matches!(reading.ticks.get(), Some(Ok(_)))).or(self.anchor.take());
         drop(bytes);
         host.unmap();
     }
@@ -251,9 +266,14 @@ impl Reader {
     }
 
     /// Each run of neighbouring places is resolved by one command.
-    fn resolve(&mut self, link: &Link) -> wgpu::CommandBuffer {
+    fn resolve(&mut self, stamps: &Stamps) -> wgpu::CommandBuffer {
+        let (mut encoder, own) = (stamps.link.encoder(), stamps.take(1).ok());
         tiny_sort::stable::sort_by_key(&mut self.waiting, |places| (Arc::as_ptr(&places.set), places.first));
-        let (mut encoder, [resolved, host]) = (link.encoder(), &self.buffers);
+        let anchor = own.map(|places| {
+            stamps.write(&mut encoder, &places, 0);
+            (self.waiting.insert_mut(0, places).reading.clone(), Instant::now())
+        });
+        let [resolved, host] = &self.buffers;
         let (mut offsets, mut end) = (Vec::new(), 0u64);
         for run in self.waiting.chunk_by(|a, b| Arc::ptr_eq(&a.set, &b.set) && a.first + a.count == b.first) {
             let (first, start) = (run[0].first, end.next_multiple_of(wgpu::QUERY_RESOLVE_BUFFER_ALIGNMENT));
@@ -267,8 +287,11 @@ impl Reader {
             end = offset(last);
         }
         encoder.copy_buffer_to_buffer(resolved, 0, host, 0, end);
-        let batch =
-            Batch { places: self.waiting.drain(..offsets.len()).zip(offsets).collect(), mapped: Arc::default() };
+        let batch = Batch {
+            places: self.waiting.drain(..offsets.len()).zip(offsets).collect(),
+            anchor,
+            mapped: Arc::default(),
+        };
         let mapped = self.batch.insert(batch).mapped.clone();
         encoder.map_buffer_on_submit(host, wgpu::MapMode::Read, .., move |outcome| drop(mapped.set(outcome)));
         encoder.finish()

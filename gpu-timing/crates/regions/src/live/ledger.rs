@@ -216,7 +216,7 @@ impl Ledger {
     ) -> [Option<Box<dyn Mark>>; 2] {
         let (timeline, is_unordered) = (&mut to.timelines[context], span.ticks_if_unordered().is_some());
         let Span { start, stop, queued_ns, traced_around, .. } = span;
-        let (placed, marks) = timeline.place(start, stop, ns);
+        let (placed, marks) = timeline.place(start, stop, ns, to.session);
         let Some(placed) = placed else { return marks };
         if call.epoch >= self.tally.epoch {
             timeline.overlaps.add(placed.start_ns, placed.start_ns + placed.length_ns, stream, call.row);

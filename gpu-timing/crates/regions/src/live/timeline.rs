@@ -11,6 +11,7 @@ use device::api::Mark;
 
 use super::overlap::Overlaps;
 use super::places::Context;
+use super::session::Session;
 
 /// Within this, an `f32` of milliseconds has a step of 8 ns.
 pub(super) const NEAR_NS: i64 = 100_000_000;
@@ -62,7 +63,11 @@ impl Timeline {
         start: Box<dyn Mark>,
         stop: Box<dyn Mark>,
         ns: u64,
+        session: &Session,
     ) -> (Option<Placed>, [Option<Box<dyn Mark>>; 2]) {
+        if let Some((mark, queued)) = self.context.timebase.take_anchor() {
+            self.add_anchor(mark, session.ns_at(queued));
+        }
         self.read_anchors();
         let (start_ns, start) = self.device_ns(start);
         let Some(start_ns) = start_ns else { return (None, [start, Some(stop)]) };
