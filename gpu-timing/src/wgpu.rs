@@ -17,9 +17,9 @@ inventory::submit!(guard::Site(""));
 struct Open(Option<Region>, Option<Stamp>);
 
 impl Open {
-    fn new(opening: Opening) -> (Self, Option<Span>) {
+    fn new(opening: Opening, is_pass: bool) -> (Self, Option<Span>) {
         let Some((name, label)) = opening.0 else { return (Self(None, None), None) };
-        let (region, span) = Span::opening(|target| guard::open(name, Some(target), label.as_ref().map(|it| it as _)));
+        let (region, span) = Span::opening(is_pass, |target| guard::open(name, Some(target), label.as_ref().map(|it| it as _)));
         let stop = span.as_ref().map(|span| span.marks()).map(|[_, stop]| stop);
         (Self(Some(region), stop), span)
     }
@@ -59,7 +59,7 @@ impl<'a> EncoderRegion<'a> {
 #[allow(missing_docs)]
 impl<'a> Lent<'a, wgpu::CommandEncoder> {
     pub fn hold(self, opening: Opening) -> EncoderRegion<'a> {
-        let (_open, span) = Open::new(opening);
+        let (_open, span) = Open::new(opening, false);
         if let Some(span) = &span { span.write_start(self.0); }
         EncoderRegion { encoder: self.0, span, _open }
     }
@@ -102,7 +102,7 @@ pub struct PassRegion {
 impl PassRegion {
     /// Opens it, for a pass of `encoder`. `name` is made text only while regions are on.
     pub fn new(name: impl Display, encoder: &wgpu::CommandEncoder) -> Self {
-        let (_open, span) = Open::new(Opening::named(&name));
+        let (_open, span) = Open::new(Opening::named(&name), true);
         Self { timestamps: PassTimestamps(span.map(|span| span.leave_to_pass(encoder))), _open }
     }
 }

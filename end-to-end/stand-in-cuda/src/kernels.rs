@@ -5,12 +5,22 @@ use crate::personality::{CLOCK_MHZ, MEMORY_BYTES_PER_NS, PERSONALITY};
 use crate::status::{LAUNCH_FAILED, Result};
 
 pub struct Kernel {
-    /// A name with `bulky` in it stands for a kernel with large arguments.
     pub name: &'static str,
     /// The size of each argument in bytes, up to 8.
     pub arguments: &'static [usize],
     /// Has the kernel's effect, and gives how many nanoseconds longer than an empty kernel it runs. An error is a fault.
     pub run: fn(Launch) -> Result<u64>,
+}
+
+impl Kernel {
+    /// Whether it stands for a kernel with large arguments.
+    pub fn is_bulky(&self) -> bool {
+        self.name.contains("bulky") || self.name.strip_prefix("gpu_timing_padded_").is_some_and(|steps| steps > "2")
+    }
+}
+
+const fn empty(name: &'static str) -> Kernel {
+    Kernel { name, arguments: &[], run: |_| Ok(0) }
 }
 
 pub struct Launch<'a> {
@@ -20,10 +30,17 @@ pub struct Launch<'a> {
 }
 
 pub static KERNELS: &[Kernel] = &[
-    Kernel { name: "gpu_timing_empty", arguments: &[], run: |_| Ok(0) },
+    empty("gpu_timing_empty"),
     Kernel { name: "gpu_timing_flush", arguments: &[8, 8], run: flush },
     Kernel { name: "gpu_timing_clock", arguments: &[8, 8], run: clock },
-    Kernel { name: "gpu_timing_bulky", arguments: &[], run: |_| Ok(0) },
+    empty("gpu_timing_padded_1"),
+    empty("gpu_timing_padded_2"),
+    empty("gpu_timing_padded_3"),
+    empty("gpu_timing_padded_4"),
+    empty("gpu_timing_padded_5"),
+    empty("gpu_timing_padded_6"),
+    empty("gpu_timing_padded_7"),
+    empty("gpu_timing_padded_8"),
     Kernel { name: "spin", arguments: &[8], run: |launch| Ok(launch.arguments[0]) },
     Kernel { name: "bulky_spin", arguments: &[8], run: |launch| Ok(launch.arguments[0]) },
     Kernel { name: "chase", arguments: &[], run: |_| Ok(350_000) },

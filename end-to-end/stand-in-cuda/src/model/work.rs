@@ -100,7 +100,7 @@ impl Work {
     pub fn entries(&self) -> usize {
         match self.untraced() {
             Self::Nothing | Self::Free(_) => 0,
-            Self::Kernel { kernel, .. } if kernel.name.contains("bulky") => 2,
+            Self::Kernel { kernel, .. } if kernel.is_bulky() => 2,
             _ => 1,
         }
     }

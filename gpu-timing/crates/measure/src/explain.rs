@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base::{Cache, Outcome, Result, bail, error, kernel_name, make, sorted, suggest};
-use device::api::{CompiledKernel, Counting, Counts, Inspection, LaunchedKernel, Metric, Sampler, TracedCall};
+use device::api::{CompiledKernel, Counting, Counts, Inspection, LaunchedKernel, Metric, Probe, Sampler, TracedCall};
 use results::counters::{self, Counters};
 use results::explanation::findings;
 use results::{Doubt, DoubtKind, ExplainedKernel, Measurement, Settings, median};
@@ -39,11 +39,12 @@ fn check_name(name: &str, known: &[Metric]) -> Result<()> {
 /// Adds the kernels to `measurement`, with a note on whatever could not be had. An error is the work's own.
 pub(super) fn explain(rig: &mut Rig, work: &mut dyn Work, measurement: &mut Measurement) -> Outcome {
     let Rig { settings, device, effort, traits, .. } = *rig;
+    let linger = if rig.survey().is_some_and(|survey| survey.is_late) { effort.aside } else { Duration::ZERO };
     let (sampler, cache) = (&mut *rig.sampler, cache_for(settings, device));
     let Measurement { kernels, doubts, cold, .. } = measurement;
     let found = if let Some(inspection) = sampler.inspection() {
         let calls = if cold.quoted_s() > effort.long_call.as_secs_f64() { 1 } else { effort.traced_calls };
-        launched(inspection, work, settings, cache, (calls, effort.plenty), doubts)?
+        launched(inspection, &mut Lingering(Calls(work, 1), linger), settings, cache, (calls, effort.plenty), doubts)?
     } else if let Some(compilations) = sampler.compilations() {
         doubts.extend(
             (!settings.counters.is_empty()).then(|| Doubt::because(DoubtKind::NoCounters, "only CUDA has them")),
@@ -62,6 +63,19 @@ pub(super) fn explain(rig: &mut Rig, work: &mut dyn Work, measurement: &mut Meas
     Ok(())
 }
 
+/// A call, and a pause in which other threads make its last launches.
+struct Lingering<'a>(Calls<'a>, Duration);
+
+impl Probe for Lingering<'_> {
+    fn prepare(&mut self) -> Outcome {
+        self.0.prepare()
+    }
+
+    fn call(&mut self) -> Outcome {
+        self.0.call().map(|()| std::thread::sleep(self.1))
+    }
+}
+
 fn compiled(kernels: Vec<CompiledKernel>) -> Result<Vec<ExplainedKernel>> {
     if kernels.is_empty() {
         bail!("OpenCL tells only of a program's kernels: build yours with the device's `compile`, in the benchmark");
@@ -74,13 +88,12 @@ fn compiled(kernels: Vec<CompiledKernel>) -> Result<Vec<ExplainedKernel>> {
 
 fn launched(
     inspection: &mut dyn Inspection,
-    work: &mut dyn Work,
+    work: &mut dyn Probe,
     settings: &Settings,
     cache: Cache,
     (calls, most_launches): (usize, usize),
     doubts: &mut Vec<Doubt>,
 ) -> Outcome<Result<Vec<ExplainedKernel>>> {
-    let work = &mut Calls(work, 1);
     let calls = match inspection.trace_calls(work, cache, calls)? {
         Ok(calls) if calls.iter().all(|call| call.kernels.is_empty()) => {
             return Ok(Err(error!("the work launches none")));

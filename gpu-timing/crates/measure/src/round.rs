@@ -60,6 +60,8 @@ pub(super) enum Subject<'a> {
     EmptyKernelAfter(&'a mut dyn Work),
     /// Times an empty kernel that has this many calls of the work queued after it. The work is not timed.
     EmptyKernelBefore(&'a mut dyn Work, usize),
+    /// Times an empty kernel that has padded ones of these sizes queued after it, and then one call of the work.
+    EmptyKernelBeforePadding(&'a [usize], Option<&'a mut dyn Work>),
 }
 
 pub(super) enum Attempt {
@@ -109,7 +111,9 @@ pub(super) fn take(
 }
 
 fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadline: Duration) -> Outcome<Attempt> {
-    if let Subject::Work(work) | Subject::EmptyKernelAfter(work) = subject {
+    if let Subject::Work(work) | Subject::EmptyKernelAfter(work) | Subject::EmptyKernelBeforePadding(_, Some(work)) =
+        subject
+    {
         work.between_rounds()?;
         if work.has_reset() {
             work::reset_on(sampler, *work)?;
@@ -144,7 +148,8 @@ fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadlin
             })?,
             _ => {
                 if shape.route == Some(Route::Bulky) {
-                    launches(sampler)?.launch_bulky()
+                    let steps = sampler.traits().routes.map_or(0, |routes| routes.bulky_steps);
+                    launches(sampler)?.launch_padded(steps)
                 } else {
                     sampler.launch_empty()
                 }?;
@@ -153,6 +158,10 @@ fn queue(sampler: &mut dyn Sampler, subject: &mut Subject, shape: Shape, deadlin
         }
         if let Subject::EmptyKernelBefore(work, calls) = subject {
             work::call(*work, *calls)?;
+        }
+        if let Subject::EmptyKernelBeforePadding(sizes, work) = subject {
+            sizes.iter().try_for_each(|&steps| launches(sampler)?.launch_padded(steps))?;
+            work.as_mut().map_or(Ok(()), |work| work::call(*work, 1))?;
         }
         if shape.gated && sampler.gate_lapsed() {
             sampler.end()?;

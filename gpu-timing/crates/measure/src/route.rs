@@ -37,7 +37,7 @@ pub(super) fn find(rig: &mut Rig, series: &Series, work: &mut dyn Work, work_s: 
             return Ok(Route::NoLaunch);
         }
     }
-    match timer.fetch.filter(|fetch| matters(fetch.stall_s) && may_repeat && effort.is_thorough) {
+    match timer.fetch.filter(|fetch| matters(fetch.stall_s) && is_whole && effort.is_thorough) {
         Some(fetch) if trials.is_bulky(work, fetch)? => Ok(Route::Bulky),
         _ => Ok(Route::Kernel),
     }
@@ -50,16 +50,41 @@ struct Trials<'a, 'r> {
 }
 
 impl Trials<'_, '_> {
-    /// Whether calls of the work, queued behind an empty kernel, delay that kernel as launches with large arguments do.
+    /// Whether the work, queued behind an empty kernel, delays that kernel as launches with large arguments do.
     /// The test is indirect because the driver does not report a launch's size. The work's own time does not affect it.
     fn is_bulky(&mut self, work: &mut dyn Work, fetch: Fetch) -> Outcome<bool> {
-        let shape = Shape { depth: 1, ..self.series.shape.of_known_work(self.rig.sampler) };
-        let mut read = |subject| {
-            let mut trial = self.series.beside(self.rig, shape);
-            Overhead::read(self.rig, &mut trial, subject, fetch.stall_s / 5.0, 0)
+        let Some(alone_s) = self.read_s(Subject::EmptyKernel, fetch)? else { return Ok(false) };
+        let stalls = |this: &mut Self, subject: Subject| {
+            Outcome::Ok(this.read_s(subject, fetch)?.is_some_and(|read_s| read_s - alone_s > fetch.stall_s / 2.0))
         };
-        let (alone, crowded) = (read(Subject::EmptyKernel)?, read(Subject::EmptyKernelBefore(work, fetch.launches))?);
-        Ok(alone.zip(crowded).is_some_and(|(alone, crowded)| crowded.median_s - alone.median_s > fetch.stall_s / 2.0))
+        if !work.has_reset() {
+            return stalls(self, Subject::EmptyKernelBefore(work, fetch.launches));
+        }
+        // Work with a reset can be called only once in a round. So our own launches first fill the queue, until there is
+        // just room for a plain one.
+        let (Routes { bulky_steps, plain_steps, .. }, fillers) = (self.routes, fetch.launches - 1);
+        let filling =
+            |steps: usize| (0..fillers).map(move |at| steps.saturating_sub(at * bulky_steps).min(bulky_steps));
+        // A kernel loads at its first launch, which would block behind a gate.
+        (1..=bulky_steps).try_for_each(|steps| round::launches(self.rig.sampler)?.launch_padded(steps))?;
+        let (mut fits, mut overflows) = (0usize, fillers * bulky_steps + 1);
+        while overflows - fits > 1 {
+            let steps = fits.midpoint(overflows);
+            let sizes = Vec::from_iter(filling(steps).chain([plain_steps]));
+            *if stalls(self, Subject::EmptyKernelBeforePadding(&sizes, None))? { &mut overflows } else { &mut fits } =
+                steps;
+        }
+        let sizes = Vec::from_iter(filling(fits));
+        Ok((fits > 0
+            || !stalls(self, Subject::EmptyKernelBeforePadding(&[&sizes[..], &[plain_steps]].concat(), None))?)
+            && stalls(self, Subject::EmptyKernelBeforePadding(&sizes, Some(work)))?)
+    }
+
+    /// What an empty kernel reads, finely enough to show a stall.
+    fn read_s(&mut self, subject: Subject, fetch: Fetch) -> Outcome<Option<f64>> {
+        let shape = Shape { depth: 1, ..self.series.shape.of_known_work(self.rig.sampler) };
+        let mut trial = self.series.beside(self.rig, shape);
+        Ok(Overhead::read(self.rig, &mut trial, subject, fetch.stall_s / 5.0, 0)?.map(|read| read.median_s))
     }
 
     /// Decides whether work that ends on a copy engine also starts on one. It does if moving the stream to that engine

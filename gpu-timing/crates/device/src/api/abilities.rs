@@ -23,8 +23,8 @@ pub trait Launches {
     /// How long the sampler's empty kernel really runs.
     fn empty_kernel_s(&mut self) -> Result<f64>;
 
-    /// Launches an empty kernel that has large arguments.
-    fn launch_bulky(&mut self) -> Result<()> {
+    /// Launches an empty kernel whose arguments are this many [steps](super::Routes::bulky_steps) long.
+    fn launch_padded(&mut self, _steps: usize) -> Result<()> {
         bail!("this backend has no launches with large arguments")
     }
 

@@ -51,6 +51,10 @@ pub struct Routes {
     pub least_handover_s: f64,
     /// In rounds this deep, each kernel's launch is delayed while its commands are fetched.
     pub crowded_depth: usize,
+    /// The size of a bulky launch's arguments, in the steps in which they take up room in the device's queue.
+    pub bulky_steps: usize,
+    /// Arguments of up to this many steps add nothing to what events read.
+    pub plain_steps: usize,
 }
 
 /// How the device sets its clock, where its rounds tell the clock.

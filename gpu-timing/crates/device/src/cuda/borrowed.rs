@@ -1,10 +1,9 @@
 //! What the Python package shares with the libraries beside it: their streams, their toolkit and CUPTI.
 
-use std::ffi::c_int;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use litemap::LiteMap;
+use super::shelf::{is_retained, primary};
 
 use super::cupti::neighbour::TORCH_PROFILER;
 pub use super::cupti::neighbour::TorchProfiler;
@@ -21,28 +20,6 @@ use crate::api::Target;
 const LAST_DEFAULT_STREAM: usize = 2;
 /// No system maps the first page, so a smaller number is a mistake, such as a device's index.
 const FIRST_ADDRESS: usize = 4096;
-
-/// Primary contexts by their devices. They are never released, so the tools in them last.
-static RETAINED: Mutex<LiteMap<usize, Handle>> = Mutex::new(LiteMap::new());
-
-fn primary(ordinal: usize) -> Result<Handle> {
-    let mut retained = lock(&RETAINED);
-    if let Some(&context) = retained.get(&ordinal) {
-        return Ok(context);
-    }
-    let (count, mut context) = (Device::all()?.len(), Handle::NULL);
-    if ordinal >= count {
-        bail!(NoDevice, "there is no CUDA device {ordinal}: the driver sees {count}");
-    }
-    // SAFETY: it writes one handle.
-    unsafe { driver()?.cuDevicePrimaryCtxRetain(&mut context, ordinal as c_int) }?;
-    retained.insert(ordinal, context);
-    Ok(context)
-}
-
-pub(super) fn is_retained(context: Handle) -> bool {
-    lock(&RETAINED).values().any(|&retained| retained == context)
-}
 
 /// Borrows a stream, which `owner` keeps alive. A default stream is that of `device`, or else of the thread's context,
 /// or else of device 0.

@@ -10,7 +10,7 @@ use super::flush::{Flusher, Pool};
 use super::graph::Graph;
 use super::nvml::Card;
 use super::stream::{Context, Event, Stream};
-use super::tools::Tools;
+use super::tools::{BULKY_STEPS, Tools};
 use super::{empty_kernel, persisting, strays, timer};
 use crate::api::{
     Caveat, Clock, Direction, Graphs, Launches, Lent, PowerMeter, Probe, Profiler, Replay, Returned, Round, Sampler,
@@ -123,7 +123,7 @@ impl Sampler for CudaSampler<'_> {
         let (stream, kit) = (self.stream, &mut *self.kit);
         // A kernel loads at its first launch, which would block behind a gate.
         kit.tools.launch_empty(stream)?;
-        kit.tools.launch_bulky(stream)?;
+        kit.tools.launch_padded(stream, BULKY_STEPS)?;
         kit.timer = timer::model(&mut kit.tools)?;
         Ok(())
     }
@@ -252,8 +252,8 @@ impl Launches for CudaSampler<'_> {
         empty_kernel::seconds(&self.kit.tools, self.clock_hz)
     }
 
-    fn launch_bulky(&mut self) -> Result<()> {
-        self.kit.tools.launch_bulky(self.stream)
+    fn launch_padded(&mut self, steps: usize) -> Result<()> {
+        self.kit.tools.launch_padded(self.stream, steps)
     }
 
     fn copy_a_little(&mut self, direction: Direction) -> Result<()> {

@@ -8,7 +8,7 @@ use litemap::LiteMap;
 
 use super::empty_kernel;
 use super::stream::Event;
-use super::tools::Tools;
+use super::tools::{BULKY_STEPS, Tools};
 use crate::api::{Routes, tick_s, typical_s};
 
 /// The longest that was seen on Hopper. The method only uses it to tell work that has a transfer from work that has none.
@@ -33,7 +33,13 @@ pub(super) fn model(tools: &mut Tools) -> Result<TimerModel> {
 }
 
 pub(super) fn routes(timer: TimerModel) -> Routes {
-    Routes { slow_quantile: 0.9, least_handover_s: timer.jitter_s().max(1.5e-6), crowded_depth: 16 * timer.round_depth }
+    Routes {
+        slow_quantile: 0.9,
+        least_handover_s: timer.jitter_s().max(1.5e-6),
+        crowded_depth: 16 * timer.round_depth,
+        plain_steps: 2,
+        bulky_steps: BULKY_STEPS,
+    }
 }
 
 /// How long a round lingers before its samples: up to about eight ticks, evenly spread from round to round. Samples that
@@ -100,7 +106,7 @@ fn read_empty_kernels(tools: &mut Tools, tick_s: f64) -> Result<[Vec<f64>; BEHIN
                 start.record(&side)?;
                 tools.launch_empty(&side)?;
                 stop.record(&side)?;
-                (0..behind).try_for_each(|_| tools.launch_bulky(&side))
+                (0..behind).try_for_each(|_| tools.launch_padded(&side, BULKY_STEPS))
             };
             let queued = queue();
             // Under a debugger every launch waits, and each further gate would cost its whole deadline.

@@ -1,6 +1,6 @@
 //! The kernels and buffers that measuring needs in a context.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use base::{Result, bail};
@@ -12,8 +12,9 @@ use super::library::Handle;
 use super::stream::{Context, Event, Owned, Stream};
 use crate::api::Direction;
 
-/// The size of `gpu_timing_bulky`'s argument.
-const BULKY_BYTES: usize = 2048;
+/// Empty kernels have arguments of up to this many steps, each of this size. The driver rounds up to such a step.
+pub(super) const BULKY_STEPS: usize = 8;
+const STEP_BYTES: usize = 256;
 
 /// A much smaller upload travels among the stream's commands, and needs no copy engine.
 type LittleCopy = [AtomicU64; 512];
@@ -50,7 +51,7 @@ pub(super) struct Tools {
     /// Starts and stops in turn.
     pub events: Vec<Event>,
     empty: Handle,
-    bulky: Handle,
+    padded: Vec<Handle>,
     pub flush: Handle,
     /// Whether the device has cache lines that persist, and `flush` the instructions to evict them.
     pub has_persisting_lines: bool,
@@ -83,7 +84,9 @@ impl Tools {
             side: Stream::aside(context)?,
             events: Vec::new(),
             empty: function(c"gpu_timing_empty")?,
-            bulky: function(c"gpu_timing_bulky")?,
+            padded: (1..=BULKY_STEPS)
+                .map(|steps| function(&CString::new(padded_name(steps)).unwrap_or_default()))
+                .collect::<Result<_>>()?,
             has_persisting_lines,
             flush: function(c"gpu_timing_flush")?,
             clock: function(c"gpu_timing_clock")?,
@@ -99,9 +102,11 @@ impl Tools {
         unsafe { launch(stream, self.empty, 1, 1, &[0; 0]) }
     }
 
-    pub fn launch_bulky(&self, stream: &Stream) -> Result<()> {
-        // SAFETY: that is the kernel's one parameter.
-        unsafe { launch(stream, self.bulky, 1, 1, &[[0u8; BULKY_BYTES]]) }
+    /// Launches an empty kernel with this many steps of arguments.
+    pub fn launch_padded(&self, stream: &Stream, steps: usize) -> Result<()> {
+        let Some(index) = steps.checked_sub(1) else { return self.launch_empty(stream) };
+        // SAFETY: the kernel's one parameter is no longer than that.
+        unsafe { launch(stream, self.padded[index], 1, 1, &[[0u8; BULKY_STEPS * STEP_BYTES]]) }
     }
 
     /// Launches an empty kernel that cannot start until it has every multiprocessor to itself.
@@ -153,12 +158,23 @@ impl Tools {
     }
 }
 
+fn padded_name(steps: usize) -> String {
+    format!("gpu_timing_padded_{steps}")
+}
+
 /// The kernels' text, ending in NUL. Lines marked `//sm_80` need that architecture, and PTX 7.4.
 fn ptx(is_sm_80: bool) -> String {
-    const TEXT: &str = concat!(include_str!("kernels.ptx"), "\0");
+    let padded = |steps| {
+        format!(
+            ".visible .entry {}(.param .align 8 .b8 unused[{}])\n{{ ret; }}\n",
+            padded_name(steps),
+            steps * STEP_BYTES
+        )
+    };
+    let text = format!("{}{}\0", include_str!("kernels.ptx"), String::from_iter((1..=BULKY_STEPS).map(padded)));
     match is_sm_80 {
-        true => format!(".version 7.4\n.target sm_80\n{}", TEXT.replace("//sm_80", "")),
-        false => format!(".version 6.0\n.target sm_50\n{TEXT}"),
+        true => format!(".version 7.4\n.target sm_80\n{}", text.replace("//sm_80", "")),
+        false => format!(".version 6.0\n.target sm_50\n{text}"),
     }
 }
 

@@ -17,6 +17,7 @@ pub(super) struct Gpu {
     info: OnceLock<DeviceInfo>,
     /// An error if the device has no timestamps.
     pub stamps: Result<Arc<Stamps>>,
+    pub is_metal: bool,
     tools: OnceLock<Tools>,
     pub calibration: OnceLock<Result<Calibration>>,
     pub flusher: OnceLock<super::flush::Flusher>,
@@ -33,6 +34,7 @@ impl Gpu {
         let link = Arc::new(link);
         let gpu = Arc::new(Self {
             stamps: Stamps::new(link.clone()).map(Arc::new),
+            is_metal: link.device.adapter_info().backend == super::wgpu::Backend::Metal,
             link,
             info: OnceLock::new(),
             tools: OnceLock::new(),
@@ -56,6 +58,15 @@ impl Gpu {
 
     pub fn stamps(&self) -> Result<&Arc<Stamps>> {
         self.stamps.as_ref().map_err(Clone::clone)
+    }
+
+    /// The timestamps, for a span that is not one pass's own. Metal orders two passes only by a buffer that they share,
+    /// and ours share none with the work.
+    pub fn ordered_stamps(&self) -> Result<&Arc<Stamps>> {
+        if self.is_metal {
+            bail!("on Metal only a pass can be timed on the device: use `PassRegion` or `around_pass`");
+        }
+        self.stamps()
     }
 
     pub fn tools(&self) -> Result<&Tools> {

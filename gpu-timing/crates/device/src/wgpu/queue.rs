@@ -17,7 +17,7 @@ impl Queue for OnQueue {
     }
 
     fn check_marks(&self) -> Result<()> {
-        self.0.stamps().map(drop)
+        self.0.ordered_stamps().map(drop)
     }
 
     fn prepare_marks(&self) -> Result<()> {
@@ -26,8 +26,8 @@ impl Queue for OnQueue {
 
     fn mark(&self) -> Result<Box<dyn Mark>> {
         let link = &self.0.link;
-        // Timers and regions have been refused by now. A test is timed by the host's clock.
-        let Ok(stamps) = self.0.stamps() else { return link.wait().map(|()| Box::new(Instant::now()) as _) };
+        // Regions have been refused by now. A test, and a timer on Metal, is timed by the host's clock.
+        let Ok(stamps) = self.0.ordered_stamps() else { return link.wait().map(|()| Box::new(Instant::now()) as _) };
         let mut encoder = link.encoder();
         let stamp = Stamp::write(stamps, &mut encoder)?.of_own_encoder();
         let (kept, submitted) = (link.clone(), stamp.clone());

@@ -42,10 +42,10 @@ impl Span {
     }
 
     /// Gives `open` the target of this thread's encoders. There is a span if the region that it opens is to be timed.
-    pub fn opening<T>(open: impl FnOnce(Target) -> T) -> (T, Option<Self>) {
+    pub fn opening<T>(is_pass: bool, open: impl FnOnce(Target) -> T) -> (T, Option<Self>) {
         // A callback of the user's can open a region while another is opening or closing.
         let outer = HANDOVER.replace(Some(Handover::Opening(None)));
-        let opened = open(Target::new(InEncoder(Gpu::current().map(OnQueue))));
+        let opened = open(Target::new(InEncoder(Gpu::current().map(OnQueue), is_pass)));
         match HANDOVER.replace(outer) {
             Some(Handover::Opening(span)) => (opened, span),
             _ => (opened, None),
@@ -83,7 +83,7 @@ impl Span {
 
 /// Records one timestamp in an encoder of the device of `target`.
 pub(crate) fn stamp(target: &Target, encoder: &mut wgpu::CommandEncoder) -> Result<Stamp> {
-    Stamp::write(device_of(target)?.stamps()?, encoder)
+    Stamp::write(device_of(target)?.ordered_stamps()?, encoder)
 }
 
 fn device_of(target: &Target) -> Result<Arc<Gpu>> {
@@ -92,8 +92,8 @@ fn device_of(target: &Target) -> Result<Arc<Gpu>> {
     })
 }
 
-/// An encoder of a device, or why that device is not known.
-struct InEncoder(Result<OnQueue>);
+/// An encoder of a device, or why that device is not known, and whether the span is one pass of it.
+struct InEncoder(Result<OnQueue>, bool);
 
 impl InEncoder {
     fn queue(&self) -> Result<&OnQueue> {
@@ -107,7 +107,7 @@ impl Queue for InEncoder {
     }
 
     fn check_marks(&self) -> Result<()> {
-        self.queue()?.check_marks()
+        if self.1 { self.queue()?.0.stamps().map(drop) } else { self.queue()?.check_marks() }
     }
 
     fn mark(&self) -> Result<Box<dyn Mark>> {

@@ -29,7 +29,7 @@ const RESOLUTION: f64 = 0.01;
 /// The host sees that a submission has ended no more finely than this.
 const HOST_TICK_S: f64 = 1e-6;
 
-const NO_TIMESTAMPS: &str = "Timed by the host's clock, since the device has no timestamps. Each time includes recording \
+const NO_TIMESTAMPS: &str = "Timed by the host's clock, since the device has no timestamps for it. Each time includes recording \
     the work and the wait for it.";
 
 enum Edge {
@@ -148,7 +148,8 @@ impl Sampler for WgpuSampler<'_> {
     fn calibrate(&mut self) -> Result<()> {
         // An error of the set-up's is no fault of the timer's.
         self.link.check()?;
-        let has_timestamps = self.link.device.features().contains(wgpu::Features::TIMESTAMP_QUERY);
+        let has_timestamps =
+            self.link.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) && !self.gpu.is_metal;
         self.calibration = has_timestamps.then(|| self.gpu.calibrated()).transpose()?;
         Ok(())
     }

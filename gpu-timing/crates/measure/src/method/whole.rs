@@ -96,6 +96,9 @@ impl Session<'_, '_> {
 
     /// The inner error says why there is no trace to be had.
     pub(super) fn start_tracing(&mut self, calls: usize) -> Outcome<Result<Survey, Error>> {
+        if !self.rig.is_corrected() && self.rig.settings.timer != Timing::Cupti {
+            return Ok(Err(error!("nvbench's method uses events alone")));
+        }
         self.rig.scope = Scope::Everywhere(Survey::default());
         let started = self.rig.trace(true);
         let survey = match (self.rig.sampler.tracing(), started) {

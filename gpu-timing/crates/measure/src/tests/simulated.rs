@@ -244,6 +244,8 @@ impl Sampler for Simulated {
                 slow_quantile: 0.9,
                 least_handover_s: timer.jitter_s().max(1.5e-6),
                 crowded_depth: 64,
+                bulky_steps: 8,
+                plain_steps: 2,
             }),
             ..Traits::new(clock, timer, DeviceKind::Gpu)
         }
@@ -354,8 +356,12 @@ impl Tracing for Simulated {
 }
 
 impl Launches for Simulated {
-    fn launch_bulky(&mut self) -> Result<()> {
-        self.launch_large(EMPTY_KERNEL_NS);
+    fn launch_padded(&mut self, steps: usize) -> Result<()> {
+        if steps > 2 {
+            self.launch_large(EMPTY_KERNEL_NS)
+        } else {
+            self.launch(EMPTY_KERNEL_NS)
+        }
         Ok(())
     }
 

@@ -61,3 +61,17 @@ fn a_setting_that_cannot_apply_says_so() {
     let found = measured(measure_work(&gpu, &settings, work));
     assert_eq!((doubts(&found), found.sustained, found.plain_loop), (vec![DoubtKind::IgnoredSetting], None, None));
 }
+
+#[test]
+fn work_with_a_reset_is_corrected_for_its_own_kind_of_launch() {
+    for launch in [Simulated::launch, Simulated::launch_large] {
+        let (gpu, is_fresh) = (Simulated::default(), &mut false);
+        let work = |is_fresh: &mut bool| {
+            assert!(std::mem::take(is_fresh), "each call follows a reset");
+            Outcome::Ok(&gpu).map(|gpu| launch(gpu, 5_760))
+        };
+        let reset = Some(|is_fresh: &mut bool| Outcome::Ok(true).map(|fresh| *is_fresh = fresh));
+        let work = &mut Closures { data: is_fresh, reset, work, backend: PhantomData::<Host> };
+        assert_eq!(ns(measured(measure_work(&gpu, &Settings::default(), work)).cold.median_s), 5_760);
+    }
+}

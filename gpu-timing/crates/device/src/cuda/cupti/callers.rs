@@ -43,6 +43,13 @@ pub(super) struct Launch {
     pub is_late: bool,
 }
 
+impl Launch {
+    /// A library may queue a host function to free what a call has used, as JAX does. That is none of the device's time.
+    pub fn is_work(&self) -> bool {
+        self.queues != Queues::HostFunction
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Log {
     /// In the order in which their calls returned. No stranger's is among them.
@@ -80,7 +87,8 @@ impl Callers {
     /// Waits until the open sample has this many launches. It gives up if `is_in_vain`.
     pub fn await_launches(&self, count: usize, is_in_vain: &dyn Fn() -> bool) {
         let began = Instant::now();
-        let heard = |log: &Log| log.launches.iter().filter(|launch| launch.sample == log.sample).count();
+        let heard =
+            |log: &Log| log.launches.iter().filter(|launch| launch.sample == log.sample && launch.is_work()).count();
         while heard(&lock(&self.log)) < count && !is_in_vain() && began.elapsed() < LONGEST_WAIT {
             std::thread::sleep(Duration::from_micros(50));
         }

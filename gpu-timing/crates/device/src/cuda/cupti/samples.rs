@@ -11,7 +11,7 @@ use litemap::LiteMap;
 use super::api::{DEVICE_LAUNCHES, cupti};
 use super::buffers::Delivery;
 use super::callers::{Callers, Launch};
-use super::calls::{Calls, Queues};
+use super::calls::Calls;
 use super::records::{self, Work};
 use super::session::{Client, Service};
 use crate::api::{Activity, Probe, Scope, Survey, process};
@@ -122,10 +122,7 @@ impl Tracer {
         if dropped > 0 {
             return Err(error!("CUPTI dropped {dropped} records: give a call less to do"));
         }
-        let has_callback = launches.iter().any(|it| it.sample.is_some() && it.queues == Queues::HostFunction);
-        if has_callback && self.is_everywhere() {
-            return Err(error!("CUPTI cannot time {CALLBACK}"));
-        }
+        let has_callback = launches.iter().any(|it| it.sample.is_some() && !it.is_work());
         let traced = by_sample(records, launches, self.samples)?.into_iter().map(span).collect::<Result<Vec<_>>>()?;
         if let Some(events_s) = events_s {
             check_complete(&traced.iter().map(|(seconds, _)| *seconds).collect::<Vec<_>>(), events_s, has_callback)?;
@@ -133,8 +130,6 @@ impl Tracer {
         Ok(traced)
     }
 }
-
-const CALLBACK: &str = "the work, since it queues a host callback: leave that out";
 
 /// Where tracing has taken over from events, they are no remedy.
 fn with_remedy(cause: Error, scope: Scope) -> Error {
@@ -146,6 +141,7 @@ fn with_remedy(cause: Error, scope: Scope) -> Error {
 
 /// Another thread is a helper only if one launched in every call.
 fn summary(launches: &[Launch], calls: usize) -> Survey {
+    let launches = Vec::from_iter(launches.iter().filter(|launch| launch.is_work()));
     let of = |call: usize| launches.iter().filter(move |launch| launch.sample == Some(call));
     let has_helpers = calls > 0 && (0..calls).all(|call| of(call).any(|launch| launch.by.is_some()));
     let counts = (0..calls).map(|call| of(call).filter(|launch| has_helpers || launch.by.is_none()).count());
@@ -165,7 +161,7 @@ fn check_complete(traced_s: &[f64], events_s: &[f64], has_callback: bool) -> Res
         return Ok(());
     }
     Err(match has_callback {
-        true => error!("CUPTI cannot time {CALLBACK}"),
+        true => error!("CUPTI cannot time the work, since it queues a host callback: leave that out"),
         false => error!(
             "the stream was busy for longer than CUPTI's records show, as with a wait for other work, or a kernel that \
              is launched from the device: leave that out"
@@ -212,6 +208,7 @@ fn span(mut work: Vec<Work>) -> Result<(f64, Vec<Activity>)> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::calls::Queues;
     use super::*;
 
     fn work(name: &str, correlation: u32, start_ns: u64, end_ns: u64) -> Work {
