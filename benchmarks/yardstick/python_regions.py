@@ -32,5 +32,5 @@ if "--torch" in sys.argv:
 
     torch.ones(1, device="cuda")
     with gt.Profile(table=False):
-        costs_ns("on, by events on PyTorch's stream")
+        costs_ns("on, traced on PyTorch's device")
 sys.exit("the target was missed" if max(off_ns) > TARGET_NS else 0)

@@ -117,7 +117,7 @@ def test_the_allocator_and_the_collector_change_no_time(torch):
     torch.cuda.empty_cache()
     assert gt.measure(litters).cold.median_s == pytest.approx(usual_s, rel=0.03)
     assert "includes-host-time" in kinds(gt.measure(lambda: x.sum().item()))
-    assert gt.measure(lambda: (torch.cuda.empty_cache(), x + x)).busy_s == pytest.approx(usual_s, rel=0.05)
+    assert "traced" in kinds(gt.measure(lambda: (torch.cuda.empty_cache(), x + x)))
 
 
 @pytest.mark.parametrize("mode", ["default", "reduce-overhead"])

@@ -23,7 +23,7 @@ use crate::Measurer;
 /// ```
 ///
 /// # Errors
-/// If the work or the driver fails, or the work does not reach `target`.
+/// If the work or the driver fails, or no timer can see all of the work.
 pub fn measure<W: 'static>(target: impl Into<Target>, work: impl FnMut() -> Outcome<W>) -> Result<Measurement, Error> {
     measure_with(target, &Settings::default(), work)
 }

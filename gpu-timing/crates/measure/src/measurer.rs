@@ -17,8 +17,8 @@ use crate::rig::Rig;
 use crate::stopping::Criterion;
 use crate::work::{Closures, Work};
 
-/// Measures work on one stream or queue, or on the host. It keeps its kernels, its flush buffer and what it has learned
-/// of the device's timer from one measurement to the next.
+/// Measures work on one stream or queue, or on the host. It keeps its kernels, and what it has learned of the device's
+/// timer, from one measurement to the next.
 ///
 /// The work runs in this process, so nothing contains a crash or ends a hang.
 ///
@@ -73,7 +73,7 @@ impl Measurer {
     /// of them.
     ///
     /// # Errors
-    /// If the work or the driver fails, the work does not reach the target, or it is quicker than a `skip_time`.
+    /// If the work or the driver fails, no timer can see all of the work, or it is quicker than a `skip_time`.
     pub fn measure<W: 'static>(&mut self, work: impl FnMut() -> Outcome<W>) -> Result<Measurement, Error> {
         let is_optimised = is_optimised(&work);
         with_work(work, &mut |work| self.measure_work(work, None, &Effort::FULL, is_optimised))

@@ -94,6 +94,14 @@ impl Overheads {
         self.series(rig, work, Known::EmptyKernel).take(rig, Subject::EmptyKernel, &|_| true).map(drop)
     }
 
+    /// At least `count` readings of an empty kernel in the shape of `work`, sorted. They serve for its overhead too.
+    pub(super) fn empty_kernels_s(&mut self, rig: &mut Rig, work: &Series, count: usize) -> Outcome<Option<Vec<f64>>> {
+        let series = self.series(rig, work, Known::EmptyKernel);
+        let is_read =
+            series.taken.count >= count || series.take(rig, Subject::EmptyKernel, &|taken| taken.count >= count)?;
+        Ok(is_read.then(|| sorted(&series.taken.raw_s())))
+    }
+
     /// Whether the samples of `work`, whose uncorrected median is `median_s`, are as short as those with no work in them.
     pub(super) fn is_nothing(&mut self, rig: &mut Rig, work: &Series, median_s: f64) -> Outcome<bool> {
         let kernel = self.read(rig, work, Known::EmptyKernel, f64::INFINITY)?;

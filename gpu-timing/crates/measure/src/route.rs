@@ -4,19 +4,25 @@ use base::{Fetch, Outcome};
 use device::api::{Direction, Routes};
 use results::{Samples, quantile, sorted};
 
-use crate::overhead::Overhead;
+use crate::overhead::{Overhead, Overheads};
 use crate::rig::Rig;
 use crate::round::{self, Route, Shape, Subject};
 use crate::series::Series;
 use crate::work::Work;
 
 /// Finds the route of the work of `series`, whose raw time is `work_s`. Work that cannot be told from a kernel is one.
-pub(super) fn find(rig: &mut Rig, series: &Series, work: &mut dyn Work, work_s: f64) -> Outcome<Route> {
+pub(super) fn find(
+    rig: &mut Rig,
+    overheads: &mut Overheads,
+    series: &Series,
+    work: &mut dyn Work,
+    work_s: f64,
+) -> Outcome<Route> {
     let (effort, timer, shape) = (rig.effort, rig.traits.timer, series.shape);
     let matters = |error_s: f64| error_s >= effort.precision * work_s;
     let Some(routes) = rig.traits.routes.filter(|_| matters(timer.handover_s / 2.0)) else { return Ok(Route::Kernel) };
+    let Some(empty) = overheads.empty_kernels_s(rig, series, effort.ample / 2)? else { return Ok(Route::Kernel) };
     let mut trials = Trials { rig, series, routes };
-    let empty = trials.take(Subject::EmptyKernel, shape, effort.ample / 2)?;
     // An empty kernel is delayed if the work before it ended on a copy engine. Only that kernel is timed, so work with
     // a noisy time is never mistaken for a copy.
     let after = trials.take(Subject::EmptyKernelAfter(work), shape, effort.ample)?;

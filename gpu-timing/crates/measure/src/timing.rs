@@ -125,7 +125,7 @@ impl Timed {
             let (elapsed_s, paused) = (series.taken.elapsed().as_secs_f64(), rig.now());
             if let (None, Subject::Work(work)) = (&overhead, subject) {
                 let work_s = median(&series.taken.rounds[0].times_s);
-                if rig.is_corrected() && is_rerouted(rig, series, *work, work_s)? {
+                if rig.is_corrected() && is_rerouted(rig, overheads, series, *work, work_s)? {
                     ended = Some(Ended::Rerouted);
                     return Ok(true);
                 }
@@ -201,11 +201,17 @@ fn correct(rig: &Rig, series: &Series, overhead: Overhead, raw_s: f64) -> f64 {
 }
 
 /// Finds the route if that is still to do, and says whether it needs other rounds.
-fn is_rerouted(rig: &mut Rig, series: &mut Series, work: &mut dyn Work, work_s: f64) -> Outcome<bool> {
+fn is_rerouted(
+    rig: &mut Rig,
+    overheads: &mut Overheads,
+    series: &mut Series,
+    work: &mut dyn Work,
+    work_s: f64,
+) -> Outcome<bool> {
     if rig.traits.clock != Clock::Events || !series.shape.gated || series.shape.route.is_some() {
         return Ok(false);
     }
-    let route = Some(route::find(rig, series, work, work_s)?);
+    let route = Some(route::find(rig, overheads, series, work, work_s)?);
     series.shape = Shape { route, depth: series.shape.depth.min(deepest(rig, route)), ..series.shape };
     Ok(matches!(route, Some(Route::Copy(_) | Route::Bulky)))
 }

@@ -133,7 +133,7 @@ pub trait Mark: Any + Send + Sync {
         self.is_reached()?.then(|| Ok(self.since(other)?.as_nanos() as i64)).transpose()
     }
 
-    /// Whether it is known to have been reached. It neither waits nor runs a callback.
+    /// Whether it has been reached, as far as can be told. It neither waits nor runs a callback.
     fn is_behind(&self) -> bool {
         self.is_reached() == Ok(true)
     }

@@ -100,8 +100,9 @@ impl Mark for Stamp {
         Ok(other.downcast::<Self>()?.ticks_now()?.map(ns))
     }
 
+    /// Only a poll would tell. One that has been submitted may be, and one in an encoder that is being recorded is not.
     fn is_behind(&self) -> bool {
-        false
+        self.reading.is_submitted.load(Ordering::Relaxed)
     }
 
     fn check_span(&self, start: &dyn Mark) -> Result<()> {

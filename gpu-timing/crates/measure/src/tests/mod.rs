@@ -81,19 +81,21 @@ fn steady_work_stops_early_with_an_interval_of_a_tick_and_its_rounding() {
 #[test]
 fn a_timer_that_reads_in_steps_resolves_less_than_a_step() {
     const STEP_NS: u64 = 192;
-    for kernel_ns in (1_600..2_000).step_by(40) {
+    let mut covered = 0;
+    for kernel_ns in (1_600..2_000).step_by(10) {
         let (gpu, mut random) = (Simulated::default(), fastrand::Rng::with_seed(kernel_ns));
         gpu.state().distortion = Some(Box::new(move |exact| (exact + random.u64(..STEP_NS)) / STEP_NS * STEP_NS));
         // Enough samples that chance is small beside the bound.
         let found = measure_with(&gpu, &make!(Settings { min_samples: Some(512) }), || gpu.launch(kernel_ns));
         let (cold, interval) = (&found.cold, found.cold.interval.unwrap());
         assert!(ns(cold.median_s).abs_diff(kernel_ns) < STEP_NS / 4, "{kernel_ns}: {}", cold.median_s);
-        assert!((ns(interval.low_s)..=ns(interval.high_s)).contains(&kernel_ns), "{kernel_ns}: {interval:?}");
+        covered += u32::from((ns(interval.low_s)..=ns(interval.high_s)).contains(&kernel_ns));
         assert!(ns(cold.mean_s).abs_diff(kernel_ns) < STEP_NS / 4, "{kernel_ns}: {}", cold.mean_s);
         assert!(cold.spread.is_some_and(|spread| (spread.q1_s..=spread.q3_s).contains(&cold.median_s)));
         assert!(cold.samples_s.iter().all(|sample| ns(sample + cold.overhead_s).is_multiple_of(STEP_NS)));
         assert!(doubts(&found).iter().all(|&kind| kind == DoubtKind::LaunchBound), "{found:?}");
     }
+    assert!(covered >= 38, "the intervals are of 95 %, and {covered} of 40 hold the truth");
 }
 
 #[test]
