@@ -91,6 +91,18 @@ def test_a_region_compiles_to_nothing_where_it_is_off_or_may_not_break_the_graph
     assert profile.report.regions == []
 
 
+def test_a_pool_of_idle_streams_is_not_taken_for_other_threads(scripts, torch):
+    scripts.write("""
+        import torch
+        x = torch.ones(1 << 24, device="cuda")
+        with torch.cuda.stream(torch.cuda.Stream()):
+            x.mul_(1)
+        print({doubt.kind for _ in range(20) for doubt in gt.measure(lambda: x.mul_(1)).doubts})
+    """)
+    kinds = scripts.run("bench.py").stdout
+    assert not any(kind in kinds for kind in ("other-threads", "traced")), kinds
+
+
 def test_each_librarys_current_stream_is_timed(torch):
     import cupy
 

@@ -18,8 +18,12 @@ const TRIALS: usize = 3;
 const MOST_TRIALS: usize = 10;
 const BATCHES: usize = 4;
 const KERNELS_A_BATCH: usize = 4;
-/// Twice what work on one stream has shown on an H100 and an H200, behind a gate and without one.
-const MARGINS_S: [f64; 2] = [6e-6, 25e-6];
+/// An idle context's tail is 2 µs on an H200, and up to 9 µs after many streams have been made.
+const TAIL_MARGIN_S: f64 = 10e-6;
+/// A tail with no gate, or a whole run of them, is surely an idle context's within this.
+const WIDE_MARGIN_S: f64 = 25e-6;
+/// Twice what work on one stream has shown on an H100 and an H200.
+const COMPANY_MARGIN_S: f64 = 6e-6;
 /// A thread that gives its core up and gets it back this much later has had to share it.
 const SHARED_CORE: Duration = Duration::from_micros(500);
 
@@ -51,7 +55,7 @@ pub(super) fn find(
     work: &mut dyn Probe,
     search: Search,
 ) -> Outcome<Strays> {
-    let margin_s = MARGINS_S[usize::from(search.gate.is_none())];
+    let margin_s = if search.gate.is_some() { TAIL_MARGIN_S } else { WIDE_MARGIN_S };
     let mut lab = Lab { tools, kept, stream, gate: search.gate, margin_s, is_host_busy: false };
     let [has_tail, has_company] = lab.prepare()?;
     let found = if has_tail { lab.look_behind(work, search.glance)? } else { Strays::None };
@@ -77,6 +81,7 @@ struct Lab<'a> {
     kept: &'a mut Kept,
     stream: &'a Stream,
     gate: Option<Duration>,
+    /// By how much a tail must beat its controls.
     margin_s: f64,
     is_host_busy: bool,
 }
@@ -101,7 +106,7 @@ impl Lab<'_> {
                 _ => {}
             }
         }
-        let (patient, quiet_s) = (Experiment::Tail(THREADS_TURN), idle_s + self.margin_s);
+        let (patient, quiet_s) = (Experiment::Tail(THREADS_TURN), idle_s + WIDE_MARGIN_S);
         let (mut control_s, mut seen_s) = (self.outwait(quiet_s)?.max(idle_s), Vec::new());
         for trials in 1..=MOST_TRIALS {
             match self.of_work(patient, work)? {
@@ -144,7 +149,7 @@ impl Lab<'_> {
         for _ in 0..TRIALS {
             control_s = self.control_s(Experiment::Company)?.max(control_s);
             match self.of_work(Experiment::Company, work)? {
-                Trial::Saw(time_s) if time_s.min(shortest_s) >= control_s + self.margin_s => {
+                Trial::Saw(time_s) if time_s.min(shortest_s) >= control_s + COMPANY_MARGIN_S => {
                     shortest_s = shortest_s.min(time_s);
                 }
                 _ => return Ok(Strays::None),
