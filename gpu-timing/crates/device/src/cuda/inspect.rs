@@ -10,7 +10,7 @@ use super::cupti::counters::{Plan, Reading};
 use super::cupti::kernels::KernelTracer;
 use super::cupti::metrics;
 use super::cupti::modules::{Collector, Module};
-use super::cupti::periodic::{Set, Watcher};
+use super::cupti::periodic::{self, Watcher};
 use super::cupti::program_counter::Sampling;
 use super::discover::Device;
 use super::sampler::CudaSampler;
@@ -113,7 +113,7 @@ impl Inspection for CudaSampler<'_> {
         // A watcher ends by taking down what the plan was made with.
         *self.counter_plan() = None;
         let mut watcher = or_refuse!(Watcher::new(&stream.context));
-        let sets = or_refuse!(Set::all(&stream.context, watching.markers, watching.metrics));
+        let sets = or_refuse!(periodic::sets(&stream.context, watching.markers, watching.metrics));
         self.prepare(work, cache)?;
         let called = Instant::now();
         self.call(work)?;

@@ -10,10 +10,11 @@ use base::{Result, bail};
 
 use super::answers::LAUNCHES;
 use super::api::{Cupti, DRIVER_CALLS, Fault, cupti};
-use super::metrics::{Chip, Names, Profiler, refusal};
+use super::metrics::{Chip, Profiler, refusal};
 use super::parameters::{
     Availability, DataInfo, DataInitialize, DataSize, Decode, Enable, Initialize, Object, SetConfig,
 };
+use super::selection::Selection;
 use super::session::{Client, Service};
 use super::shutter::Shutter;
 use crate::api::{Counting, Counts};
@@ -27,9 +28,7 @@ const USER_REPLAY: u32 = 3;
 /// How to read a list of metrics on one device. It is slow to make, so it is kept from one state to the next.
 pub(in crate::cuda) struct Plan {
     pub asked_for: Vec<String>,
-    chip: Chip,
-    names: Names,
-    config: Vec<u8>,
+    selection: Selection,
 }
 
 impl Plan {
@@ -47,9 +46,9 @@ impl Plan {
             cupti.cuptiProfilerGetCounterAvailability(&mut asked)
         })?;
         let chip = Chip::new(cupti, Profiler::Ranges, &name, Some(&image))?;
-        let texts = metrics.iter().filter_map(|name| CString::new(name.as_str()).ok()).filter(|name| chip.has(name));
-        let names = Names { texts: texts.collect() };
-        Ok(Self { asked_for: metrics.to_vec(), config: chip.configure(&names)?, chip, names })
+        let names = metrics.iter().filter_map(|name| CString::new(name.as_str()).ok()).filter(|name| chip.has(name));
+        let names = names.collect();
+        Ok(Self { asked_for: metrics.to_vec(), selection: Selection::new(chip, names)? })
     }
 }
 
@@ -61,7 +60,7 @@ pub(super) fn within(context: &Context, calls: impl FnOnce() -> Result<(), Fault
 pub(in crate::cuda) struct Reading<'a> {
     cupti: &'static Cupti,
     context: &'a Context,
-    plan: &'a Plan,
+    selection: &'a Selection,
     profiler: Object,
     /// CUPTI keeps a pointer to this.
     data: Vec<u8>,
@@ -84,15 +83,23 @@ impl<'a> Reading<'a> {
             cupti.cuptiRangeProfilerEnable(&mut enable)
         })?;
         let (profiler, launches) = (Object { object: enable.profiler, ..Object::new() }, counting.launches);
-        let mut reading =
-            Self { cupti, context, plan, profiler, data: Vec::new(), launches, shutter, _session: session };
+        let mut reading = Self {
+            cupti,
+            context,
+            selection: &plan.selection,
+            profiler,
+            data: Vec::new(),
+            launches,
+            shutter,
+            _session: session,
+        };
         // One to spare, so that a kernel too many is seen.
         within(context, || reading.configure(counting.window.len() + 1))?;
         Ok(reading)
     }
 
     fn configure(&mut self, ranges: usize) -> Result<(), Fault> {
-        let (profiler, pointers) = (self.profiler.object, self.plan.names.pointers());
+        let (profiler, pointers) = (self.profiler.object, self.selection.pointers());
         let (names, count, nodes) = (pointers.as_ptr(), pointers.len(), ranges as u32);
         let mut size = DataSize { profiler, names, count, ranges, nodes, ..DataSize::new() };
         // SAFETY: the data has the size that CUPTI asked for. It and the plan outlive the profiler.
@@ -104,8 +111,8 @@ impl<'a> Reading<'a> {
             self.cupti.cuptiRangeProfilerCounterDataImageInitialize(&mut image)?;
             self.cupti.cuptiRangeProfilerSetConfig(&mut SetConfig {
                 profiler,
-                config_bytes: self.plan.config.len(),
-                config: self.plan.config.as_ptr(),
+                config_bytes: self.selection.config.len(),
+                config: self.selection.config.as_ptr(),
                 data_bytes,
                 data,
                 range_kind: AUTO_RANGE,
@@ -144,9 +151,10 @@ impl<'a> Reading<'a> {
         if decode.dropped > 0 {
             bail!("the work launched more kernels while they were read than it did before");
         }
-        let Plan { chip, names, .. } = self.plan;
-        let named = |values| names.strings().into_iter().zip(values).filter(|it: &(_, f64)| it.1.is_finite()).collect();
-        (0..info.ranges).map(|range| chip.values(names, &self.data, range).map(named)).collect()
+        let named = |values| {
+            self.selection.strings().into_iter().zip(values).filter(|it: &(_, f64)| it.1.is_finite()).collect()
+        };
+        (0..info.ranges).map(|range| self.selection.values(&self.data, range).map(named)).collect()
     }
 }
 

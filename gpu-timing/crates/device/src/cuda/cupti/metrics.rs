@@ -1,14 +1,11 @@
-//! A chip's metrics: their names, the passes that they need, and their values. None of this needs privileges.
+//! The metrics that a chip has. None of this needs privileges.
 
 use std::ffi::{CStr, CString, c_char};
 
 use base::{Error, Result, bail, error, suggest};
 
 use super::api::{Cupti, Fault, cupti, without_driver};
-use super::parameters::{
-    AddMetrics, BaseMetrics, ChipName, Chips, ConfigImage, ConfigSize, Evaluate, HostInitialize, Initialize, Object,
-    Passes, Properties, SubMetrics,
-};
+use super::parameters::{BaseMetrics, ChipName, Chips, HostInitialize, Initialize, Object, Properties, SubMetrics};
 use crate::api::Metric;
 use crate::cuda::library::{Handle, MISSING};
 
@@ -39,21 +36,6 @@ pub(super) fn refusal(fault: Fault) -> Error {
     }
 }
 
-/// Names as CUPTI takes a list of them.
-pub(super) struct Names {
-    pub texts: Vec<CString>,
-}
-
-impl Names {
-    pub fn pointers(&self) -> Vec<*const c_char> {
-        self.texts.iter().map(|name| name.as_ptr()).collect()
-    }
-
-    pub fn strings(&self) -> Vec<String> {
-        self.texts.iter().map(|name| name.to_string_lossy().into_owned()).collect()
-    }
-}
-
 /// A `CUpti_ProfilerType`. Each has its own metrics.
 #[derive(Clone, Copy)]
 pub(super) enum Profiler {
@@ -62,8 +44,8 @@ pub(super) enum Profiler {
 }
 
 pub(super) struct Chip {
-    cupti: &'static Cupti,
-    host: Handle,
+    pub cupti: &'static Cupti,
+    pub host: Handle,
 }
 
 impl Chip {
@@ -134,48 +116,6 @@ impl Chip {
             metric.description = description.map(|text| texts(&text, 1).concat()).unwrap_or_default();
         }
         Ok(())
-    }
-
-    /// The image that tells a profiler which counters to read in each pass.
-    pub fn configure(&self, names: &Names) -> Result<Vec<u8>> {
-        let (host, pointers) = (self.host, names.pointers());
-        let mut add = AddMetrics { host, names: pointers.as_ptr(), count: pointers.len(), ..AddMetrics::new() };
-        let mut size = ConfigSize { host, ..ConfigSize::new() };
-        // SAFETY: the names outlive the calls, and the image has the size that CUPTI asked for.
-        unsafe {
-            self.cupti.cuptiProfilerHostConfigAddMetrics(&mut add).map_err(refusal)?;
-            self.cupti.cuptiProfilerHostGetConfigImageSize(&mut size).map_err(refusal)?;
-            let mut config = vec![0; size.config_bytes];
-            let mut image =
-                ConfigImage { host, config_bytes: config.len(), config: config.as_mut_ptr(), ..ConfigImage::new() };
-            self.cupti.cuptiProfilerHostGetConfigImage(&mut image).map_err(refusal)?;
-            Ok(config)
-        }
-    }
-
-    pub fn passes(&self, config: &[u8]) -> Result<usize> {
-        let mut asked = Passes { config_bytes: config.len(), config: config.as_ptr(), ..Passes::new() };
-        // SAFETY: the image outlives the call.
-        unsafe { self.cupti.cuptiProfilerHostGetNumOfPasses(&mut asked) }.map_err(refusal)?;
-        Ok(asked.passes)
-    }
-
-    /// The values of one kernel, or of one reading. CUPTI gives NaN for what it could not read.
-    pub fn values(&self, names: &Names, data: &[u8], range: usize) -> Result<Vec<f64>> {
-        let (pointers, mut values) = (names.pointers(), vec![f64::NAN; names.texts.len()]);
-        let mut evaluate = Evaluate {
-            host: self.host,
-            data: data.as_ptr(),
-            data_bytes: data.len(),
-            range,
-            names: pointers.as_ptr(),
-            count: pointers.len(),
-            values: values.as_mut_ptr(),
-            ..Evaluate::new()
-        };
-        // SAFETY: there is room for a value for each name.
-        unsafe { self.cupti.cuptiProfilerHostEvaluateToGpuValues(&mut evaluate) }.map_err(refusal)?;
-        Ok(values)
     }
 }
 

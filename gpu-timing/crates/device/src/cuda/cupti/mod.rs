@@ -20,6 +20,7 @@ pub(super) mod periodic;
 pub(super) mod program_counter;
 mod records;
 pub(super) mod samples;
+pub(super) mod selection;
 mod session;
 mod shutter;
 mod version;

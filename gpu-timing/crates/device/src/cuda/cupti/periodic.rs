@@ -3,16 +3,17 @@
 //! The range profiler cannot count a graph's kernels: it fails, or finds none. This does not know of kernels at all. It takes
 //! only metrics that fit in one pass, so each set of them has a call of the work to itself.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 
 use base::{Result, bail};
 
 use super::api::{Cupti, Fault, cupti};
 use super::counters::within;
-use super::metrics::{Chip, Names, Profiler};
+use super::metrics::{Chip, Profiler};
 use super::parameters::{
     DataInitialize, Initialize, Object, PeriodicConfig, PeriodicDecode, PeriodicEnable, PeriodicInfo, PeriodicSize,
 };
+use super::selection::Selection;
 use super::session::Client;
 use crate::api::Readings;
 use crate::cuda::discover::Device;
@@ -23,38 +24,27 @@ const BY_TIME: u32 = 1;
 /// Room for what all of the device's units write at one reading.
 const RAW_BYTES: usize = 32 << 10;
 
-/// Metrics that can be read together.
-pub(in crate::cuda) struct Set {
-    chip: Chip,
-    names: Names,
-    config: Vec<u8>,
-}
-
-impl Set {
-    fn of(cupti: &'static Cupti, chip: &CStr, texts: Vec<CString>) -> Option<Self> {
-        let (chip, names) = (Chip::new(cupti, Profiler::Periodic, chip, None).ok()?, Names { texts });
-        let config = chip.configure(&names).ok()?;
-        (chip.passes(&config).ok()? == 1).then_some(Self { chip, names, config })
-    }
-
-    /// Each begins with `markers`. A metric that cannot be read beside those is left out.
-    pub fn all(context: &Context, markers: &[&str], metrics: &[String]) -> Result<Vec<Self>> {
-        let (cupti, chip) = (cupti()?, Chip::name_of(Device::of(context)?.ordinal())?);
-        let text = |name: &str| CString::new(name).unwrap_or_default();
-        let with = |texts: &[CString], name: &str| Self::of(cupti, &chip, [texts, &[text(name)]].concat());
-        let (markers, mut sets) = (Vec::from_iter(markers.iter().map(|name| text(name))), Vec::<Self>::new());
-        for name in metrics {
-            let Some(alone) = with(&markers, name) else { continue };
-            match sets.iter_mut().find_map(|set| Some((with(&set.names.texts, name)?, set))) {
-                Some((larger, set)) => *set = larger,
-                None => sets.push(alone),
-            }
+/// The metrics in sets that each fit in a pass, and begin with `markers`. One that cannot be read beside those is left out.
+pub(in crate::cuda) fn sets(context: &Context, markers: &[&str], metrics: &[String]) -> Result<Vec<Selection>> {
+    let (cupti, chip) = (cupti()?, Chip::name_of(Device::of(context)?.ordinal())?);
+    let text = |name: &str| CString::new(name).unwrap_or_default();
+    let with = |names: &[CString], name: &str| {
+        let chip = Chip::new(cupti, Profiler::Periodic, &chip, None).ok()?;
+        let set = Selection::new(chip, [names, &[text(name)]].concat()).ok()?;
+        (set.passes().ok()? == 1).then_some(set)
+    };
+    let (markers, mut sets) = (Vec::from_iter(markers.iter().map(|name| text(name))), Vec::<Selection>::new());
+    for name in metrics {
+        let Some(alone) = with(&markers, name) else { continue };
+        match sets.iter_mut().find_map(|set| Some((with(&set.names, name)?, set))) {
+            Some((larger, set)) => *set = larger,
+            None => sets.push(alone),
         }
-        if sets.is_empty() {
-            bail!("this CUPTI cannot read any for a graph on this device: explain the calls that were captured");
-        }
-        Ok(sets)
     }
+    if sets.is_empty() {
+        bail!("this CUPTI cannot read any for a graph on this device: explain the calls that were captured");
+    }
+    Ok(sets)
 }
 
 /// CUPTI is set up for passes for as long as this lives.
@@ -74,7 +64,7 @@ impl<'a> Watcher<'a> {
     }
 
     /// It has room for `most` readings. Each needs a new sampler, since one that is configured again reads nothing.
-    pub fn pass<'p>(&'p mut self, set: &'p Set, interval_ns: u64, most: usize) -> Result<Pass<'p>> {
+    pub fn pass<'p>(&'p mut self, set: &'p Selection, interval_ns: u64, most: usize) -> Result<Pass<'p>> {
         let (cupti, context) = (self.client.cupti, self.context);
         let mut enable = PeriodicEnable { device: Device::of(context)?.ordinal(), ..PeriodicEnable::new() };
         // SAFETY: the struct is the call's own.
@@ -98,7 +88,7 @@ impl Drop for Watcher<'_> {
 pub(in crate::cuda) struct Pass<'a> {
     cupti: &'static Cupti,
     context: &'a Context,
-    set: &'a Set,
+    set: &'a Selection,
     interval_ns: u64,
     sampler: Object,
     data: &'a mut Vec<u8>,
@@ -107,7 +97,7 @@ pub(in crate::cuda) struct Pass<'a> {
 
 impl Pass<'_> {
     fn configure(&mut self, most: usize) -> Result<(), Fault> {
-        let (sampler, pointers) = (self.sampler.object, self.set.names.pointers());
+        let (sampler, pointers) = (self.sampler.object, self.set.pointers());
         let (names, count) = (pointers.as_ptr(), pointers.len());
         let mut size = PeriodicSize { sampler, names, count, readings: most as u32, ..PeriodicSize::new() };
         // SAFETY: the data has the size that CUPTI asked for, and the rest outlives the calls.
@@ -148,7 +138,7 @@ impl Pass<'_> {
     /// `None` if the hardware could not keep up, and so lost or merged some readings.
     pub fn finish(mut self) -> Result<Option<Readings>> {
         self.stop()?;
-        let (Set { chip, names, .. }, data, data_bytes) = (self.set, self.data.as_mut_ptr(), self.data.len());
+        let (data, data_bytes) = (self.data.as_mut_ptr(), self.data.len());
         let mut decode = PeriodicDecode { sampler: self.sampler.object, data, data_bytes, ..PeriodicDecode::new() };
         let mut info = PeriodicInfo { data, data_bytes, ..PeriodicInfo::new() };
         // SAFETY: the data is the sampler's.
@@ -161,9 +151,9 @@ impl Pass<'_> {
         }
         decoded?;
         // The first has all that ran between the configuring and the start.
-        let rows = (1..info.complete).map(|at| chip.values(names, self.data, at)).collect::<Result<Vec<_>>>()?;
+        let rows = (1..info.complete).map(|at| self.set.values(self.data, at)).collect::<Result<Vec<_>>>()?;
         let is_whole = rows.iter().flatten().all(|value| value.is_finite());
-        Ok(is_whole.then(|| Readings { interval_s: self.interval_ns as f64 / 1e9, metrics: names.strings(), rows }))
+        Ok(is_whole.then(|| Readings { interval_s: self.interval_ns as f64 / 1e9, metrics: self.set.strings(), rows }))
     }
 }
 
