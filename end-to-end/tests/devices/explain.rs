@@ -225,6 +225,18 @@ fn with_gather<T>(gpu: &Cuda, using: &dyn Fn(Launch) -> Outcome<T>) -> Outcome<T
     })
 }
 
+#[gpu_test(axes = (launches_before = [0, 30, 100]))]
+fn a_kernel_is_not_charged_for_what_the_profiler_wrote(gpu: &Cuda, launches_before: usize) -> Outcome {
+    let (stream, spin) = (gpu.stream(), Spin::new(gpu)?);
+    let times = with_gather(gpu, &|launch| {
+        let work = || (0..launches_before).try_for_each(|_| spin.launch(stream, 1_000)).and_then(|()| launch());
+        Ok(gpu_timing::measure_with(stream, &brief(), work)?)
+    })?;
+    let gather = times.kernels.iter().find(|kernel| kernel.name == "gather").ok_or("it is missing")?;
+    assert!(gather.counters["dram__bytes_write.sum"] < 4.5e6, "its output has 4 MiB: {gather:?}");
+    Ok(())
+}
+
 #[gpu_test]
 fn a_graphs_kernel_has_its_lines_and_is_still_traced_afterwards(gpu: &Cuda) -> Outcome {
     with_gather(gpu, &|launch| {

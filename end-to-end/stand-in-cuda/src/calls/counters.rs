@@ -1,4 +1,4 @@
-//! CUPTI's range profiler. It counts each kernel's blocks, and reads every other metric as a constant.
+//! CUPTI's range profiler. It counts each kernel's blocks, and reads most other metrics as constants.
 
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -16,6 +16,9 @@ pub(super) const INSUFFICIENT_PRIVILEGES: Error = Error::new(35);
 const PASSES: usize = 3;
 const BLOCKS: &CStr = c"sm__ctas_launched";
 const DURATION: &CStr = c"gpu__time_duration";
+const WRITTEN: &CStr = c"dram__bytes_write";
+/// What starting a pass leaves in the cache. Its kernels evict that, up to its first flush.
+const LEFT_BYTES: f64 = 5e6;
 const METRICS: [(&CStr, f64); 9] = [
     (BLOCKS, 0.0),
     (DURATION, f64::NAN),
@@ -25,7 +28,7 @@ const METRICS: [(&CStr, f64); 9] = [
     (c"sm__issue_active", 10.0),
     (c"dram__throughput", 5.0),
     (c"dram__bytes_read", 1e8),
-    (c"dram__bytes_write", 0.0),
+    (WRITTEN, 0.0),
 ];
 static SUFFIXES: [&CStr; 2] = [c".sum", c".avg.pct_of_peak_sustained_elapsed"];
 
@@ -60,8 +63,14 @@ fn metric(address: usize) -> Result<(&'static CStr, f64)> {
 
 struct Profiler {
     is_in_pass: bool,
-    /// The blocks of each launch in each pass.
-    passes: Vec<Vec<u64>>,
+    passes: Vec<Vec<Counted>>,
+}
+
+#[derive(Clone, Copy)]
+struct Counted {
+    blocks: u64,
+    follows_a_flush: bool,
+    is_a_flush: bool,
 }
 
 fn profiler() -> MutexGuard<'static, Option<Profiler>> {
@@ -86,9 +95,10 @@ pub(super) fn is_enabled() -> bool {
 
 /// The kernels of a graph are not counted.
 pub fn count_launch(work: &Work) {
-    let Work::Kernel { shape, .. } = work else { return };
+    let Work::Kernel { shape, kernel, .. } = work else { return };
     if let Some(pass) = profiler().as_mut().filter(|it| it.is_in_pass).and_then(|it| it.passes.last_mut()) {
-        pass.push(shape.blocks());
+        let follows_a_flush = pass.iter().any(|it| it.is_a_flush);
+        pass.push(Counted { blocks: shape.blocks(), follows_a_flush, is_a_flush: kernel.name == "gpu_timing_flush" });
     }
 }
 
@@ -124,8 +134,11 @@ calls! {
     cuptiProfilerHostGetConfigImageSize: |words| words.set(1, 8);
     cuptiProfilerHostGetConfigImage: |_| Ok(());
     cuptiProfilerHostEvaluateToGpuValues: |words| match super::periodic::reading(words.get(3)) {
-        Some((blocks, ns)) => evaluate(&words, blocks, ns as f64),
-        None => enabled(|profiler| evaluate(&words, Some(profiler.passes[0][words.get(3)]), f64::NAN)),
+        Some((blocks, ns)) => evaluate(&words, blocks, ns as f64, 0.0),
+        None => enabled(|profiler| {
+            let Counted { blocks, follows_a_flush, .. } = profiler.passes[0][words.get(3)];
+            evaluate(&words, Some(blocks), f64::NAN, if follows_a_flush { 0.0 } else { LEFT_BYTES })
+        }),
     };
     cuptiRangeProfilerEnable: |words| match profiler().replace(Profiler { is_in_pass: false, passes: Vec::new() }) {
         Some(_) => Err(misuse(INVALID_OPERATION, format_args!("the range profiler was left enabled"))),
@@ -158,13 +171,14 @@ fn names(words: &Words, at: usize) -> impl Iterator<Item = usize> {
 }
 
 /// There are no `blocks` while the device is idle.
-fn evaluate(words: &Words, blocks: Option<u64>, duration_ns: f64) -> Result {
+fn evaluate(words: &Words, blocks: Option<u64>, duration_ns: f64, written_bytes: f64) -> Result {
     let values = std::ptr::with_exposed_provenance_mut::<f64>(words.get(6));
     for (index, name) in names(words, 4).enumerate() {
         let value = match (metric(name)?, blocks) {
             ((name, _), _) if name == DURATION => duration_ns,
             (_, None) => 0.0,
             ((name, _), Some(blocks)) if name == BLOCKS => blocks as f64,
+            ((name, _), _) if name == WRITTEN => written_bytes,
             ((_, value), _) => value,
         };
         // SAFETY: there is room for a value for each name.

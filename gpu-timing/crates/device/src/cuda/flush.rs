@@ -3,6 +3,7 @@
 use base::{Result, bail};
 
 use super::discover::L2_BYTES;
+use super::library::Handle;
 use super::persisting;
 use super::stream::Stream;
 use super::tools::{DeviceMemory, Tools, launch};
@@ -19,6 +20,27 @@ pub(super) struct Flusher {
     buffer: Option<(u64, Box<dyn Send>)>,
 }
 
+/// A launch that reads the flush buffer.
+pub(super) struct Sweep {
+    stream: Stream,
+    kernel: Handle,
+    blocks: u32,
+    arguments: [u64; 4],
+}
+
+impl Sweep {
+    /// # Safety
+    /// Its flusher must still have the buffer.
+    pub unsafe fn launch(&self) -> Result<()> {
+        // SAFETY: the buffer holds that many elements, and the arguments are the kernel's.
+        unsafe { launch(&self.stream, self.kernel, self.blocks, BLOCK, &self.arguments) }
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.stream.wait()
+    }
+}
+
 impl Flusher {
     pub fn new(tools: &Tools) -> Result<Self> {
         Ok(Self { l2_bytes: tools.device.attribute(L2_BYTES)? as usize, buffer: None })
@@ -26,7 +48,13 @@ impl Flusher {
 
     /// Leaves clean lines. `before_events` leaves room for the work, so that it evicts nothing that events need.
     pub fn read(&mut self, tools: &Tools, stream: &Stream, before_events: bool) -> Result<()> {
-        let Some((address, _)) = self.buffer else { return Ok(()) };
+        // SAFETY: the buffer is there.
+        self.sweep(tools, stream, before_events).map_or(Ok(()), |sweep| unsafe { sweep.launch() })
+    }
+
+    /// The launch that [`Flusher::read`] makes, if there is a buffer.
+    pub fn sweep(&self, tools: &Tools, stream: &Stream, before_events: bool) -> Option<Sweep> {
+        let address = self.buffer.as_ref()?.0;
         // Reading one cache's worth leaves some lines behind, so read two. That goes for the part that persists too.
         let elements = 2 * self.l2_bytes / ELEMENT_BYTES;
         let reread = if before_events { elements / 4 } else { 0 };
@@ -36,8 +64,8 @@ impl Flusher {
             false => 0,
         };
         let blocks = ((kept + elements + reread) as u32).div_ceil(BLOCK);
-        // SAFETY: the buffer holds `elements`, and the arguments are the kernel's.
-        unsafe { launch(stream, tools.flush, blocks, BLOCK, &[address, elements as u64, reread as u64, kept as u64]) }
+        let arguments = [address, elements as u64, reread as u64, kept as u64];
+        Some(Sweep { stream: stream.clone(), kernel: tools.flush, blocks, arguments })
     }
 
     /// Writes one cache's worth, as nvbench does.

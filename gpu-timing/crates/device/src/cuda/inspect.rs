@@ -66,10 +66,11 @@ impl CudaSampler<'_> {
         counting: &Counting,
     ) -> Outcome<Result<Counts>> {
         let (stream, began) = (self.stream, Instant::now());
-        let mut reading = or_refuse!(Reading::new(&stream.context, plan, counting));
+        // SAFETY: the sampler outlives the reading.
+        let mut reading = or_refuse!(unsafe { Reading::new(&stream.context, plan, counting, self.sweep(cache)?) });
         loop {
             self.prepare(work, cache)?;
-            reading.begin_pass();
+            or_refuse!(reading.begin_pass());
             self.call(work)?;
             if or_refuse!(reading.end_pass()) {
                 return Ok(reading.finish());

@@ -6,7 +6,7 @@ use base::{Cache, DeviceKind, Error, Outcome, Result, TimerModel};
 
 use super::cupti::counters::Plan;
 use super::cupti::samples::Tracer;
-use super::flush::{Flusher, Pool};
+use super::flush::{Flusher, Pool, Sweep};
 use super::graph::Graph;
 use super::nvml::Card;
 use super::stream::{Context, Event, Stream};
@@ -90,6 +90,16 @@ impl<'a> CudaSampler<'a> {
 
     pub fn counter_plan(&mut self) -> &mut Option<Plan> {
         &mut self.kit.counter_plan
+    }
+
+    /// What makes the cache clean, if it is to be. Its buffer lasts as long as this sampler.
+    pub fn sweep(&mut self, cache: Cache) -> Result<Option<Sweep>> {
+        if cache != Cache::Clean {
+            return Ok(None);
+        }
+        let Kit { tools, flusher, .. } = &mut *self.kit;
+        flusher.allocate(self.stream, self.pool)?;
+        Ok(flusher.sweep(tools, self.stream, false))
     }
 
     fn record(&mut self) -> Result<()> {

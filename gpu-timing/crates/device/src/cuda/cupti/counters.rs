@@ -19,6 +19,7 @@ use super::session::{Client, Service};
 use super::shutter::Shutter;
 use crate::api::{Counting, Counts};
 use crate::cuda::discover::Device;
+use crate::cuda::flush::Sweep;
 use crate::cuda::stream::Context;
 
 // Values of `CUpti_ProfilerRange` and `CUpti_ProfilerReplayMode`.
@@ -70,9 +71,11 @@ pub(in crate::cuda) struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(context: &'a Context, plan: &'a Plan, counting: &Counting) -> Result<Self> {
+    /// # Safety
+    /// The sweep's buffer must outlive this.
+    pub unsafe fn new(context: &'a Context, plan: &'a Plan, counting: &Counting, sweep: Option<Sweep>) -> Result<Self> {
         let (cupti, mut enable) = (cupti()?, Enable { context: context.raw, ..Enable::new() });
-        let shutter = Arc::new(Shutter::new(cupti, context.raw, counting.window.clone()));
+        let shutter = Arc::new(Shutter::new(cupti, context.raw, counting.window.clone(), sweep));
         let mut session = Client::alone(Some(shutter.clone()))?;
         for id in LAUNCHES {
             let _ = session.ask_for(Service::Callback { domain: DRIVER_CALLS, id });
@@ -94,7 +97,7 @@ impl<'a> Reading<'a> {
             _session: session,
         };
         // One to spare, so that a kernel too many is seen.
-        within(context, || reading.configure(counting.window.len() + 1))?;
+        within(context, || reading.configure(reading.shutter.most_ranges() + 1))?;
         Ok(reading)
     }
 
@@ -127,15 +130,18 @@ impl<'a> Reading<'a> {
     }
 
     /// A pass is one call of the work.
-    pub fn begin_pass(&mut self) {
-        // SAFETY: the profiler is configured, and dropping this ends the call first.
-        unsafe { self.shutter.begin_call(self.profiler.object) };
+    pub fn begin_pass(&mut self) -> Result<()> {
+        self.context.with(|_| {
+            // SAFETY: the profiler is configured, dropping this ends the call first, and the buffer outlives it.
+            unsafe { self.shutter.begin_call(self.profiler.object) };
+            Ok(())
+        })
     }
 
     /// Whether that was the last.
     pub fn end_pass(&mut self) -> Result<bool> {
         match self.context.with(|_| Ok(self.shutter.end_call()))? {
-            Some(pass) if pass.launches == self.launches => pass.outcome.map_err(refusal),
+            Some(pass) if pass.launches == self.launches => pass.outcome,
             _ => bail!("the work's calls launch different kernels: give it a reset"),
         }
     }
@@ -154,7 +160,7 @@ impl<'a> Reading<'a> {
         let named = |values| {
             self.selection.strings().into_iter().zip(values).filter(|it: &(_, f64)| it.1.is_finite()).collect()
         };
-        (0..info.ranges).map(|range| self.selection.values(&self.data, range).map(named)).collect()
+        self.shutter.wanted(info.ranges).map(|range| self.selection.values(&self.data, range).map(named)).collect()
     }
 }
 

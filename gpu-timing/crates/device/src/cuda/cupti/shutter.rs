@@ -1,22 +1,33 @@
 //! Opens a pass of the range profiler at one launch of a call, and closes it after another.
+//!
+//! Opening one writes about a megabyte for each of its ranges into the cache. The work would be charged for evicting that, so
+//! the cache is swept once the pass is open.
 
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use base::lock;
+use base::{Result, lock};
 
 use super::answers::is_launch;
-use super::api::{CallData, Cupti, Fault, ON_ENTRY};
+use super::api::{CallData, Cupti, ON_ENTRY};
+use super::metrics::refusal;
 use super::parameters::{Object, Stop};
 use super::session::Listener;
+use crate::cuda::flush::Sweep;
 use crate::cuda::library::Handle;
+use crate::cuda::stream::IS_CALLING;
+
+/// A sweep in the middle of a call comes this many launches early, so that the first that is wanted finds their results cached.
+const LEAD_IN: usize = 8;
 
 pub(super) struct Shutter {
     cupti: &'static Cupti,
     context: Handle,
     window: Range<usize>,
-    /// There is one only during a call of the work, so that the launches of a reset or a flush are not counted.
+    opens_at: usize,
+    sweep: Option<Sweep>,
+    /// There is one only during a call of the work, so that the launches of a reset are not counted.
     pass: Mutex<Option<Pass>>,
 }
 
@@ -25,18 +36,35 @@ pub(super) struct Pass {
     is_open: bool,
     pub launches: usize,
     /// Whether it was the last.
-    pub outcome: Result<bool, Fault>,
+    pub outcome: Result<bool>,
 }
 
 impl Shutter {
-    pub fn new(cupti: &'static Cupti, context: Handle, window: Range<usize>) -> Self {
-        Self { cupti, context, window, pass: Mutex::new(None) }
+    pub fn new(cupti: &'static Cupti, context: Handle, window: Range<usize>, sweep: Option<Sweep>) -> Self {
+        let opens_at = window.start.saturating_sub(if sweep.is_some() { LEAD_IN } else { 0 });
+        Self { cupti, context, window, opens_at, sweep, pass: Mutex::new(None) }
+    }
+
+    pub fn most_ranges(&self) -> usize {
+        usize::from(self.sweep.is_some()) + self.window.end - self.opens_at
+    }
+
+    /// Which of a pass's ranges are the window's. CUPTI need not make one of a sweep that is launched from its callback.
+    pub fn wanted(&self, ranges: usize) -> Range<usize> {
+        let has_sweep = self.sweep.is_some() && ranges >= self.most_ranges();
+        usize::from(has_sweep) + self.window.start - self.opens_at..ranges
     }
 
     /// # Safety
-    /// The profiler must be configured, and last until [`Shutter::end_call`].
+    /// The context must be current, and the profiler configured. It and the sweep's buffer must last until
+    /// [`Shutter::end_call`].
     pub unsafe fn begin_call(&self, profiler: Handle) {
-        *lock(&self.pass) = Some(Pass { profiler, is_open: false, launches: 0, outcome: Ok(false) });
+        let mut pass = Pass { profiler, is_open: false, launches: 0, outcome: Ok(false) };
+        // At the first launch, a sweep would evict what the call's copies have written.
+        if self.opens_at == 0 {
+            pass.outcome = self.open(&mut pass);
+        }
+        *lock(&self.pass) = Some(pass);
     }
 
     /// The context must be current.
@@ -46,18 +74,33 @@ impl Shutter {
         Some(pass)
     }
 
+    fn open(&self, pass: &mut Pass) -> Result<bool> {
+        let mut profiler = Object { object: pass.profiler, ..Object::new() };
+        // SAFETY: the profiler is configured.
+        unsafe { self.cupti.cuptiRangeProfilerStart(&mut profiler) }.map_err(refusal)?;
+        pass.is_open = true;
+        if let Some(sweep) = &self.sweep {
+            // SAFETY: there is a pass, so the buffer is there.
+            unsafe { sweep.launch() }.and_then(|()| sweep.wait())?;
+        }
+        Ok(false)
+    }
+
     fn close(&self, pass: &mut Pass) {
         if std::mem::take(&mut pass.is_open) {
             let mut stop = Stop { profiler: pass.profiler, ..Stop::new() };
             // SAFETY: the pass has begun.
-            pass.outcome = unsafe { self.cupti.cuptiRangeProfilerStop(&mut stop) }.map(|()| stop.is_done != 0);
+            let stopped = unsafe { self.cupti.cuptiRangeProfilerStop(&mut stop) };
+            if pass.outcome.is_ok() {
+                pass.outcome = stopped.map(|()| stop.is_done != 0).map_err(refusal);
+            }
         }
     }
 }
 
 impl Listener for Shutter {
     unsafe fn hear(&self, domain: u32, id: u32, data: *const c_void) {
-        if !is_launch(domain, id) {
+        if !is_launch(domain, id) || IS_CALLING.get() {
             return;
         }
         // SAFETY: that is this domain's data.
@@ -68,13 +111,8 @@ impl Listener for Shutter {
             if pass.launches == self.window.end {
                 self.close(pass);
             }
-        } else if pass.launches == self.window.start && !pass.is_open {
-            // SAFETY: the profiler is configured.
-            match unsafe { self.cupti.cuptiRangeProfilerStart(&mut Object { object: pass.profiler, ..Object::new() }) }
-            {
-                Ok(()) => pass.is_open = true,
-                Err(fault) => pass.outcome = Err(fault),
-            }
+        } else if pass.launches == self.opens_at && !pass.is_open && pass.outcome.is_ok() {
+            pass.outcome = self.open(pass);
         }
     }
 }
