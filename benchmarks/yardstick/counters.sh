@@ -9,6 +9,7 @@ trap 'rm -rf "$work"' EXIT
 kernels=wide_copy,triad,tree_sum,fp32,fp64,stride_16,eight_way,indexed_array,much_shared
 chosen=(--devices cuda --quiet -b planted -a "kernel=$kernels" -b transpose)
 "$program" --explain --json "$work/ours.json" "${chosen[@]}"
-ncu --clock-control none --profile-from-start off --print-units base --csv --log-file "$work/ncu.csv" \
-    --metrics "$(python3 "$here/score_counters.py")" "$program" --profile "${chosen[@]}"
+# Nsight Compute would start each kernel with an empty cache, in which nothing needs evicting. This way it has our flush.
+ncu --clock-control none --cache-control none --replay-mode application --profile-from-start off --print-units base \
+    --csv --log-file "$work/ncu.csv" --metrics "$(python3 "$here/score_counters.py")" "$program" --profile "${chosen[@]}"
 python3 "$here/score_counters.py" "$work/ours.json" "$work/ncu.csv"
