@@ -12,6 +12,7 @@ use crate::round::{Route, Shape, Subject};
 use crate::route;
 use crate::series::{Blocked, Series};
 use crate::stopping::Rule;
+use crate::warm_up::no_longer_than;
 use crate::work::Work;
 
 /// A series whose samples are the work's times.
@@ -27,8 +28,8 @@ pub(super) struct Timed {
 enum Ended {
     /// With how many samples the rule took, and whether it was met before a limit was.
     Enough(usize, bool),
-    /// The work is a transfer or a bulky launch, which needs other rounds.
-    Rerouted,
+    /// The work needs other rounds: it is a transfer or a bulky launch, or shorter than it seemed.
+    Reshaped,
     /// The work has become quicker since its samples were shaped, as on a core that had just woken then.
     TooShort,
     Blocked(Blocked),
@@ -81,7 +82,7 @@ impl Timed {
             let shape = self.series.shape;
             let next = match ended {
                 Ended::Enough(count, converged) => return Ok(Some(self.times(rig, &rule, count, converged))),
-                Ended::Rerouted => shape,
+                Ended::Reshaped => shape,
                 Ended::TooShort => Shape { calls: 2 * shape.calls, ..shape },
                 Ended::Blocked(Blocked(queued @ 1..)) => {
                     self.most_queued = (queued / 2).max(1);
@@ -128,8 +129,8 @@ impl Timed {
             let (elapsed_s, paused) = (series.taken.elapsed().as_secs_f64(), rig.now());
             if let (None, Subject::Work(work)) = (&overhead, &mut *subject) {
                 let work_s = median(&series.taken.rounds[0].times_s);
-                if rig.is_corrected() && is_rerouted(rig, overheads, series, *work, work_s)? {
-                    ended = Some(Ended::Rerouted);
+                if rig.is_corrected() && is_reshaped(rig, overheads, series, *work, work_s)? {
+                    ended = Some(Ended::Reshaped);
                     return Ok(true);
                 }
                 is_followed = wanders(rig, work_s);
@@ -207,14 +208,18 @@ fn correct(rig: &Rig, series: &Series, overhead: Overhead, raw_s: f64) -> f64 {
     picoseconds((raw_s - overhead.median_s).max(rig.traits.timer.grain_s()) / series.shape.calls as f64)
 }
 
-/// Finds the route if that is still to do, and says whether it needs other rounds.
-fn is_rerouted(
+/// Fits the shape to the work's time and its route, and says whether that needs other rounds.
+fn is_reshaped(
     rig: &mut Rig,
     overheads: &mut Overheads,
     series: &mut Series,
     work: &mut dyn Work,
     work_s: f64,
 ) -> Outcome<bool> {
+    let fitted = no_longer_than(work_s, rig, work, series.shape);
+    if std::mem::replace(&mut series.shape, fitted) != fitted {
+        return Ok(true);
+    }
     if rig.traits.clock != Clock::Events || !series.shape.gated || series.shape.route.is_some() {
         return Ok(false);
     }

@@ -63,11 +63,22 @@ pub(super) fn warm_up(rig: &mut Rig, work: &mut dyn Work, waits_for_clock: bool)
     // A single command needs no gate, since its own timestamps cannot include any host time.
     let gated = traits.clock != Clock::Host && !(traits.clock == Clock::Commands && pace.commands == 1);
     let holds_outputs = work.is_checked() && rig.sampler.streams().is_some();
-    // Other work has rounds of many samples, of which only the first meets an idle device.
-    let is_alone = work.has_reset() && rig.is_corrected() && rig.exact_calls(work).is_none();
-    let run_up = if is_alone && sample_s > effort.onset.as_secs_f64() { traits.run_up } else { 0 };
-    let is_rehearsed = is_alone && holds_outputs && sample_s < effort.rehearsed.as_secs_f64();
-    let flush_apart = !rig.is_corrected();
-    let shape = Shape { calls, gated, run_up, is_rehearsed, holds_outputs, flush_apart, ..series.shape };
-    Ok(Warm { shape, sample_s, pace })
+    let (run_up, flush_apart) = (if is_alone(rig, work) { traits.run_up } else { 0 }, !rig.is_corrected());
+    let shape = Shape { calls, gated, run_up, holds_outputs, flush_apart, ..series.shape };
+    Ok(Warm { shape: no_longer_than(sample_s, rig, work, shape), sample_s, pace })
+}
+
+/// Other work has rounds of many samples, of which only the first meets an idle device.
+fn is_alone(rig: &Rig, work: &dyn Work) -> bool {
+    work.has_reset() && rig.is_corrected() && rig.exact_calls(work).is_none()
+}
+
+/// The shape for work whose samples take at most `sample_s`. A warm-up's samples have the host's time in them, so a gated one
+/// may show later that the work is shorter.
+///
+/// Short work gets no run-up, which would add 0.4 µs to a call of several launches.
+pub(super) fn no_longer_than(sample_s: f64, rig: &Rig, work: &dyn Work, shape: Shape) -> Shape {
+    let run_up = if sample_s > rig.effort.onset.as_secs_f64() { shape.run_up } else { 0 };
+    let needs_rehearsal = is_alone(rig, work) && shape.holds_outputs && sample_s < rig.effort.rehearsed.as_secs_f64();
+    Shape { run_up, is_rehearsed: shape.is_rehearsed || needs_rehearsal, ..shape }
 }

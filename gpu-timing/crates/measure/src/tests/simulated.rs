@@ -64,6 +64,7 @@ pub(crate) struct State {
     pub has_late_helpers: bool,
     pub other_processes: usize,
     pub shortest_sample_s: f64,
+    pub run_up: usize,
     /// The timer's step, if it is not `TICK_NS`. Each reading then starts at a random point of one.
     pub coarse: Option<(u64, fastrand::Rng)>,
     /// How long the host is descheduled for, and after how long a run, on a busy host.
@@ -246,6 +247,7 @@ impl Sampler for Simulated {
             gate_slack: GATE_SLACK,
             has_wandering_overhead: state.wanders,
             shortest_sample_s: state.shortest_sample_s,
+            run_up: state.run_up,
             routes: Some(Routes {
                 slow_quantile: 0.9,
                 least_handover_s: timer.jitter_s().max(1.5e-6),

@@ -63,6 +63,28 @@ fn a_setting_that_cannot_apply_says_so() {
 }
 
 #[test]
+fn the_devices_time_decides_on_a_run_up_and_the_hosts_does_not() {
+    for (host_us, kernel_ns, expected) in [(0, 5_760, 1), (500, 5_760, 1), (0, 96_000, 9), (500, 96_000, 9)] {
+        let (gpu, flushes) = (Simulated::default(), &mut Vec::new());
+        gpu.state().run_up = 8;
+        let work = |flushes: &mut Vec<f64>| {
+            // The calls of a plain loop have none.
+            flushes.extend(Some(gpu.state().log.iter().flatten().count() as f64).filter(|&count| count > 0.0));
+            gpu.compute_on_host(std::time::Duration::from_micros(host_us));
+            Outcome::Ok(&gpu).map(|gpu| gpu.launch(kernel_ns))
+        };
+        let reset = Some(|_: &mut Vec<f64>| Outcome::Ok(&gpu).map(|gpu| gpu.state().log.clear()));
+        let work = &mut Closures { data: flushes, reset, work, backend: PhantomData::<Host> };
+        assert_eq!(ns(measured(measure_work(&gpu, &Settings::default(), work)).cold.median_s), kernel_ns);
+        assert_eq!(
+            results::median(flushes),
+            f64::from(expected),
+            "{host_us} µs on the host, and {kernel_ns} ns on the device"
+        );
+    }
+}
+
+#[test]
 fn work_with_a_reset_is_corrected_for_its_own_kind_of_launch() {
     let launches = [Simulated::launch, Simulated::launch_large];
     for (launch, reset_ms) in launches.into_iter().flat_map(|launch| [0, 7, 200].map(|ms| (launch, ms))) {
