@@ -4,6 +4,7 @@
 //   apple          Times are in ticks of 41.67 ns and not in nanoseconds, as on Apple Silicon
 //   fractional     The clock ticks every 52.083 ns and is cut to whole nanoseconds, as on Intel's GPUs
 //   early-marks    Markers are stamped early, and so are fills of one word
+//   quick-fills    A fill has ended by the time it is queued, as on a fast device with a slow host
 //   untimed-fills  A fill's timestamps are zero
 //   unsteady       The clock keeps gaining speed
 #include <dlfcn.h>
@@ -14,6 +15,7 @@
 
 typedef int (*Query)(void *event, unsigned what, size_t size, void *value, size_t *written);
 typedef int (*Marker)(void *queue, unsigned count, void *after, void *event);
+typedef int (*Finish)(void *queue);
 typedef int (*Fill)(void *, void *, void *, size_t, size_t, size_t, unsigned, void *, void *);
 enum { COMMAND_TYPE = 0x11D1, MARKER = 0x11FE, BARRIER = 0x1205, FILL = 0x1207, QUEUED = 0x1280 };
 
@@ -26,7 +28,9 @@ static int is(const char *fault) { return getenv("FAULT") && strstr(getenv("FAUL
 int clEnqueueFillBuffer(void *queue, void *buffer, void *pattern, size_t pattern_bytes, size_t offset, size_t bytes,
                         unsigned count, void *after, void *event) {
   if (is("early-marks") && bytes == 4) return ((Marker)real("clEnqueueMarkerWithWaitList"))(queue, count, after, event);
-  return ((Fill)real("clEnqueueFillBuffer"))(queue, buffer, pattern, pattern_bytes, offset, bytes, count, after, event);
+  int status =
+      ((Fill)real("clEnqueueFillBuffer"))(queue, buffer, pattern, pattern_bytes, offset, bytes, count, after, event);
+  return status || !is("quick-fills") ? status : ((Finish)real("clFinish"))(queue);
 }
 
 int clGetEventProfilingInfo(void *event, unsigned what, size_t size, void *value, size_t *written) {

@@ -56,11 +56,10 @@ fn every_stopwatch_agrees_with_the_hosts_clock(gpu: &OpenCl, fault: &str) -> Out
 }
 
 #[cfg(target_os = "linux")]
-#[gpu_test]
-fn where_no_mark_brackets_work_only_commands_are_timed(gpu: &OpenCl) -> Outcome {
+#[gpu_test(axes = (fault = ["early-marks", "early-marks+quick-fills"]))]
+fn where_no_mark_brackets_work_only_commands_are_timed(gpu: &OpenCl, fault: &str) -> Outcome {
     let mut program = program!("opencl-stopwatches");
-    let times =
-        serde_json::from_str(&under("early-marks", program.arg(gpu.info().index.to_string()).arg("uneven"), 0)?)?;
+    let times = serde_json::from_str(&under(fault, program.arg(gpu.info().index.to_string()).arg("uneven"), 0)?)?;
     BY_COMMANDS.iter().for_each(|way| assert_right(&times, way));
     // A CPU's load can make the witness refuse uneven work. The markers must never be the cause.
     match times["uneven"].is_string() {

@@ -25,7 +25,8 @@ static CHECKS: Mutex<LiteMap<usize, &'static Check>> = Mutex::new(LiteMap::new()
 
 /// One device's check.
 pub(super) struct Check {
-    began: Instant,
+    /// When it began, or finished building a program. A build waits for none of the application's work.
+    unstuck: Mutex<Instant>,
     verdict: OnceLock<Verdict>,
     /// Whether a finished command could not be read because the check was still running.
     is_needed: AtomicBool,
@@ -45,13 +46,13 @@ impl Check {
         // SAFETY: the caller promises a valid context.
         let context = unsafe { retained_context(context, device) }?;
         let check: &Self = Box::leak(Box::new(Self {
-            began: Instant::now(),
+            unstuck: Mutex::new(Instant::now()),
             verdict: OnceLock::new(),
             is_needed: AtomicBool::new(false),
             words: SharedWords::default(),
         }));
         let spawned = std::thread::Builder::new().name("gpu-timing".into()).spawn(move || {
-            let verdict = probe::examine(&context);
+            let verdict = probe::examine(&context, &check.unstuck);
             // Release the context before publishing the verdict, since the process may exit straight after that.
             drop(context);
             check.verdict.get_or_init(|| verdict);
@@ -100,9 +101,9 @@ impl Check {
         self.verdict.wait()
     }
 
-    /// Waits for the verdict, until at most `PATIENCE` after the check began.
+    /// Waits for the verdict, until at most `PATIENCE` after the check was last known to be moving.
     pub fn wait_briefly(&self) -> Option<&Verdict> {
-        while self.verdict().is_none() && self.began.elapsed() < PATIENCE {
+        while self.verdict().is_none() && lock(&self.unstuck).elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_millis(1));
         }
         self.verdict()

@@ -1,8 +1,9 @@
 //! Runs known commands on a private queue, to find the unit of a device's timestamps and whether marks bracket work.
 
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use base::{Result, error};
+use base::{Result, error, lock};
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::Device;
@@ -22,14 +23,24 @@ const WORK_STEPS: u64 = 50_000;
 /// Two engines of a GPU may stamp one moment a tick or two apart.
 const SLACK_NS: u64 = 2_000;
 
-pub(super) fn examine(context: &Context) -> Verdict {
+/// `unstuck` is held while a program is built, and then set to that moment.
+pub(super) fn examine(context: &Context, unstuck: &Mutex<Instant>) -> Verdict {
     let by_fills = || Probe::new(context, Work::Fill(buffer(context, WORK_BYTES)?))?.verdict();
     // Kernels are the fallback. They have to be compiled, but every driver with profiling can time them.
-    let by_kernels = |_| {
-        let program = build(context, Device::new(context.default_device()), delay::SOURCE, "")?;
-        Probe::new(context, Work::Kernel(Delay::new(context, &program)?))?.verdict()
+    let by_kernels = || {
+        let mut building = lock(unstuck);
+        let program = build(context, Device::new(context.default_device()), delay::SOURCE, "");
+        *building = Instant::now();
+        drop(building);
+        Probe::new(context, Work::Kernel(Delay::new(context, &program?)?))?.verdict()
     };
-    by_fills().or_else(by_kernels).unwrap_or_else(|cause| Verdict::unchecked(&cause))
+    match by_fills() {
+        // A fast device ends each fill before a slow host has queued the next. A kernel lasts longer.
+        Ok(verdict) if verdict.is_unproven() => {
+            by_kernels().ok().filter(|closer| closer.markers == Bracketing::Fails).unwrap_or(verdict)
+        }
+        found => found.or_else(|_| by_kernels()).unwrap_or_else(|cause| Verdict::unchecked(&cause)),
+    }
 }
 
 fn caution(scale: Scale) -> Option<String> {

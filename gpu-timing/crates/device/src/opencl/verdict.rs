@@ -31,6 +31,11 @@ impl Verdict {
         Self { scale: Ok(Scale::Nanoseconds), markers: Bracketing::Unproven, fills: Bracketing::Fails, caution }
     }
 
+    /// Whether marks would be used that no trial has tested.
+    pub fn is_unproven(&self) -> bool {
+        self.kind().is_ok() && self.markers != Bracketing::Holds && self.fills != Bracketing::Holds
+    }
+
     /// The kind of mark to queue. A marker is the cheaper, and a fill the likelier to be right.
     pub fn kind(&self) -> Result<Kind> {
         let prefers_markers = self.markers == Bracketing::Holds || self.fills == Bracketing::Fails;
