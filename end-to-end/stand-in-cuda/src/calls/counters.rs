@@ -66,10 +66,8 @@ struct Profiler {
     passes: Vec<Vec<Counted>>,
 }
 
-#[derive(Clone, Copy)]
 struct Counted {
     blocks: u64,
-    follows_a_flush: bool,
     is_a_flush: bool,
 }
 
@@ -97,8 +95,7 @@ pub(super) fn is_enabled() -> bool {
 pub fn count_launch(work: &Work) {
     let Work::Kernel { shape, kernel, .. } = work else { return };
     if let Some(pass) = profiler().as_mut().filter(|it| it.is_in_pass).and_then(|it| it.passes.last_mut()) {
-        let follows_a_flush = pass.iter().any(|it| it.is_a_flush);
-        pass.push(Counted { blocks: shape.blocks(), follows_a_flush, is_a_flush: kernel.name == "gpu_timing_flush" });
+        pass.push(Counted { blocks: shape.blocks(), is_a_flush: kernel.name == "gpu_timing_flush" });
     }
 }
 
@@ -136,8 +133,9 @@ calls! {
     cuptiProfilerHostEvaluateToGpuValues: |words| match super::periodic::reading(words.get(3)) {
         Some((blocks, ns)) => evaluate(&words, blocks, ns as f64, 0.0),
         None => enabled(|profiler| {
-            let Counted { blocks, follows_a_flush, .. } = profiler.passes[0][words.get(3)];
-            evaluate(&words, Some(blocks), f64::NAN, if follows_a_flush { 0.0 } else { LEFT_BYTES })
+            let (pass, at) = (&profiler.passes[0], words.get(3));
+            let follows_a_flush = pass[..at].iter().any(|it| it.is_a_flush);
+            evaluate(&words, Some(pass[at].blocks), f64::NAN, if follows_a_flush { 0.0 } else { LEFT_BYTES })
         }),
     };
     cuptiRangeProfilerEnable: |words| match profiler().replace(Profiler { is_in_pass: false, passes: Vec::new() }) {
