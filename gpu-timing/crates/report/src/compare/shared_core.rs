@@ -25,7 +25,8 @@ pub(super) fn checked(by_medians: Change, sides: &[Vec<Reading>; 2], threshold: 
     let (log_ratio, drift) = ((new[0] / old[0]).ln(), CPU_DRIFT_SHARE.ln_1p().max(floor));
     // A second process of the faster side must go some way to confirm its fastest sample.
     let faster = if log_ratio > 0.0 { &old } else { &new };
-    let reach = drift.max((faster[1] / faster[0]).ln() + drift / 2.0);
+    let reach_with = |drift: f64| drift.max((faster[1] / faster[0]).ln() + drift / 2.0);
+    let reach = reach_with(drift);
     // Work that waits for memory does not follow the clock, so the time itself must have gone half of the way.
     let in_cycles = log_ratio - cycle_s(&sides[1]).zip(cycle_s(&sides[0])).map_or(0.0, |(new, old)| (new / old).ln());
     let is_clear = in_cycles * log_ratio.signum() > reach
@@ -34,7 +35,9 @@ pub(super) fn checked(by_medians: Change, sides: &[Vec<Reading>; 2], threshold: 
     let verdict = is_clear.then_some(if log_ratio > 0.0 { Verdict::Slower } else { Verdict::Faster });
 
     let of_medians = (by_medians.new_s / by_medians.old_s).ln();
-    let may_be_slower = in_cycles > drift / 2.0 && in_cycles.exp_m1() >= threshold;
+    // Further processes can find a faster clock and lower the floor, but cannot make the fastest sample slower.
+    let may_be_slower =
+        log_ratio > reach_with(CPU_DRIFT_SHARE.ln_1p()) && in_cycles > drift / 2.0 && in_cycles.exp_m1() >= threshold;
     match (by_medians.verdict, verdict) {
         (Verdict::Same | Verdict::UnderFloor, _) => None,
         (Verdict::Slower | Verdict::Faster, _) if of_medians.abs() > BEYOND_SHARING.ln() => None,

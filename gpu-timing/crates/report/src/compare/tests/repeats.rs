@@ -91,13 +91,15 @@ fn on_a_cpu_that_others_share_the_fastest_samples_decide() {
     assert_eq!(findings(&side(1.0, &calm), &side(1.0, &[(12, [4.0, 1.0])])), ["slower"], "no sharing explains it");
 }
 
+/// A host's processes that all have this time and this length of a clock cycle.
+fn clocked(time: f64, cycle: f64) -> Vec<Run> {
+    let mut run = run([changed(cold(100.0 * time), |it| it.cold.reference_s = Some(3e-6 * cycle))]);
+    run.devices[0].info.kind = DeviceKind::Cpu;
+    vec![run; 12]
+}
+
 #[test]
 fn a_change_in_the_hosts_clock_is_no_change_in_the_work() {
-    let side = |time: f64, cycle: f64| {
-        let mut run = run([changed(cold(100.0 * time), |it| it.cold.reference_s = Some(3e-6 * cycle))]);
-        run.devices[0].info.kind = DeviceKind::Cpu;
-        vec![run; 12]
-    };
     for (time, cycle, expected) in [
         (1.14, 1.14, "unsure"),
         (1.14, 1.0, "slower"),
@@ -107,8 +109,22 @@ fn a_change_in_the_hosts_clock_is_no_change_in_the_work() {
         (1.04, 1.0 / 1.14, "unsure"),
         (1.0 / 1.14, 1.0 / 1.14, "unsure"),
     ] {
-        assert_eq!(findings(&side(1.0, 1.0), &side(time, cycle)), [expected], "{time} at {cycle}");
+        assert_eq!(findings(&clocked(1.0, 1.0), &clocked(time, cycle)), [expected], "{time} at {cycle}");
     }
+}
+
+#[test]
+fn a_host_is_measured_again_only_if_that_could_show_a_slowdown() {
+    let is_open = |old: &[Run], time: f64, cycle: f64| {
+        let change = compare(old, &clocked(time, cycle)[..3]).unwrap().rows[0].finding.changes()[0];
+        assert_eq!(change.verdict, Verdict::Unsure, "{time} at {cycle}");
+        change.may_be_slower
+    };
+    let steady = clocked(1.0, 1.0);
+    assert!(is_open(&steady, 1.14, 1.06), "the slow clock may not be the cause");
+    assert!(!is_open(&steady, 1.07, 1.0), "it is within the drift");
+    let lucky = [&steady[1..], &clocked(0.9, 1.0)[..1]].concat();
+    assert!(!is_open(&lucky, 1.03, 1.0), "the old side does not confirm its own fastest sample");
 }
 
 /// A run for each process, with a state for each of `micros`. `offset_us` takes the process and the state.
