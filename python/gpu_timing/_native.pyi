@@ -1,6 +1,6 @@
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeAlias, final
+from typing import Any, NoReturn, TypeAlias, TypeVar, final
 
 from ._axes import Dimension, Plain
 from ._libraries import Library
@@ -15,11 +15,11 @@ __all__ = [
     "Bench",
     "Lock",
     "Profile",
+    "Region",
     "Settings",
     "State",
     "Target",
     "check_flags",
-    "close_region",
     "command",
     "conclude",
     "declare",
@@ -29,7 +29,6 @@ __all__ = [
     "is_cuda_started",
     "main",
     "measure",
-    "open_region",
     "operator_watcher",
     "regions_are_on",
     "serve",
@@ -40,6 +39,7 @@ __all__ = [
 
 _Data: TypeAlias = dict[str, Any]
 _Path: TypeAlias = str | os.PathLike[str]
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 MAX_STATES: int
 MOST_CANDIDATES: int
@@ -102,14 +102,19 @@ class Profile:
     def reset(self) -> None: ...
     def finish(self) -> _Data: ...
 
+@final
+class Region:
+    def __new__(cls, name: str, on: On, label: object) -> Region: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, _kind: object, _error: object, _at: object) -> None: ...
+    def __call__(self, function: _F) -> _F: ...
+
 def regions_are_on() -> bool: ...
 def set_environment(prefix: _Path) -> None: ...
 def set_torch_profiler(is_running: bool) -> None: ...
 def has_cuda_context() -> bool: ...
 def is_cuda_started() -> bool: ...
 def operator_watcher() -> tuple[str, int] | None: ...
-def open_region(object: object, name: str, on: On, label: object) -> None: ...
-def close_region(object: object) -> None: ...
 def switch_regions(wanted: Sequence[int]) -> list[int]: ...
 def measure(
     name: str, callables: Callables, settings: Settings, for_autotuner: Sequence[float] | None

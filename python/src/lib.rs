@@ -23,7 +23,7 @@ mod _native {
         harness::{Lock, State, check_flags, conclude},
         profile::{Profile, operator_watcher},
         program::{command, declare, forget_benchmarks, main, serve},
-        regions::{close_region, open_region, regions_are_on, switch_regions},
+        regions::{Region, regions_are_on, switch_regions},
         targets::{Target, has_cuda_context, is_cuda_started, set_environment, set_torch_profiler},
     };
 

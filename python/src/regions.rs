@@ -10,10 +10,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use gpu_timing::__private::region::Task;
 use gpu_timing::__private::{inventory, region};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyString, PyTuple};
+use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::{PyTraverseError, PyVisit, intern};
 
 use crate::targets::Target;
 
@@ -67,19 +67,50 @@ pub fn regions_are_on() -> bool {
     region::is_on()
 }
 
-#[pyfunction]
-pub fn open_region(
-    object: &Bound<PyAny>,
-    name: &Bound<PyString>,
-    on: &Bound<PyAny>,
-    label: Option<&Bound<PyAny>>,
-) -> PyResult<()> {
+/// What `region` gives. It is not a class in Python, so that it costs little while regions are off.
+#[pyclass(frozen, module = "gpu_timing._native")]
+pub struct Region {
+    name: Py<PyString>,
+    on: Option<Py<PyAny>>,
+    label: Option<Py<PyAny>>,
+}
+
+#[pymethods]
+impl Region {
+    #[new]
+    fn new(name: Py<PyString>, on: Option<Py<PyAny>>, label: Option<Py<PyAny>>) -> Self {
+        Self { name, on, label }
+    }
+
+    fn __enter__(this: &Bound<Self>) -> PyResult<()> {
+        if region::is_on() { open(this) } else { Ok(()) }
+    }
+
+    fn __exit__(this: &Bound<Self>, _kind: &Bound<PyAny>, _error: &Bound<PyAny>, _at: &Bound<PyAny>) -> PyResult<()> {
+        close(this)
+    }
+
+    /// Makes each call of `function` a call of the region.
+    fn __call__<'py>(this: &Bound<'py, Self>, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        this.py().import("gpu_timing._regions")?.call_method1("decorated", (this, function))
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.on)?;
+        visit.call(&self.label)
+    }
+}
+
+fn open(object: &Bound<Region>) -> PyResult<()> {
     static FIND_TARGET: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static UNOPENED: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
     static LAST_ID: AtomicU64 = AtomicU64::new(0);
-    let py = object.py();
+    let (py, Region { name, on, label }) = (object.py(), object.get());
+    // A call is closed by its object, so the next statement needs another.
+    UNOPENED.import(py, "gpu_timing._regions", "unopened")?.clear();
     let target = FIND_TARGET.import(py, "gpu_timing._targets", "for_region")?.call1((on,))?;
     let target = target.extract::<Option<PyRef<Target>>>()?.map(|target| target.inner.clone());
-    let (label, name) = (label.map(|label| label.str()).transpose()?, region::keep(name));
+    let (label, name) = (label.as_ref().map(|label| label.bind(py).str()).transpose()?, region::keep(name.bind(py)));
     let (before, id) = (own_calls(py)?, LAST_ID.fetch_add(1, Ordering::Relaxed));
     set_own_calls(py, [&before[..], &[id]].concat())?;
     OPEN.with_borrow_mut(|open| {
@@ -91,8 +122,7 @@ pub fn open_region(
     Ok(())
 }
 
-#[pyfunction]
-pub fn close_region(object: &Bound<PyAny>) -> PyResult<()> {
+fn close(object: &Bound<Region>) -> PyResult<()> {
     if OPEN.try_with(|open| open.try_borrow().is_ok_and(|open| !open.calls.is_empty())) != Ok(true) {
         return Ok(());
     }

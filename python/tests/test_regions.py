@@ -94,6 +94,21 @@ def test_a_region_over_a_context_manager_covers_its_statement():
     assert counts(profile.report) == {"managed": 1, "managed/inside": 1}
 
 
+def test_generators_in_regions_of_one_name_each_close_their_own():
+    def reader():
+        with gt.region("read"):
+            yield
+
+    list(reader())
+    with gt.Profile(table=False) as profile:
+        outer, inner = reader(), reader()
+        next(outer), next(inner)
+        list(outer)
+        closed = [row.path for row in profile.snapshot().regions if row.calls]
+        list(inner)
+    assert closed == [["read"]]
+
+
 def test_misuse_is_named():
     def generator():
         yield
@@ -102,6 +117,8 @@ def test_misuse_is_named():
         gt.region("late")(generator)
     with pytest.raises(TypeError, match="name"):
         gt.region(print)
+    with pytest.raises(TypeError, match="name"):
+        gt.region(["step"])
     with pytest.raises(ValueError, match="'events' or 'cupti'"):
         gt.Profile(timer="nsys").start()
     with pytest.raises(gt.Error, match="not running"):

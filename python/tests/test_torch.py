@@ -1,5 +1,6 @@
 """Real PyTorch, Triton and CuPy, on a real GPU. torch.profiler gives the true times."""
 
+import contextlib
 import importlib.util
 import statistics
 from pathlib import Path
@@ -77,8 +78,37 @@ def test_a_graph_is_captured_on_the_default_stream_and_the_memory_comes_back(tor
     assert times.graph.median_s == pytest.approx(times.hot.median_s, rel=0.1)
 
 
-def test_a_region_compiles_to_nothing_where_it_is_off_or_may_not_break_the_graph(torch):
-    graphs = []
+def test_a_profile_leaves_no_part_of_a_compiled_function_uncompiled(torch_on_cpu):
+    torch, compiled = torch_on_cpu, []
+
+    @gt.region("decorated")
+    def layer(x):
+        with gt.region("inside"):
+            return x.sin()
+
+    @gt.region("deferred")
+    @contextlib.contextmanager
+    def scope():
+        yield
+
+    def model(x):
+        with gt.region("outside"):
+            x = layer(x.cos())
+        with scope():
+            return x.tan()
+
+    def backend(module, _):
+        compiled.extend(node.target for node in module.graph.nodes if node.op == "call_method")
+        return module
+
+    with gt.Profile(table=False) as profile:
+        torch.compile(model, backend=backend)(torch.ones(4))
+    assert compiled == ["cos", "sin", "tan"]
+    assert [row.path for row in profile.report.regions] == [["decorated"]]
+
+
+def test_a_region_compiles_to_nothing_where_it_is_off_or_may_not_break_the_graph(torch_on_cpu):
+    torch, graphs = torch_on_cpu, []
 
     @gt.region("decorated")
     def layer(x):
