@@ -22,7 +22,6 @@ pub(super) struct Flusher {
 
 /// A launch that reads the flush buffer.
 pub(super) struct Sweep {
-    stream: Stream,
     kernel: Handle,
     blocks: u32,
     arguments: [u64; 4],
@@ -31,13 +30,9 @@ pub(super) struct Sweep {
 impl Sweep {
     /// # Safety
     /// Its flusher must still have the buffer.
-    pub unsafe fn launch(&self) -> Result<()> {
+    pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
         // SAFETY: the buffer holds that many elements, and the arguments are the kernel's.
-        unsafe { launch(&self.stream, self.kernel, self.blocks, BLOCK, &self.arguments) }
-    }
-
-    pub fn wait(&self) -> Result<()> {
-        self.stream.wait()
+        unsafe { launch(stream, self.kernel, self.blocks, BLOCK, &self.arguments) }
     }
 }
 
@@ -49,7 +44,7 @@ impl Flusher {
     /// Leaves clean lines. `before_events` leaves room for the work, so that it evicts nothing that events need.
     pub fn read(&mut self, tools: &Tools, stream: &Stream, before_events: bool) -> Result<()> {
         // SAFETY: the buffer is there.
-        self.sweep(tools, stream, before_events).map_or(Ok(()), |sweep| unsafe { sweep.launch() })
+        self.sweep(tools, stream, before_events).map_or(Ok(()), |sweep| unsafe { sweep.launch(stream) })
     }
 
     /// The launch that [`Flusher::read`] makes, if there is a buffer.
@@ -65,7 +60,7 @@ impl Flusher {
         };
         let blocks = ((kept + elements + reread) as u32).div_ceil(BLOCK);
         let arguments = [address, elements as u64, reread as u64, kept as u64];
-        Some(Sweep { stream: stream.clone(), kernel: tools.flush, blocks, arguments })
+        Some(Sweep { kernel: tools.flush, blocks, arguments })
     }
 
     /// Writes one cache's worth, as nvbench does.

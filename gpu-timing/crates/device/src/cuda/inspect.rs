@@ -65,9 +65,11 @@ impl CudaSampler<'_> {
         plan: &Plan,
         counting: &Counting,
     ) -> Outcome<Result<Counts>> {
-        let (stream, began) = (self.stream, Instant::now());
+        let (stream, began, sweep) = (self.stream, Instant::now(), self.sweep(cache)?);
+        // The reading sweeps the cache itself.
+        let cache = if sweep.is_some() { Cache::Warm } else { cache };
         // SAFETY: the sampler outlives the reading.
-        let mut reading = or_refuse!(unsafe { Reading::new(&stream.context, plan, counting, self.sweep(cache)?) });
+        let mut reading = or_refuse!(unsafe { Reading::new(stream, plan, counting, sweep) });
         loop {
             self.prepare(work, cache)?;
             or_refuse!(reading.begin_pass());

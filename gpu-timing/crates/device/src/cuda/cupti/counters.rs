@@ -20,7 +20,7 @@ use super::shutter::Shutter;
 use crate::api::{Counting, Counts};
 use crate::cuda::discover::Device;
 use crate::cuda::flush::Sweep;
-use crate::cuda::stream::Context;
+use crate::cuda::stream::{Context, Stream};
 
 // Values of `CUpti_ProfilerRange` and `CUpti_ProfilerReplayMode`.
 const AUTO_RANGE: u32 = 1;
@@ -73,9 +73,10 @@ pub(in crate::cuda) struct Reading<'a> {
 impl<'a> Reading<'a> {
     /// # Safety
     /// The sweep's buffer must outlive this.
-    pub unsafe fn new(context: &'a Context, plan: &'a Plan, counting: &Counting, sweep: Option<Sweep>) -> Result<Self> {
+    pub unsafe fn new(stream: &'a Stream, plan: &'a Plan, counting: &Counting, sweep: Option<Sweep>) -> Result<Self> {
+        let context = &stream.context;
         let (cupti, mut enable) = (cupti()?, Enable { context: context.raw, ..Enable::new() });
-        let shutter = Arc::new(Shutter::new(cupti, context.raw, counting.window.clone(), sweep));
+        let shutter = Arc::new(Shutter::new(cupti, stream.clone(), counting.window.clone(), sweep));
         let mut session = Client::alone(Some(shutter.clone()))?;
         for id in LAUNCHES {
             let _ = session.ask_for(Service::Callback { domain: DRIVER_CALLS, id });

@@ -16,16 +16,15 @@ use super::parameters::{Object, Stop};
 use super::session::Listener;
 use crate::cuda::flush::Sweep;
 use crate::cuda::library::Handle;
-use crate::cuda::stream::IS_CALLING;
+use crate::cuda::stream::{IS_CALLING, Stream};
 
 /// A sweep in the middle of a call comes this many launches early, so that the first that is wanted finds their results cached.
 const LEAD_IN: usize = 8;
 
 pub(super) struct Shutter {
     cupti: &'static Cupti,
-    context: Handle,
+    stream: Stream,
     window: Range<usize>,
-    opens_at: usize,
     sweep: Option<Sweep>,
     /// There is one only during a call of the work, so that the launches of a reset are not counted.
     pass: Mutex<Option<Pass>>,
@@ -40,19 +39,22 @@ pub(super) struct Pass {
 }
 
 impl Shutter {
-    pub fn new(cupti: &'static Cupti, context: Handle, window: Range<usize>, sweep: Option<Sweep>) -> Self {
-        let opens_at = window.start.saturating_sub(if sweep.is_some() { LEAD_IN } else { 0 });
-        Self { cupti, context, window, opens_at, sweep, pass: Mutex::new(None) }
+    pub fn new(cupti: &'static Cupti, stream: Stream, window: Range<usize>, sweep: Option<Sweep>) -> Self {
+        Self { cupti, stream, window, sweep, pass: Mutex::new(None) }
+    }
+
+    fn opens_at(&self) -> usize {
+        self.window.start.saturating_sub(if self.sweep.is_some() { LEAD_IN } else { 0 })
     }
 
     pub fn most_ranges(&self) -> usize {
-        usize::from(self.sweep.is_some()) + self.window.end - self.opens_at
+        usize::from(self.sweep.is_some()) + self.window.end - self.opens_at()
     }
 
     /// Which of a pass's ranges are the window's. CUPTI need not make one of a sweep that is launched from its callback.
     pub fn wanted(&self, ranges: usize) -> Range<usize> {
         let has_sweep = self.sweep.is_some() && ranges >= self.most_ranges();
-        usize::from(has_sweep) + self.window.start - self.opens_at..ranges
+        usize::from(has_sweep) + self.window.start - self.opens_at()..ranges
     }
 
     /// # Safety
@@ -61,8 +63,8 @@ impl Shutter {
     pub unsafe fn begin_call(&self, profiler: Handle) {
         let mut pass = Pass { profiler, is_open: false, launches: 0, outcome: Ok(false) };
         // At the first launch, a sweep would evict what the call's copies have written.
-        if self.opens_at == 0 {
-            pass.outcome = self.open(&mut pass);
+        if self.opens_at() == 0 {
+            self.open(&mut pass);
         }
         *lock(&self.pass) = Some(pass);
     }
@@ -74,16 +76,21 @@ impl Shutter {
         Some(pass)
     }
 
-    fn open(&self, pass: &mut Pass) -> Result<bool> {
+    fn open(&self, pass: &mut Pass) {
         let mut profiler = Object { object: pass.profiler, ..Object::new() };
         // SAFETY: the profiler is configured.
-        unsafe { self.cupti.cuptiRangeProfilerStart(&mut profiler) }.map_err(refusal)?;
-        pass.is_open = true;
-        if let Some(sweep) = &self.sweep {
-            // SAFETY: there is a pass, so the buffer is there.
-            unsafe { sweep.launch() }.and_then(|()| sweep.wait())?;
+        let started = unsafe { self.cupti.cuptiRangeProfilerStart(&mut profiler) }.map_err(refusal);
+        pass.is_open = started.is_ok();
+        if let Err(cause) = started.and_then(|()| self.sweep()) {
+            pass.outcome = Err(cause);
         }
-        Ok(false)
+    }
+
+    fn sweep(&self) -> Result<()> {
+        let Some(sweep) = &self.sweep else { return Ok(()) };
+        // SAFETY: there is a pass, so the buffer is there.
+        unsafe { sweep.launch(&self.stream) }?;
+        self.stream.wait()
     }
 
     fn close(&self, pass: &mut Pass) {
@@ -105,14 +112,14 @@ impl Listener for Shutter {
         }
         // SAFETY: that is this domain's data.
         let (call, mut pass) = (unsafe { &*data.cast::<CallData>() }, lock(&self.pass));
-        let Some(pass) = pass.as_mut().filter(|_| call.context == self.context) else { return };
+        let Some(pass) = pass.as_mut().filter(|_| call.context == self.stream.context.raw) else { return };
         if call.site != ON_ENTRY {
             pass.launches += 1;
             if pass.launches == self.window.end {
                 self.close(pass);
             }
-        } else if pass.launches == self.opens_at && !pass.is_open && pass.outcome.is_ok() {
-            pass.outcome = self.open(pass);
+        } else if pass.launches == self.opens_at() && !pass.is_open && pass.outcome.is_ok() {
+            self.open(pass);
         }
     }
 }
