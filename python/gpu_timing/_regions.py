@@ -37,7 +37,8 @@ def decorated(region: Region, function: Callable[..., Any]) -> Callable[..., Any
 
     @functools.wraps(function)
     def in_region(*arguments: object, **keywords: object) -> object:
-        if not (not is_deferred and _breaks_the_graph() if _torch.is_compiling() else regions_are_on()):
+        is_timed = (_breaks_the_graph() and not is_deferred) if _torch.is_compiling() else regions_are_on()
+        if not is_timed:
             return function(*arguments, **keywords)
         if is_deferred:
             return _around_statement(region, function(*arguments, **keywords))

@@ -95,6 +95,11 @@ impl Region {
         this.py().import("gpu_timing._regions")?.call_method1("decorated", (this, function))
     }
 
+    /// Ray and Dask pickle a decorated function with its region.
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        (&self.name, &self.on, &self.label).into_pyobject(py)
+    }
+
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
         visit.call(&self.on)?;
         visit.call(&self.label)

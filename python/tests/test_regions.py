@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import pickle
 import threading
 import time
 
@@ -107,6 +108,12 @@ def test_generators_in_regions_of_one_name_each_close_their_own():
         closed = [row.path for row in profile.snapshot().regions if row.calls]
         list(inner)
     assert closed == [["read"]]
+
+
+def test_a_region_can_be_pickled():
+    with gt.Profile(table=False) as profile, pickle.loads(pickle.dumps(gt.region("sent", label=3))):
+        pass
+    assert counts(profile.report) == {"sent[3]": 1}
 
 
 def test_misuse_is_named():
