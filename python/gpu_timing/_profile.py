@@ -89,6 +89,8 @@ class Profile:
         running, self._running = self._started(), None
         self._unhook()
         self.report = build(ProfileReport, running.finish())
+        if self._options[0]:
+            _regions.warn_of_those_left_out()
         return self.report
 
     def snapshot(self) -> ProfileReport:

@@ -7,10 +7,12 @@ So in compiled code only a decorated function is timed, since the frame that is 
 import contextlib
 import functools
 import inspect
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 from . import _torch
+from ._errors import TimingWarning
 from ._native import Region, regions_are_on
 from ._targets import On
 from ._work import check_callable
@@ -21,11 +23,28 @@ is_profiled = False
 unopened: dict[str, Region] = {}
 """Those that have only a name, until any is opened. Making one would be a third of the cost of a region that is off."""
 _MOST_UNOPENED = 4096
+_has_left_out = False
 
 
 def _breaks_the_graph() -> bool:
     """Whether a function that `torch.compile` is tracing is to be timed."""
     return is_profiled and not _torch.needs_one_graph()
+
+
+@_torch.run_by_compiler
+def _leave_out() -> bool:
+    global _has_left_out
+    _has_left_out = True
+    return True
+
+
+def warn_of_those_left_out() -> None:
+    """Warns once, after each compiling of a `with` statement."""
+    global _has_left_out
+    if _has_left_out:
+        _has_left_out = False
+        text = "`with gt.region(...)` has no row inside compiled code. To time that part, decorate a function."
+        warnings.warn(TimingWarning(text, "compiled-region"), stacklevel=3)
 
 
 def decorated(region: Region, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -73,7 +92,7 @@ def region(name: str, *, on: On = None, label: object = None) -> Region:
     It is timed on PyTorch's or CuPy's current stream, unless `on` names another place. Calls with different labels get
     different rows.
     """
-    if _torch.is_compiling():
+    if _torch.is_compiling() and _leave_out():
         return cast("Region", contextlib.nullcontext())
     if on is None and label is None:
         try:

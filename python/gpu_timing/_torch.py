@@ -18,13 +18,16 @@ is_compiling: Callable[[], bool] = bool
 """Whether `torch.compile` is tracing the caller."""
 
 
+def run_by_compiler(function: Callable[[], bool]) -> Callable[[], bool]:
+    """As `torch.compiler.assume_constant_result`: the compiler calls the function, and does not trace it."""
+    function.__dict__["_dynamo_marked_constant"] = True
+    return function
+
+
+@run_by_compiler
 def needs_one_graph() -> bool:
     """Whether the function that is being compiled may not have its graph broken."""
     return bool(sys.modules["torch._dynamo.symbolic_convert"].InstructionTranslator.current_tx().one_graph)
-
-
-# As `torch.compiler.assume_constant_result` does: the compiler calls it, and does not trace it.
-needs_one_graph.__dict__["_dynamo_marked_constant"] = True
 
 
 def _wrap(profiler: Any) -> None:

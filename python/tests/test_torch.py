@@ -101,7 +101,7 @@ def test_a_profile_leaves_no_part_of_a_compiled_function_uncompiled(torch_on_cpu
         compiled.extend(node.target for node in module.graph.nodes if node.op == "call_method")
         return module
 
-    with gt.Profile(table=False) as profile:
+    with pytest.warns(gt.TimingWarning, match="decorate a function"), gt.Profile(table=False) as profile:
         torch.compile(model, backend=backend)(torch.ones(4))
     assert compiled == ["cos", "sin", "tan"]
     assert [row.path for row in profile.report.regions] == [["decorated"]]
@@ -181,18 +181,15 @@ def test_inductor_tunes_by_do_bench_and_a_region_survives_compiling(torch, monke
     monkeypatch.setattr(_autotuners, "do_bench", lambda *a, **k: results.append(do_bench(*a, **k)) or results[-1])
     gt.use_in_inductor()
 
-    @torch.compile
-    def model(x):
-        with gt.region("inside"):
-            return x.cos() * 3
-
+    model = torch.compile(gt.region("inside")(lambda x: x.cos() * 3))
     x = torch.zeros(1 << 20, device="cuda")
     assert torch.compile(lambda x: x.cos() * 5, options={"max_autotune_pointwise": True})(x)[0] == 5
     assert len(results) > 1
     assert model(x)[0] == 3
     with gt.Profile(table=False) as profile:
         model(x)
-    assert [(row.path, row.timed_calls) for row in profile.report.regions] == [(["inside"], 1)]
+    (row,) = profile.report.regions
+    assert (row.path, row.timed_calls, [it.name[:6] for it in row.kernels]) == (["inside"], 1, ["triton"])
 
 
 def test_a_transformer_step_is_launch_bound_and_its_regions_have_its_kernels(torch):
