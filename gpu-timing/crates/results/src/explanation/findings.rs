@@ -29,7 +29,8 @@ const LEAST_SECTOR_RATE: f64 = 0.02;
 /// The hardware counts some waits for other reasons as conflicts.
 pub(super) const LEAST_WAYS: f64 = 1.5;
 const LEAST_CONFLICT_RATE: f64 = 0.1;
-/// Starting and ending a kernel take about 2 µs.
+/// Starting and ending a kernel take about this long.
+const ENDS_S: f64 = 2e-6;
 const SHORT_S: f64 = 5e-6;
 /// No chip gives a thread more.
 const MOST_REGISTERS: u32 = 255;
@@ -61,7 +62,8 @@ pub(super) fn of(kernel: &ExplainedKernel, device: &DeviceInfo, sampled: &[Sampl
     let too_few = || few_threads(kernel).or_else(|| low_occupancy(kernel, &load, has_waste)).filter(|_| is_starved);
     found.extend(small_grid.or_else(too_few));
     if found.is_empty() {
-        found.extend(bound(&load).or_else(|| waiting(kernel, &load)));
+        let ends_share = kernel.each_s().map_or(0.0, |each_s| ENDS_S / each_s);
+        found.extend(bound(&load).filter(|unit| unit.0 > ends_share).or_else(|| waiting(kernel, &load)));
     }
     tiny_sort::stable::sort_by(&mut found, |a, b| b.0.total_cmp(&a.0));
     found.into_iter().take(MOST_FINDINGS).map(|it| it.1).collect()

@@ -56,6 +56,17 @@ fn each_kernel_gets_its_planted_cause_and_no_other() {
 }
 
 #[test]
+fn a_unit_is_not_the_cause_where_starting_and_ending_take_longer() {
+    let finding = |time_s: f64| {
+        let brief = ExplainedKernel { time_s: Some(time_s), ..kernel("brief") };
+        let l2 = ("lts__throughput.avg.pct_of_peak_sustained_elapsed", 51.0);
+        finding_with(brief, &[l2, ("gpu__time_duration.sum", time_s * 1e9)])
+    };
+    assert!(finding(1.9e-6).starts_with("Too short: it takes 1.9 µs, and no unit is past 51%"));
+    assert!(finding(4.5e-6).starts_with("Memory-bound: L2 is at 51%"));
+}
+
+#[test]
 fn a_finding_has_its_evidence_and_its_cure() {
     for (name, words) in [
         ("tiled", "32-way bank conflicts in loads. L1 is at 94% of its peak and DRAM at 29%. Pad the tile's rows"),
