@@ -32,10 +32,9 @@ def _breaks_the_graph() -> bool:
 
 
 @_torch.run_by_compiler
-def _leave_out() -> bool:
+def _leave_out() -> None:
     global _has_left_out
     _has_left_out = True
-    return True
 
 
 def warn_of_those_left_out() -> None:
@@ -92,9 +91,10 @@ def region(name: str, *, on: On = None, label: object = None) -> Region:
     It is timed on PyTorch's or CuPy's current stream, unless `on` names another place. Calls with different labels get
     different rows.
     """
-    if _torch.is_compiling() and _leave_out():
+    if _torch.is_compiling():
+        _leave_out()
         return cast("Region", contextlib.nullcontext())
-    if on is None and label is None:
+    if unopened and on is None and label is None:
         try:
             return unopened[name]
         except (KeyError, TypeError):
@@ -102,6 +102,6 @@ def region(name: str, *, on: On = None, label: object = None) -> Region:
     if not isinstance(name, str):
         raise TypeError(f'a region\'s name is text, as in `@region("step")`, and not {name!r}')
     made = Region(name, on, label)
-    if on is None and label is None and len(unopened) < _MOST_UNOPENED:
+    if on is None and label is None and not regions_are_on() and len(unopened) < _MOST_UNOPENED:
         unopened[name] = made
     return made

@@ -7,9 +7,11 @@ are wrapped, as soon as PyTorch is imported.
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from . import _native
+
+T = TypeVar("T")
 
 listeners: list[Callable[[bool], None]] = []
 """Each is told whether CUPTI is free again, or is about to be taken."""
@@ -18,7 +20,7 @@ is_compiling: Callable[[], bool] = bool
 """Whether `torch.compile` is tracing the caller."""
 
 
-def run_by_compiler(function: Callable[[], bool]) -> Callable[[], bool]:
+def run_by_compiler(function: Callable[[], T]) -> Callable[[], T]:
     """As `torch.compiler.assume_constant_result`: the compiler calls the function, and does not trace it."""
     function.__dict__["_dynamo_marked_constant"] = True
     return function
